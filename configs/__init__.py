@@ -1,0 +1,1 @@
+"""The shipped settings. Hydra finds them through this package."""

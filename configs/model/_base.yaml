@@ -1,0 +1,10 @@
+# Every key of the group, so that choosing a model replaces all that a recipe had set.
+convs: ???  # [channels, kernel, stride] for each layer
+hidden: ???
+activation: relu
+norm: none
+split_streams: true
+center_input: false
+input_scale: 255
+output_gain: 1.0
+native_screen: 84

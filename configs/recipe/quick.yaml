@@ -1,0 +1,20 @@
+# @package _global_
+# ddqn train env=pong
+# The default: a good score in minutes on a CPU, by the rules of the Double DQN paper.
+env:
+  num_envs: 8
+agent:
+  dueling: true
+  gamma: 0.98
+  n_step: 8
+buffer:
+  sampler: prioritized
+  capacity: 100k
+  beta: 0.4
+optim:
+  lr: 1e-3
+  lr_factor: [[0, 1.0], [100%, 0.05]]
+eval:
+  every: 50%
+checkpoint:
+  every: 250k

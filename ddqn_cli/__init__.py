@@ -1,0 +1,1 @@
+"""A trainer for Double DQN and its descendants. The interface is the `ddqn` command."""

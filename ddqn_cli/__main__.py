@@ -1,0 +1,5 @@
+import sys
+
+from ddqn_cli.cli import main
+
+sys.exit(main())

@@ -1,0 +1,118 @@
+"""Optimisers by name: those of `torch.optim`, and DeepMind's RMSProp."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from ddqn_cli.config import OptimSettings
+from ddqn_cli.errors import UsageError, did_you_mean
+from ddqn_cli.records import State
+
+_UNSUITABLE = {
+    "LBFGS": "it needs a loss that stays the same from step to step",
+    "SparseAdam": "it needs sparse gradients",
+    "Muon": "it takes only matrices, and a network has biases too",
+}
+
+
+class DeepMindRMSprop(Optimizer):
+    """Centred RMSProp with `eps` inside the root, which no setting of torch's RMSprop gives."""
+
+    def __init__(
+        self, params: Iterable[Tensor], lr: float, decay: float = 0.95, eps: float = 0.01 / 32**2
+    ) -> None:
+        if not (0 <= decay < 1 and eps > 0):
+            raise ValueError("decay must be from 0 to below 1, and eps above 0")
+        super().__init__(params, {"lr": lr, "decay": decay, "eps": eps})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            weights = group["params"]
+            for weight in weights:
+                if not (state := self.state[weight]):
+                    state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
+            grads = [weight.grad for weight in weights]
+            means = [self.state[weight]["mean"] for weight in weights]
+            squares = [self.state[weight]["square"] for weight in weights]
+
+            torch._foreach_lerp_(means, grads, 1 - group["decay"])
+            torch._foreach_mul_(squares, group["decay"])
+            torch._foreach_addcmul_(squares, grads, grads, 1 - group["decay"])
+            spreads = torch._foreach_addcmul(squares, means, means, -1)
+            torch._foreach_clamp_min_(spreads, 0)  # rounding can leave a variance below zero
+            torch._foreach_add_(spreads, group["eps"])
+            torch._foreach_sqrt_(spreads)
+            torch._foreach_addcdiv_(weights, grads, spreads, -group["lr"])
+
+
+def make_optimizer(weights: Sequence[Tensor], settings: OptimSettings) -> Optimizer:
+    kind = _find(settings.name)
+    accepted = inspect.signature(kind).parameters
+    arguments: dict[str, Any] = {"lr": settings.lr}
+    # Recipes set `eps`, and it must not stand in the way of optim.name=SGD.
+    if settings.eps is not None and "eps" in accepted and kind is not torch.optim.Adafactor:
+        arguments["eps"] = settings.eps
+    if settings.weight_decay is not None:
+        arguments["weight_decay"] = settings.weight_decay
+    fusable = kind in (torch.optim.Adam, torch.optim.AdamW) and not weights[0].is_meta
+    if fusable and "foreach" not in settings.kwargs:
+        arguments["fused"] = True
+    arguments |= settings.kwargs
+
+    if "lr" in settings.kwargs:
+        raise UsageError("The learning rate is optim.lr, not optim.kwargs.lr.")
+    if unknown := [name for name in arguments if name not in accepted]:
+        hint = did_you_mean(unknown[0], accepted)
+        raise UsageError(f"The optimiser {kind.__name__} has no argument {unknown[0]}.{hint}")
+    try:
+        # Some arguments are first looked at in a step, so one is tried now, on a stand-in.
+        trial = weights[0].new_zeros(2, 2).requires_grad_()
+        trial.grad = torch.ones_like(trial)
+        kind([trial], **arguments).step()
+    except (TypeError, ValueError, RuntimeError, AssertionError, IndexError) as error:
+        raise UsageError(
+            f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
+        ) from None
+    return kind(weights, **arguments)
+
+
+def _find(name: str) -> type[Optimizer]:
+    kinds: dict[str, type[Optimizer]] = {"DeepMindRMSprop": DeepMindRMSprop}
+    for kind in vars(torch.optim).values():
+        if isinstance(kind, type) and issubclass(kind, Optimizer) and kind is not Optimizer:
+            kinds[kind.__name__] = kind
+    for known, kind in kinds.items():
+        if known.lower() == name.lower():
+            if known in _UNSUITABLE:
+                raise UsageError(f"optim.name={name} cannot train a DQN: {_UNSUITABLE[known]}.")
+            return kind
+    choices = ", ".join(sorted(kinds.keys() - _UNSUITABLE.keys()))
+    raise UsageError(
+        f"There is no optimiser {name}.{did_you_mean(name, kinds)} Choices: {choices}."
+    )
+
+
+def optimizer_state(optimizer: Optimizer) -> State:
+    """The moments alone. The rest follows from the settings and the device."""
+    return {str(index): state for index, state in optimizer.state_dict()["state"].items()}
+
+
+def load_optimizer_state(optimizer: Optimizer, saved: State) -> None:
+    weights = optimizer.param_groups[0]["params"]
+    state = {
+        int(index): {name: _laid_out_like(weights[int(index)], x) for name, x in moments.items()}
+        for index, moments in saved.items()
+    }
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _laid_out_like(weight: Tensor, moment: object) -> object:
+    # Files hold contiguous tensors, and a fused step walks a weight and its moments as flat memory.
+    if isinstance(moment, Tensor) and moment.shape == weight.shape:
+        return torch.empty_like(weight).copy_(moment)
+    return moment

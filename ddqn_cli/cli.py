@@ -1,0 +1,129 @@
+"""The `ddqn` command: verbs in, an exit status out.
+
+Each verb imports what it needs when it runs, so help and mistakes never wait for PyTorch.
+"""
+
+import argparse
+import importlib.metadata
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ddqn_cli.commands import usage
+from ddqn_cli.commands.listing import TOPICS, list_choices
+from ddqn_cli.errors import DdqnError, Stopped, UsageError, did_you_mean
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path may hold any character
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except DdqnError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.exit_status
+    except Stopped as stopped:
+        return stopped.exit_status
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    verbs = {"train": _train, "resume": _resume, "evaluate": _evaluate, "list": _list}
+    verb, *rest = arguments or ["--help"]
+    if "--version" in arguments:
+        print(f"ddqn {importlib.metadata.version('ddqn')}")
+    elif verb in verbs:
+        verbs[verb](rest)
+    elif verb in ("--help", "-h", "help"):
+        print(usage.OVERVIEW, end="")
+    else:
+        hint = did_you_mean(verb, verbs) or f" The commands are {', '.join(verbs)}."
+        raise UsageError(f"There is no command {verb!r}.{hint}")
+
+
+def _train(arguments: list[str]) -> None:
+    parser = _parser("train [key=value ...] [--multirun]", usage.TRAIN)
+    parser.add_argument("--multirun", "-m", action="store_true", help="run every combination")
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="show the settings")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in ${...}")
+    parser.add_argument("--package", "-p", metavar="GROUP", help="with --cfg: one group alone")
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own configs")
+    parser.add_argument("--config-name", "-cn", metavar="NAME", default="train", help="start there")
+    info = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument(
+        "--info", "-i", nargs="?", const="all", choices=info, metavar="TOPIC", help="Hydra's report"
+    )
+    flags = parser.parse_intermixed_args(arguments)
+
+    from ddqn_cli.compose import composer
+
+    with composer(flags.words, flags.config_dir, flags.config_name) as config:
+        if flags.cfg:
+            config.show_config(flags.cfg, flags.package, flags.resolve)
+        elif flags.info:
+            config.show_info(flags.info)
+        elif flags.multirun:
+            jobs = config.sweep_jobs()
+            from ddqn_cli.commands.sweep import sweep
+
+            sweep(config, jobs, arguments)
+        else:
+            job = config.job()
+            from ddqn_cli.commands.train import train
+
+            train(job)
+
+
+def _resume(arguments: list[str]) -> None:
+    path, overrides = _path_and_overrides("resume RUN", usage.RESUME, arguments)
+    from ddqn_cli.commands.resume import resume
+
+    resume(path, overrides)
+
+
+def _evaluate(arguments: list[str]) -> None:
+    path, overrides = _path_and_overrides("evaluate RUN_OR_WEIGHTS", usage.EVALUATE, arguments)
+    from ddqn_cli.commands.evaluate import evaluate
+
+    evaluate(path, overrides)
+
+
+def _list(arguments: list[str]) -> None:
+    match _parser(f"list [{'|'.join(TOPICS)}]", usage.LIST).parse_args(arguments).words:
+        case []:
+            list_choices(None)
+        case [topic] if topic in TOPICS:
+            list_choices(topic)
+        case words:
+            raise UsageError(f"Cannot list {' '.join(words)}. Choose one of {', '.join(TOPICS)}.")
+
+
+def _path_and_overrides(form: str, text: str, arguments: list[str]) -> tuple[Path, list[str]]:
+    words = _parser(f"{form} [key=value ...]", text).parse_intermixed_args(arguments).words
+    # The folders of a sweep have = in their names, so a word that exists is the path too.
+    paths = [word for word in words if "=" not in word or Path(word).exists()]
+    paths += [word for word in words[:1] if "/" in word.partition("=")[0]]
+    if not paths or not paths[0]:
+        raise UsageError(f"Which run? Give the folder that `ddqn train` printed: ddqn {form}")
+    words.remove(paths[0])
+    return Path(paths[0]), words
+
+
+def _parser(form: str, text: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ddqn",
+        usage=f"ddqn {form}",
+        description=text,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    return parser

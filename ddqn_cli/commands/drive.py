@@ -1,0 +1,85 @@
+"""What `train` and `resume` share: seeing a built run through to its end, however it ends."""
+
+import errno
+import signal
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ddqn_cli.build import make_evaluator
+from ddqn_cli.commands import summary
+from ddqn_cli.errors import DdqnError, DivergedError, Stopped
+from ddqn_cli.runs.checkpoint import Checkpoint
+from ddqn_cli.runs.directory import LOG_FILE, RunRecord
+from ddqn_cli.runs.progress import Terminal, command
+from ddqn_cli.runs.writer import RunWriter
+from ddqn_cli.signals import stop_on_signals
+from ddqn_cli.training import Parts, Trainer
+
+
+class TrainResult(NamedTuple):
+    """A finished run."""
+
+    folder: Path
+    frames: int
+    score: float | None  # the mean of the final evaluation, if there was one
+
+
+def drive(
+    run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
+) -> TrainResult:
+    """Train in the locked folder `run`, from `start` or from the beginning."""
+    settings, ledger = record.settings, parts.ledger
+    with stop_on_signals() as stop:
+        try:
+            with closing(RunWriter(run, record, start)) as writer:
+                terminal.log_to(run / LOG_FILE)
+                summary.opening(run, record, parts, terminal)
+                evaluator = make_evaluator(settings, parts.learner.online)
+                trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
+                # What came from another folder is saved at once, so that this one stands alone.
+                if start.run != run if start else settings.init.weights or settings.init.replay:
+                    trainer.save(numbered=False)
+                try:
+                    reason = trainer.run()
+                except BaseException as error:
+                    with suppress(OSError):
+                        stopped = isinstance(error, KeyboardInterrupt)
+                        writer.set_status("stopped" if stopped else "failed", ledger.frames)
+                    raise
+                record.reason, record.score = reason, ledger.current_score
+                writer.set_status("finished", ledger.frames)
+        except Stopped as stopped:
+            terminal.say(
+                f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
+                f"and saved. To continue:\n  {command('resume', run)}"
+            )
+            raise
+        except (DivergedError, OSError) as error:
+            failure = DdqnError(_explain(error, run, record, ledger.frames))
+            terminal.note_failure(failure)
+            raise failure from error
+        except Exception as error:
+            terminal.note_failure(error)
+            raise
+        summary.closing(run, record, ledger, reason, terminal)
+        stop.check()  # a signal during the last save must still end a sweep
+    return TrainResult(run, record.frames, record.score)
+
+
+def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str:
+    kept = "There was no checkpoint yet."
+    if record.checkpoint is not None:
+        kept = f"The checkpoint at {record.checkpoint:,} frames is whole."
+    if not isinstance(error, OSError):
+        return (
+            f"Training diverged at {frames:,} frames. {error} These weights were not saved. "
+            f"{kept} Try a lower optim.lr, or optim.clip_norm=10."
+        )
+    cause, remedy = f"A file could not be written ({error})", "Mend that"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause, remedy = "The disk is full", "Free some space or move the folder"
+    return (
+        f"{cause}, so the run stopped at {frames:,} frames. {kept} {remedy}, then:\n"
+        f"  {command('resume', run)}"
+    )

@@ -1,0 +1,36 @@
+"""`ddqn list`: what can be chosen."""
+
+import importlib.resources
+import itertools
+import textwrap
+
+from ddqn_cli.games import all_games
+
+_GROUPS = {"recipes": "recipe", "models": "model"}
+TOPICS = ("games", *_GROUPS)
+
+
+def list_choices(topic: str | None) -> None:
+    """One topic, with a choice at the start of each line, or an overview of all."""
+    if topic == "games":
+        print("\n".join(all_games()))
+    elif topic:
+        print(_described(_GROUPS[topic]))
+    else:
+        for title, group in _GROUPS.items():
+            print(
+                f"{title.capitalize()} ({group}=NAME)\n{textwrap.indent(_described(group), '  ')}\n"
+            )
+        games = textwrap.fill(" ".join(all_games()), 98)
+        print(f"Games (env=NAME)\n{textwrap.indent(games, '  ')}")
+
+
+def _described(group: str) -> str:
+    """Each option, with the last line of the comment that opens its file."""
+    lines = []
+    for file in (importlib.resources.files("ddqn_cli.configs") / group).iterdir():
+        if file.name.endswith(".yaml") and not file.name.startswith("_"):
+            text = file.read_text("utf-8").splitlines()
+            *_, description = itertools.takewhile(lambda line: line.startswith("#"), text)
+            lines.append(f"{file.name.removesuffix('.yaml'):<17}{description.lstrip('#')}")
+    return "\n".join(sorted(lines))

@@ -1,0 +1,106 @@
+"""Building a run's parts as they were at a checkpoint, and saying where that falls short."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ddqn_cli.build import make_parts
+from ddqn_cli.commands.warm_start import warm_start
+from ddqn_cli.config import Settings, differences, flatten
+from ddqn_cli.hardware import (
+    Runtime,
+    choose_runtime,
+    configured,
+    describe,
+    has_device,
+    usable_cores,
+)
+from ddqn_cli.runs.checkpoint import Checkpoint
+from ddqn_cli.runs.directory import RunRecord
+from ddqn_cli.runs.progress import Terminal
+from ddqn_cli.training import Ledger, Parts
+
+
+@contextmanager
+def restored(
+    record: RunRecord, settings: Settings, checkpoint: Checkpoint | None, terminal: Terminal
+) -> Iterator[Parts]:
+    """The parts, with the process configured for them and `record` brought up to date."""
+    changes = differences(record.settings, settings)
+    for key, (old, new) in changes.items():
+        terminal.say(f"{key} changes from {old} to {new}.")
+    runtime = _runtime(record, settings)
+    origin = describe(runtime)
+    with configured(runtime, settings.deterministic):
+        parts = make_parts(settings, runtime)
+        if checkpoint:
+            then, now = flatten(checkpoint.origin), flatten(origin)
+            inexact = [
+                f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
+                for key in then | now
+                if then.get(key) != now.get(key)
+            ]
+            inexact += _load(parts, settings, checkpoint)
+        else:
+            inexact = []
+            warm_start(settings, parts, terminal)
+        for reason in inexact:
+            terminal.warn(f"This resume is not exact: {reason}.")
+
+        record.settings, record.exact = settings, record.exact and not inexact
+        record.runtime, record.hardware = origin["runtime"], origin["hardware"]
+        record.packages, record.reason, record.score = origin["packages"], None, None
+        record.checkpoint = (
+            checkpoint.frames if checkpoint and checkpoint.run_id == record.id else None
+        )
+        record.resumes.append(
+            {
+                "frames": parts.ledger.frames,
+                "changes": {key: {"from": old, "to": new} for key, (old, new) in changes.items()},
+                "inexact": inexact,
+            }
+        )
+        yield parts
+
+
+def _runtime(record: RunRecord, settings: Settings) -> Runtime:
+    """What `auto` chose before, wherever this machine can do the same."""
+    before = Runtime(**record.runtime)
+    possible = {
+        "device": has_device(before.device),
+        "precision": True,
+        "threads": before.threads <= usable_cores(),
+    }
+    asked = {key: getattr(settings, key) for key in possible}
+    for key in asked:
+        if asked[key] == getattr(record.settings, key) == "auto" and possible[key]:
+            asked[key] = getattr(before, key)
+    return choose_runtime(**asked)
+
+
+def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]:
+    """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
+    state, inexact = checkpoint.state, []
+    parts.ledger = ledger = Ledger(**state["ledger"])
+    parts.actor.load_state_dict(state["actor"])
+    parts.learner.load_state_dict(state["learner"])
+
+    if checkpoint.chunks is not None:
+        parts.replay.load_state_dict(state["replay"])
+        for block in checkpoint.blocks():
+            parts.replay.load_block(block)
+    elif ledger.frames:
+        held = int((state["replay"]["written"] - state["replay"]["oldest"]).sum())
+        pause = max(
+            settings.warmup, min(settings.checkpoint.refill, held * settings.env.frame_skip)
+        )
+        ledger.learning_starts = max(ledger.learning_starts, ledger.frames + pause)
+        inexact.append(
+            "there is no saved replay, so the loaded policy plays "
+            f"{ledger.learning_starts - ledger.frames:,} frames to refill it before it learns"
+        )
+
+    if not parts.lanes.load_state_dict(state["lanes"]):
+        parts.replay.cut(dict(enumerate(parts.lanes.newest_frames())))
+        parts.lanes.restart()
+        inexact.append("the games in progress did not play again as before, so fresh ones begin")
+    return inexact

@@ -1,0 +1,172 @@
+"""`ddqn resume`: the same experiment, from a checkpoint."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ddqn_cli.commands import summary
+from ddqn_cli.commands.drive import TrainResult, drive
+from ddqn_cli.commands.restore import restored
+from ddqn_cli.compose import TRAIN_KEYS, applied, read_overrides
+from ddqn_cli.config import Settings, differences, parse_settings, unknown_key
+from ddqn_cli.errors import UsageError
+from ddqn_cli.overrides import GROUPS
+from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
+from ddqn_cli.runs.directory import (
+    CONFIG_FILE,
+    RunRecord,
+    check_vacant,
+    config_matches,
+    locked,
+    make_folder,
+    set_aside,
+)
+from ddqn_cli.runs.metrics import altered_tables
+from ddqn_cli.runs.progress import Terminal, quote
+from ddqn_cli.runs.recovery import Damage, find_start, locate, recover_record
+from ddqn_cli.training import Ledger, reason_to_finish
+
+# These choose where a run ends, where it runs and what it reports, but not what it learns.
+_CHANGEABLE = (
+    *("schedule.frames", "schedule.max_seconds", "schedule.max_episodes", "schedule.stop_score"),
+    *("device", "precision", "threads", "deterministic"),
+    *("eval.every", "eval.episodes", "eval.frames", "eval.num_envs", "log.every"),
+    *("checkpoint.every", "checkpoint.keep", "checkpoint.replay", "checkpoint.refill"),
+)
+
+
+def may_change(key: str) -> bool:
+    return key in _CHANGEABLE
+
+
+def resume(path: Path, overrides: Sequence[str] = ()) -> TrainResult:
+    values = read_overrides(overrides)
+    target, refill = values.pop("run.dir", None), values.pop("refill", False)
+    if not isinstance(refill, bool):
+        raise UsageError(f"refill={refill}: expected true or false.")
+    run, named = locate(path)
+    elsewhere = target is not None and Path(target).resolve() != run.resolve()
+    if elsewhere or named not in (None, *list_checkpoints(run)[:1]):
+        return _branch(run, named, target and Path(target), values, refill)
+    with locked(run):
+        record, damage = recover_record(run)
+        return carry_on(run, record, damage, _changed(record.settings, values), named, refill)
+
+
+def carry_on(
+    run: Path,
+    record: RunRecord,
+    damage: Damage,
+    settings: Settings,
+    only: Path | None = None,
+    refill: bool = False,
+) -> TrainResult:
+    """Continue the locked folder `run` in place, under `settings`."""
+    terminal = Terminal()
+    if record.status == "finished" and record.reason and settings == record.settings:
+        return _leave_alone(run, record, record.reason, terminal)
+    start = find_start(run, record, only, may_refill=refill or not settings.checkpoint.replay)
+    checkpoint, damage = start.checkpoint, damage | start.damage
+    if checkpoint:
+        _check_budget(record.settings, settings, checkpoint)
+        reason = reason_to_finish(settings, Ledger(**checkpoint.state["ledger"]))
+        if reason and record.status == "finished":
+            return _leave_alone(run, record, reason, terminal)
+
+    for error in damage.values():
+        terminal.warn(str(error))
+    if checkpoint:
+        terminal.say(f"Resuming from the checkpoint at {checkpoint.frames:,} frames.")
+    else:
+        terminal.say("The run ended before its first checkpoint, so it starts again from 0.")
+    altered = _altered_files(run, record.settings, checkpoint, terminal)
+    with restored(record, settings, checkpoint, terminal) as parts:
+        for path in (*damage, *altered):
+            if path.exists():
+                terminal.say(f"Set {path} aside as {set_aside(run, path)}.")
+        return drive(run, record, parts, checkpoint, terminal)
+
+
+def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
+    score = "" if record.score is None else f", with a score of {record.score:.1f}"
+    terminal.say(
+        f"{quote(run)} has already finished, by {reason}, at {record.frames:,} frames{score}. "
+        f"Nothing was changed.\n{summary.next_steps(run, record, reason)}"
+    )
+    return TrainResult(run, record.frames, record.score)
+
+
+def _branch(
+    run: Path, named: Path | None, target: Path | None, values: Mapping[str, Any], refill: bool
+) -> TrainResult:
+    """Continue in a new folder, and only read the old one."""
+    terminal = Terminal()
+    old, _ = recover_record(run)
+    checkpoint, damage = find_start(run, old, named, may_refill=refill)
+    if checkpoint is None:
+        raise UsageError(f"{run} has no checkpoint to branch from. Resume it without run.dir.")
+    settings = _changed(old.settings, values)
+    _check_budget(old.settings, settings, checkpoint)
+    if target:
+        check_vacant(target)
+    for error in damage.values():
+        terminal.warn(str(error))
+    source = run.resolve()
+    terminal.say(
+        f"Branching from {source.name} at {checkpoint.frames:,} frames into a new folder. "
+        "The old one stays as it is."
+    )
+    record = RunRecord(
+        settings=old.settings,
+        recipe=old.recipe,
+        exact=old.exact,
+        resumes=[each for each in old.resumes if each["frames"] < checkpoint.frames],
+        branched_from=source.name,
+        **checkpoint.origin,
+    )
+    with restored(record, settings, checkpoint, terminal) as parts:
+        beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
+        beside = beside if run.is_absolute() else Path(os.path.relpath(beside))
+        folder = make_folder(target) if target else make_folder(beside, unique=True)
+        with locked(folder):
+            check_vacant(folder)
+            return drive(folder, record, parts, checkpoint, terminal)
+
+
+def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
+    """The saved settings with the typed values, if those keep the experiment's meaning."""
+    for key in values:
+        if key not in TRAIN_KEYS and not key.startswith(("eval.env.", "optim.kwargs.")):
+            raise UsageError(unknown_key(key, [*TRAIN_KEYS, "refill"]))
+    if not (refused := [key for key in values if key in GROUPS]):
+        settings = parse_settings(applied(values, saved.model_dump(mode="json")))
+        if not (refused := [key for key in differences(saved, settings) if not may_change(key)]):
+            return settings
+    raise UsageError(
+        f"A resume cannot change {', '.join(refused)}: that would be another experiment. Start a "
+        f"new run, perhaps with init.weights. These can change: {', '.join(_CHANGEABLE)}."
+    )
+
+
+def _check_budget(saved: Settings, settings: Settings, checkpoint: Checkpoint) -> None:
+    if saved.schedule.frames != (budget := settings.schedule.frames) < checkpoint.frames:
+        raise UsageError(
+            f"schedule.frames={budget} is less than the {checkpoint.frames} frames already "
+            "played. It is the run's total: give a larger number."
+        )
+
+
+def _altered_files(
+    run: Path, saved: Settings, checkpoint: Checkpoint | None, terminal: Terminal
+) -> list[Path]:
+    """The files that are about to be rewritten, and do not hold what the run wrote there."""
+    if checkpoint is None:
+        return []
+    files = altered_tables(run, checkpoint.state["tables"])
+    files += [] if config_matches(run, saved) else [run / CONFIG_FILE]
+    for file in files:
+        state = "was changed or damaged" if file.exists() else "is missing"
+        hint = " To change a setting, add key=value to the command." * (file.name == CONFIG_FILE)
+        terminal.warn(f"{file} {state}, and is restored from the run's own copy.{hint}")
+    return files

@@ -1,0 +1,63 @@
+"""`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
+
+import time
+from pathlib import Path
+
+from ddqn_cli.build import make_parts
+from ddqn_cli.commands.drive import TrainResult, drive
+from ddqn_cli.commands.resume import carry_on, may_change
+from ddqn_cli.commands.warm_start import warm_start
+from ddqn_cli.compose import Job
+from ddqn_cli.config import Settings, differences
+from ddqn_cli.errors import UsageError
+from ddqn_cli.hardware import choose_runtime, configured, describe
+from ddqn_cli.runs.directory import (
+    RunRecord,
+    check_vacant,
+    check_writable,
+    is_run,
+    locked,
+    make_folder,
+)
+from ddqn_cli.runs.progress import Terminal, command
+from ddqn_cli.runs.recovery import recover_record
+
+OUTPUTS = Path("outputs")
+
+
+def train(job: Job) -> TrainResult:
+    settings, run = job.settings, job.folder
+    if run and is_run(run):
+        with locked(run):
+            record, damage = recover_record(run)
+            _check_same(run, record.settings, settings)
+            return carry_on(run, record, damage, settings)
+
+    check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
+    runtime = choose_runtime(settings.device, settings.precision, settings.threads)
+    record = RunRecord(settings=settings, recipe=job.recipe, **describe(runtime))
+    terminal = Terminal()
+    with configured(runtime, settings.deterministic):
+        parts = make_parts(settings, runtime)
+        warm_start(settings, parts, terminal)
+        name = stamped(f"{settings.env.game}-{job.recipe or 'custom'}-seed{settings.seed}")
+        run = make_folder(run) if run else make_folder(name, unique=True)
+        with locked(run):
+            check_vacant(run)  # again: a twin command may have come and gone in the meantime
+            return drive(run, record, parts, None, terminal)
+
+
+def stamped(name: str) -> Path:
+    """A folder under `outputs/` that sorts by when it was made."""
+    return OUTPUTS / f"{time.strftime('%Y%m%d-%H%M%S')}-{name.replace('/', '-')}"
+
+
+def _check_same(run: Path, saved: Settings, typed: Settings) -> None:
+    if not (changes := differences(saved, typed)):
+        return
+    lines = [f"{run} holds a run with other settings:"]
+    lines += [f"  {key} is {old} there, and {new} here" for key, (old, new) in changes.items()]
+    asked = [f"{key}={new}" for key, (_, new) in changes.items() if may_change(key)]
+    lines += ["Choose another run.dir for a new run. To continue that one:"]
+    lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
+    raise UsageError("\n".join(lines))

@@ -1,0 +1,1 @@
+"""Games, and several of them stepped together."""

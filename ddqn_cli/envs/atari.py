@@ -1,0 +1,72 @@
+"""One Atari emulator, with the preprocessing of Gymnasium's `AtariPreprocessing`."""
+
+import cv2
+import numpy as np
+from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
+
+from ddqn_cli.config import EnvSettings
+from ddqn_cli.envs.game import Outcome
+from ddqn_cli.records import Array, Task
+
+
+class AtariGame:
+    """A step repeats its action, and shows the brighter of the last two screens:
+
+    frame    1    2    3    4
+    action   a    a    a    a      each may stick to the one before
+    screen             x    x      -> maximum -> resize
+    """
+
+    def __init__(self, settings: EnvSettings) -> None:
+        self._settings = settings
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self._ale = ale = ALEInterface()
+        ale.setInt("random_seed", 0)  # otherwise the time of day
+        # Actions stick in `step`, so that the held action and its generator are ours to restore.
+        ale.setFloat("repeat_action_probability", 0.0)
+        ale.loadROM(str(roms.get_rom_path(settings.game)))
+        full = settings.full_action_space
+        self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
+        self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
+        self.task = Task(
+            frame_shape=(settings.screen_size, settings.screen_size),
+            frame_stack=settings.frame_stack,
+            actions=tuple(action.name for action in self._actions),
+        )
+
+    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
+        # A snapshot from mid-game does not restore every game (Q*bert, Tetris), and a reset depends
+        # on earlier play. A snapshot taken just after the reset, plus the actions since, does.
+        ale = self._ale
+        if origin is None:
+            ale.reset_game()
+            origin = ale.cloneState(include_rng=True).serialize()
+        else:
+            ale.restoreState(ALEState(origin))
+        self.origin = origin
+        self._rng = np.random.default_rng(seed)
+        self._held = Action.NOOP
+        if self._settings.noop_max:
+            for _ in range(self._rng.integers(1, self._settings.noop_max + 1)):
+                ale.act(Action.NOOP)
+        ale.getScreenGrayscale(self._screens[0])
+        return Outcome(self._resized(), 0.0, False, False, ale.lives())
+
+    def step(self, action: int) -> Outcome:
+        ale, settings, screens = self._ale, self._settings, self._screens
+        pooled = settings.max_pool and settings.frame_skip > 1
+        reward = 0.0
+        for frames_left in reversed(range(settings.frame_skip)):
+            if not (settings.sticky_prob and self._rng.random() < settings.sticky_prob):
+                self._held = self._actions[action]
+            reward += ale.act(self._held)  # does nothing once the game is over
+            if pooled and frames_left == 1:
+                ale.getScreenGrayscale(screens[1])
+        ale.getScreenGrayscale(screens[0])
+        if pooled:
+            np.maximum(screens[0], screens[1], out=screens[0])
+        return Outcome(self._resized(), reward, ale.game_over(), False, ale.lives())
+
+    def _resized(self) -> Array:
+        size = self._settings.screen_size
+        return cv2.resize(self._screens[0], (size, size), interpolation=cv2.INTER_AREA)

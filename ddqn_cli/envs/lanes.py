@@ -1,0 +1,135 @@
+"""Games in progress: their frame stacks, scores and limits, alone and stepped together."""
+
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ddqn_cli.config import EnvSettings
+from ddqn_cli.envs.game import Game
+from ddqn_cli.records import Array, Episode, State, Transitions, stack_frames
+
+
+class Step(NamedTuple):
+    reward: float  # as learned from
+    terminated: bool
+    truncated: bool
+    episode: Episode | None  # if the game ended here
+
+
+class Lane:
+    """One game in progress, from `start` until a step returns its episode."""
+
+    def __init__(self, game: Game, settings: EnvSettings) -> None:
+        self._game, self._settings = game, settings
+        self.task = game.task
+
+    def start(self, seed: int) -> None:
+        first = self._game.reset(seed)
+        self.frames = [first.frame] * self._settings.frame_stack  # oldest first
+        self._seed, self._lives = seed, first.lives
+        self._actions = array("i")
+        self._score = self._clipped_return = 0.0
+
+    def step(self, action: int) -> Step:
+        settings = self._settings
+        outcome = self._game.step(action)
+        self.frames = [*self.frames[1:], outcome.frame]
+        self._actions.append(action)
+        clipped = max(-1.0, min(1.0, outcome.reward))
+        self._score += outcome.reward
+        self._clipped_return += clipped
+
+        life_lost, self._lives = outcome.lives < self._lives, outcome.lives
+        length = len(self._actions) * settings.frame_skip
+        capped = outcome.truncated or 0 < settings.max_episode_frames <= length
+        ended = outcome.game_over or capped
+        return Step(
+            reward=clipped if settings.clip_rewards else outcome.reward,
+            terminated=outcome.game_over or (life_lost and settings.life_loss_terminal),
+            truncated=capped and not outcome.game_over,
+            episode=Episode(self._score, self._clipped_return, length) if ended else None,
+        )
+
+    def state_dict(self) -> State:
+        return {
+            "seed": self._seed,
+            "origin": np.frombuffer(self._game.origin, np.uint8),
+            "actions": np.array(self._actions, np.int32),
+            "frames": np.array(self.frames),
+            "lives": self._lives,
+            "score": self._score,
+            "clipped_return": self._clipped_return,
+        }
+
+    def load_state_dict(self, state: State) -> bool:
+        """Play the saved game again up to where it was. Returns whether it arrived there."""
+        self._seed, self._lives = state["seed"], state["lives"]
+        self._score, self._clipped_return = state["score"], state["clipped_return"]
+        self._actions = array("i", state["actions"].tolist())
+        self.frames = list(state["frames"])
+
+        self._game.reset(self._seed, state["origin"].tobytes())
+        frame, score = self.frames[-1], 0.0  # an emulator shows nothing until it has stepped
+        for action in self._actions:
+            outcome = self._game.step(action)
+            frame, score = outcome.frame, score + outcome.reward
+        return score == self._score and np.array_equal(frame, self.frames[-1])
+
+
+def observe(lanes: Sequence[Lane]) -> Array:
+    """The lanes' observations, as one batch."""
+    return stack_frames(np.array(list(zip(*(lane.frames for lane in lanes), strict=True))))
+
+
+class Lanes:
+    """Endless play on several lanes. A game that ends is replaced within the same step."""
+
+    def __init__(self, lanes: Sequence[Lane], rng: np.random.Generator) -> None:
+        self._lanes, self._rng = lanes, rng
+        self.task = lanes[0].task
+        self.restart()
+
+    def restart(self) -> None:
+        for lane in self._lanes:
+            self._start(lane)
+
+    def _start(self, lane: Lane) -> None:
+        lane.start(int(self._rng.integers(2**63)))
+
+    def observations(self) -> Array:
+        return observe(self._lanes)
+
+    def newest_frames(self) -> Array:
+        return np.array([lane.frames[-1] for lane in self._lanes])
+
+    def step(self, actions: Array) -> tuple[Transitions, list[Episode]]:
+        frames = self.newest_frames()
+        steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
+        final_frames = {}
+        for index, (lane, step) in enumerate(zip(self._lanes, steps, strict=True)):
+            if step.truncated:
+                final_frames[index] = lane.frames[-1]
+            if step.episode:
+                self._start(lane)
+        transitions = Transitions(
+            frame=frames,
+            action=actions,
+            reward=np.array([step.reward for step in steps], np.float32),
+            terminated=np.array([step.terminated for step in steps]),
+            last=np.array([step.episode is not None for step in steps]),
+            final_frames=final_frames,
+        )
+        return transitions, [step.episode for step in steps if step.episode]
+
+    def state_dict(self) -> State:
+        lanes = {str(index): lane.state_dict() for index, lane in enumerate(self._lanes)}
+        return {"rng": self._rng.bit_generator.state, "lanes": lanes}
+
+    def load_state_dict(self, state: State) -> bool:
+        """Returns whether every game is where it was; if not, the caller should `restart`."""
+        self._rng.bit_generator.state = state["rng"]
+        saved = state["lanes"]
+        arrived = [lane.load_state_dict(saved[str(i)]) for i, lane in enumerate(self._lanes)]
+        return all(arrived)

@@ -1,0 +1,53 @@
+"""The Atari games: their names and published scores. Nothing here loads the emulator."""
+
+import csv
+import functools
+import importlib.resources
+import importlib.util
+import re
+from pathlib import Path
+
+from ddqn_cli.errors import UsageError, did_you_mean
+
+# ale-py ships these, but loading one ends the process: they have no one-player mode.
+_UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}
+_GYMNASIUM_PARTS = re.compile(r"^ALE/|(NoFrameskip|Deterministic)?(-v\d)?$", re.I)
+
+
+@functools.cache
+def all_games() -> list[str]:
+    """The id of every ROM that loads."""
+    package = importlib.util.find_spec("ale_py")
+    assert package is not None
+    roms = Path(str(package.origin)).with_name("roms").glob("*.bin")
+    return sorted({rom.stem for rom in roms} - _UNLOADABLE)
+
+
+def find_game(name: str) -> str:
+    """The ROM id for `space_invaders`, `SpaceInvaders`, `ALE/SpaceInvaders-v5` and the like."""
+    wanted = _letters(_GYMNASIUM_PARTS.sub("", name))
+    for game in all_games():
+        if _letters(game) == wanted:
+            return game
+    if wanted in map(_letters, _UNLOADABLE):
+        raise UsageError(f"The emulator cannot run {name} for one player. See `ddqn list games`.")
+    hint = did_you_mean(wanted, all_games())
+    raise UsageError(f"There is no game called {name!r}.{hint} See `ddqn list games`.")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def human_normalized(game: str, score: float) -> float | None:
+    """0 for random play and 1 for a human tester; None outside the 57 games that have both."""
+    if (row := _published_scores().get(game)) is None:
+        return None
+    return (score - float(row["random"])) / (float(row["human"]) - float(row["random"]))
+
+
+@functools.cache
+def _published_scores() -> dict[str, dict[str, str]]:
+    """The no-op table of Wang et al. 2016 (arXiv 1511.06581)."""
+    table = importlib.resources.files("ddqn_cli") / "data" / "atari_scores.csv"
+    return {row["game"]: row for row in csv.DictReader(table.read_text("utf-8").splitlines())}

@@ -1,0 +1,115 @@
+"""What this machine has, and what the `auto` settings choose on it."""
+
+import importlib.metadata
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import psutil
+import torch
+
+from ddqn_cli.errors import UsageError
+
+_PACKAGES = ("ddqn", "torch", "numpy", "ale-py")
+_MOST_THREADS = 4  # a batch of 32 has little work for more
+
+
+class Runtime(NamedTuple):
+    """The settings that may depend on the hardware, with `auto` resolved."""
+
+    device: str
+    precision: str
+    threads: int
+
+
+def choose_runtime(device: str, precision: str, threads: int | str) -> Runtime:
+    if device == "auto":
+        device = "cuda" if has_device("cuda") else "cpu"
+    elif not has_device(device):
+        raise UsageError(
+            f"device={device}: PyTorch {torch.__version__} finds no such GPU here. "
+            "Use device=cpu, or install a build of PyTorch for your GPU."
+        )
+    return Runtime(
+        device,
+        "fp32" if precision == "auto" else precision,
+        min(usable_cores(), _MOST_THREADS) if threads == "auto" else int(threads),
+    )
+
+
+def has_device(name: str) -> bool:
+    kind, _, index = name.partition(":")
+    if kind == "cuda":
+        return int(index or 0) < torch.cuda.device_count()
+    return kind == "cpu" or torch.backends.mps.is_available()
+
+
+def usable_cores() -> int:
+    """Physical cores, as far as this process may use them."""
+    cores = psutil.cpu_count(logical=False) or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    if len(quota := _container_limit("cpu.max")) == 2:
+        cores = min(cores, max(1, quota[0] // quota[1]))
+    return cores
+
+
+def free_memory() -> int:
+    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+
+
+def _container_limit(name: str) -> list[int]:
+    """The numbers in a control group's limit. It reads "max" where there is none."""
+    file = Path("/sys/fs/cgroup") / name
+    words = file.read_text().split() if file.exists() else []
+    return [int(word) for word in words if word.isdecimal()]
+
+
+@contextmanager
+def configured(runtime: Runtime, deterministic: bool = False) -> Iterator[None]:
+    """Set the libraries' process-wide switches for a run, and put them back after."""
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(runtime.threads)
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)  # one small frame is resized before a thread pool wakes
+        # The optimiser's moments for dead units decay into denormals, which are slow.
+        undo.callback(torch.set_flush_denormal, False)
+        torch.set_flush_denormal(True)
+        if runtime.device.startswith("cuda"):
+            undo.enter_context(
+                torch.backends.cudnn.flags(
+                    enabled=True, benchmark=not deterministic, deterministic=deterministic
+                )
+            )
+            if deterministic:
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+                was = torch.are_deterministic_algorithms_enabled()
+                undo.callback(torch.use_deterministic_algorithms, was)
+                torch.use_deterministic_algorithms(True)
+        yield
+
+
+def describe(runtime: Runtime) -> dict[str, Any]:
+    """All that exact repetition depends on, besides the settings."""
+    hardware = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": _cpu_name(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+    }
+    if runtime.device.startswith("cuda"):
+        hardware["gpu"] = torch.cuda.get_device_name(runtime.device)
+    packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    packages["opencv"] = cv2.__version__  # either of two packages may provide it
+    return {"runtime": runtime._asdict(), "hardware": hardware, "packages": packages}
+
+
+def _cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return match[1] if match else platform.processor()

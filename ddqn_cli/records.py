@@ -1,0 +1,105 @@
+"""The small records through which games, replay, agent and run folder meet.
+
+Shapes: L lanes, B batch. An observation is `frame_stack` frames, oldest first, along the last
+axis: [height, width, stack], which is the channels-last layout that convolutions run fastest on.
+"""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cv2
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
+
+
+class Task(NamedTuple):
+    """What a network and a replay need to know of a game."""
+
+    frame_shape: tuple[int, ...]
+    frame_stack: int
+    actions: tuple[str, ...]
+
+    @property
+    def obs_shape(self) -> tuple[int, ...]:
+        return (*self.frame_shape, self.frame_stack)
+
+
+class Transitions(NamedTuple):
+    """One step of every lane."""
+
+    frame: Array  # [L, ...] the newest frame of the observation that was acted on
+    action: Array  # [L]
+    reward: Array  # [L] as learned from, so clipped if rewards are
+    terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
+    last: Array  # [L] the game ended, by its rules or by the cap, and another begins
+    final_frames: dict[int, Array]  # by lane: what a game that was cut short showed last
+
+
+class Batch(NamedTuple):
+    """Sampled n-step transitions."""
+
+    obs: Array  # [B, ...]
+    action: Array  # [B]
+    reward: Array  # [B] the discounted sum of up to n rewards
+    discount: Array  # [B] multiplies the value of next_obs; 0 after a termination
+    next_obs: Array  # [B, ...]
+    weight: Array  # [B] importance weights
+    slot: Array  # [B] where each transition is stored
+
+
+class Block(NamedTuple):
+    """Consecutive rows of one lane of the replay, on their way to or from disk."""
+
+    lane: int
+    start: int  # the number of the first row
+    frames: Array
+    rows: Array
+
+
+class Episode(NamedTuple):
+    """A whole game."""
+
+    score: float  # unclipped, over all lives
+    clipped_return: float
+    length: int  # frames
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The games that a frozen policy played; there is at least one."""
+
+    games: Sequence[Episode]
+
+    @property
+    def scores(self) -> list[float]:
+        return [game.score for game in self.games]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.scores)
+
+    def __str__(self) -> str:
+        games = f"{len(self.games)} games" if len(self.games) > 1 else "1 game"
+        spread = "std {std:.1f}, from {min:g} to {max:g}".format(**self.summary())
+        return f"mean score {self.mean:.1f} over {games} ({spread})"
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "episodes": len(self.games),
+            "mean": self.mean,
+            "std": statistics.pstdev(self.scores),
+            "min": min(self.scores),
+            "max": max(self.scores),
+            "mean_length": statistics.fmean(game.length for game in self.games),
+        }
+
+
+def stack_frames(frames: Array) -> Array:
+    """Observations [B, ..., stack] from frames [stack, B, ...]."""
+    # OpenCV interleaves with vector instructions; np.stack and torch copy byte by byte.
+    planes = frames.reshape(len(frames), frames.shape[1], -1)
+    return cv2.merge(list(planes)).reshape(*frames.shape[1:], len(frames))

@@ -1,0 +1,180 @@
+"""A ring of single frames for each lane. Stacks and returns are put together when sampled.
+
+A row holds a frame, and what was done and received there. A game that is cut short leaves its
+last frame in a row of its own, which is not `playable`: nothing was done there.
+
+    game         A  A  A  B  B  B  B  C  C
+    age          0  1  2  0  1  2  3  0  1     a stack reaches back `age` rows at most
+    terminated   .  .  x  .  .  .  .  .  .     a return stops here, and does not bootstrap
+    playable     x  x  x  x  x  x  .  x  x     a return stops before the gap, and bootstraps there
+
+A lane's rows are numbered from 0 and never change once written. A row is sampled from the time
+that `horizon` rows follow it until the ring reaches the first frame of its stack.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ddqn_cli.records import Array, Batch, Block, State, Task, Transitions, stack_frames
+from ddqn_cli.replay.frames import FrameStore
+from ddqn_cli.replay.samplers import Sampler
+
+ROW = np.dtype(
+    [("action", "<i4"), ("reward", "<f4"), ("age", "u1"), ("terminated", "?"), ("playable", "?")]
+)
+_OLDEST_AGE = 255
+_SAMPLER_BYTES = 9  # a priority and its share of the sum tree
+_BLOCK_BYTES = 2**21
+
+
+class Layout(NamedTuple):
+    task: Task
+    lanes: int
+    capacity: int
+    horizon: int  # the longest return, in steps
+
+    @property
+    def depth(self) -> int:
+        """Rows in each lane's ring."""
+        return -(-self.capacity // self.lanes)
+
+    @property
+    def slots(self) -> int:
+        return self.depth * self.lanes
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.task.frame_shape) + ROW.itemsize + _SAMPLER_BYTES
+
+
+class ReplayBuffer:
+    def __init__(self, layout: Layout, sampler: Sampler) -> None:
+        self.layout, self._sampler = layout, sampler
+        self._frames = FrameStore(layout.slots, layout.task.frame_shape)
+        self._rows = np.zeros(layout.slots, ROW)
+        self._all_lanes = np.arange(layout.lanes)
+        self.written = np.zeros(layout.lanes, np.int64)  # each lane's cursor
+        self._age = np.zeros(layout.lanes, np.int64)  # of each lane's next row
+
+    def __len__(self) -> int:
+        return int((self.written - self.oldest).sum())
+
+    @property
+    def oldest(self) -> Array:
+        """The number of each lane's oldest row that is still held."""
+        return np.maximum(self.written - self.layout.depth, 0)
+
+    def _slots(self, lanes: Array | int, numbers: Array) -> Array:
+        return numbers % self.layout.depth * self.layout.lanes + lanes
+
+    def add(self, step: Transitions) -> None:
+        rows = np.empty(self.layout.lanes, ROW)
+        rows["action"], rows["reward"], rows["age"] = step.action, step.reward, self._age
+        rows["terminated"], rows["playable"] = step.terminated, True
+        self._write(self._all_lanes, self.written.copy(), step.frame, rows)
+        self._age = np.minimum(self._age + 1, _OLDEST_AGE)
+        if step.final_frames:
+            self.cut(step.final_frames)
+        self._age[step.last] = 0
+
+    def cut(self, final_frames: dict[int, Array]) -> None:
+        """End these lanes' games where they stand, each with the frame that it showed last."""
+        lanes = np.array(list(final_frames))
+        rows = np.zeros(len(lanes), ROW)
+        rows["age"] = self._age[lanes]
+        self._write(lanes, self.written[lanes], np.array(list(final_frames.values())), rows)
+        self._age[lanes] = 0
+
+    def extend(self, lane: int, frames: Array, rows: Array) -> None:
+        """Append ready-made rows to one lane."""
+        most = self.layout.depth - self.layout.task.frame_stack - self.layout.horizon
+        for begin in range(0, len(rows), most):
+            part = slice(begin, begin + most)
+            numbers = self.written[lane] + np.arange(len(rows[part]))
+            self._write(np.full_like(numbers, lane), numbers, frames[part], rows[part])
+
+    def _write(self, lanes: Array, numbers: Array, frames: Array, rows: Array) -> None:
+        layout = self.layout
+        slots = self._slots(lanes, numbers)
+        self._frames.write(slots, frames)
+        self._rows[slots] = rows
+        np.add.at(self.written, lanes, 1)
+
+        losing_history = numbers + layout.task.frame_stack - 1
+        self._sampler.retire(self._slots(lanes, losing_history)[losing_history >= layout.depth])
+        complete = numbers - layout.horizon
+        slots = self._slots(lanes, complete)[complete >= 0]
+        self._sampler.admit(slots[self._rows["playable"][slots]])
+
+    def sample(self, size: int, n_step: int, gamma: float, beta: float) -> Batch:
+        slots, weight = self._sampler.draw(size, beta)
+        ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])  # [n + 1, B]
+        terminated = self._rows["terminated"][ahead[:-1]]
+        stops = terminated | ~self._rows["playable"][ahead[1:]]
+        stops[-1] = True
+        length, column = stops.argmax(axis=0) + 1, np.arange(size)
+
+        delay = np.arange(n_step)[:, None]
+        reward = (self._rows["reward"][ahead[:-1]] * gamma**delay * (delay < length)).sum(axis=0)
+        discount = np.where(terminated[length - 1, column], 0.0, gamma**length)
+        return Batch(
+            obs=self._observations(slots),
+            action=self._rows["action"][slots].astype(np.int64),
+            reward=reward.astype(np.float32),
+            discount=discount.astype(np.float32),
+            next_obs=self._observations(ahead[length, column]),
+            weight=weight,
+            slot=slots,
+        )
+
+    def prioritize(self, slots: Array, errors: Array) -> None:
+        """Give sampled transitions their new errors, before anything else is added."""
+        self._sampler.prioritize(slots, errors)
+
+    def _shifted(self, slots: Array, rows: Array) -> Array:
+        return (slots + rows * self.layout.lanes) % self.layout.slots
+
+    def _observations(self, slots: Array) -> Array:
+        # Early in a game the first frame stands in for those before it, as it did when acting.
+        back = np.arange(self.layout.task.frame_stack)[::-1, None]
+        back = np.minimum(back, self._rows["age"][slots])
+        return stack_frames(self._frames.gather(self._shifted(slots, -back)))
+
+    def mean_frame(self, most: int = 1024) -> Array:
+        """The mean of about `most` frames, evenly spread over what is held."""
+        stride = -(-len(self) // most)
+        held = enumerate(zip(self.oldest, self.written, strict=True))
+        slots = [self._slots(lane, np.arange(begin, end, stride)) for lane, (begin, end) in held]
+        return self._frames.gather(np.concatenate(slots)).mean(axis=0, dtype=np.float32)
+
+    def blocks(self, since: Array) -> Iterator[Block]:
+        """The held rows from each lane's number in `since` on, a little at a time."""
+        most = max(1, _BLOCK_BYTES // self.layout.row_bytes)
+        for lane, begin in enumerate(np.maximum(since, self.oldest).tolist()):
+            for start in range(begin, self.written[lane], most):
+                slots = self._slots(lane, np.arange(start, min(start + most, self.written[lane])))
+                yield Block(lane, start, self._frames.gather(slots), self._rows[slots])
+
+    def load_block(self, block: Block) -> None:
+        """Put saved rows back, after `load_state_dict`."""
+        numbers = block.start + np.arange(len(block.rows))
+        held = slice(max(0, self.oldest[block.lane] - block.start), None)
+        slots = self._slots(block.lane, numbers[held])
+        self._frames.write(slots, block.frames[held])
+        self._rows[slots] = block.rows[held]
+
+    def state_dict(self) -> State:
+        """All but the rows, which are too large to copy: those travel as `blocks`."""
+        return {
+            "written": self.written,
+            "oldest": self.oldest,
+            "age": self._age,
+            "sampler": self._sampler.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self.written[:], self._age[:] = state["written"], state["age"]
+        self._sampler.load_state_dict(state["sampler"])

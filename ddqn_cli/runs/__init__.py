@@ -1,0 +1,1 @@
+"""Everything that a run writes: its folder, and the terminal."""

@@ -1,0 +1,99 @@
+"""The one container for weights, checkpoints and replay chunks. See docs/formats.md.
+
+It is a safetensors file, so reading one runs no code. Arrays are stored under their dotted keys,
+and everything else as JSON in the header, with the kind, the format version and a checksum.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+import torch
+
+from ddqn_cli.errors import DamagedFileError, UsageError
+from ddqn_cli.records import Array, State
+from ddqn_cli.runs.files import write_atomically
+
+FORMAT_VERSION = 1
+_HEADER = "ddqn"  # a single entry, since several would be written in any order
+
+
+class Archive(NamedTuple):
+    content: State
+    checksum: str
+
+
+def write_archive(path: Path, kind: str, content: State) -> str:
+    """Save `content` atomically, and return its checksum."""
+    arrays: dict[str, Array] = {}
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "content": _pack(content, "", arrays)}
+    header["checksum"] = digest = checksum(header, arrays)
+    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(header)}))
+    return digest
+
+
+def read_archive(path: Path, kind: str) -> Archive:
+    if not path.is_file():
+        raise DamagedFileError(path, "is missing")
+    if not path.stat().st_size:
+        raise DamagedFileError(path, "is empty")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})[_HEADER])
+            check_version(path, header)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        digest = header.pop("checksum")
+    except (safetensors.SafetensorError, LookupError, ValueError, TypeError, AttributeError):
+        raise DamagedFileError(path, f"is damaged, or is not a ddqn {kind} file") from None
+    if digest != checksum(header, arrays):
+        raise DamagedFileError(path, "is damaged: its checksum does not match")
+    if header["kind"] != kind:
+        raise DamagedFileError(path, f"is a {header['kind']} file, not a {kind} file")
+    return Archive(_unpack(header["content"], arrays), digest)
+
+
+def check_version(path: Path, header: Mapping[str, Any]) -> None:
+    """Refuse a newer format. That is no damage: nothing may be set aside because of it."""
+    if (version := header["format_version"]) > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format version {version}, and this ddqn reads up to version "
+            f"{FORMAT_VERSION}. Upgrade ddqn to open it."
+        )
+
+
+def checksum(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {list(array.shape)}".encode())
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+def _pack(value: Any, name: str, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON, with each array moved to `arrays` and a reference left in its place."""
+    if isinstance(value, torch.Tensor):
+        arrays[name] = value.detach().cpu().contiguous().numpy()
+        return {"$tensor": name}
+    if isinstance(value, np.ndarray):
+        arrays[name] = np.asarray(value, order="C")
+        return {"$array": name}
+    if isinstance(value, Mapping):
+        prefix = f"{name}." if name else ""
+        return {key: _pack(item, prefix + key, arrays) for key, item in value.items()}
+    return value
+
+
+def _unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
+    match value:
+        case {"$tensor": name}:
+            return torch.from_numpy(arrays[name])
+        case {"$array": name}:
+            return arrays[name]
+        case dict():
+            return {key: _unpack(item, arrays) for key, item in value.items()}
+    return value

@@ -1,0 +1,79 @@
+"""The replay on disk: compressed chunks, written once and shared by a run's checkpoints.
+
+A checkpoint lists the chunks that it needs, each as its name, its checksum, and the number that
+follows its last row in each lane.
+"""
+
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import zstandard
+
+from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.records import Array, Block, State
+from ddqn_cli.runs.archive import read_archive, write_archive
+
+FOLDER = "replay"
+_CHUNK_BYTES = 2**22  # compressed; this bounds the memory that a save takes
+
+
+def write_chunks(run: Path, frames: int, blocks: Iterable[Block]) -> list[State]:
+    """Save `blocks` for the checkpoint at `frames`, and return the chunks' entries."""
+    (run / FOLDER).mkdir(exist_ok=True)
+    entries = []
+    for number, group in enumerate(_compressed_groups(blocks)):
+        name = f"{frames}-{number}.safetensors"
+        content = {str(index): block for index, block in enumerate(group)}
+        digest = write_archive(run / FOLDER / name, "replay", content)
+        ends = [[block["lane"], block["end"]] for block in group]
+        entries.append({"name": name, "checksum": digest, "ends": ends})
+    return entries
+
+
+def _compressed_groups(blocks: Iterable[Block]) -> Iterator[list[State]]:
+    compressor = zstandard.ZstdCompressor(level=1)
+    group, size = [], 0
+    for lane, start, frames, rows in blocks:
+        plain = io.BytesIO()
+        np.save(plain, frames, allow_pickle=False)
+        np.save(plain, rows, allow_pickle=False)
+        # The copy lets go of the compressor's worst-case allocation.
+        data = np.frombuffer(compressor.compress(plain.getbuffer()), np.uint8).copy()
+        group.append({"lane": lane, "start": start, "end": start + len(rows), "data": data})
+        size += len(data)
+        if size >= _CHUNK_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def still_needed(entries: Iterable[State], oldest: Array) -> list[State]:
+    """The chunks with a row that the ring has not overwritten."""
+    return [entry for entry in entries if any(end > oldest[lane] for lane, end in entry["ends"])]
+
+
+def verify_chunks(run: Path, entries: Iterable[State]) -> None:
+    for entry in entries:
+        _read(run, entry)
+
+
+def read_blocks(run: Path, entries: Iterable[State], by_lane: bool = False) -> Iterator[Block]:
+    """Blocks in the order saved, or lane by lane, which holds them all in memory, compressed."""
+    packed: Iterable[State] = (block for entry in entries for block in _read(run, entry).values())
+    if by_lane:
+        packed = sorted(packed, key=lambda block: (block["lane"], block["start"]))
+    for block in packed:
+        plain = io.BytesIO(zstandard.decompress(block["data"].tobytes()))
+        frames, rows = np.load(plain, allow_pickle=False), np.load(plain, allow_pickle=False)
+        yield Block(block["lane"], block["start"], frames, rows)
+
+
+def _read(run: Path, entry: State) -> State:
+    path = run / FOLDER / Path(entry["name"]).name
+    chunk = read_archive(path, "replay")
+    if chunk.checksum != entry["checksum"]:
+        raise DamagedFileError(path, "is not the replay chunk that the checkpoint was saved with")
+    return chunk.content

@@ -1,0 +1,165 @@
+"""A run folder: claiming it, its lock, and the two files that say what run it is."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Literal
+from uuid import uuid4
+
+import filelock
+import yaml
+
+from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.errors import DamagedFileError, UsageError
+from ddqn_cli.records import State
+from ddqn_cli.runs import checkpoint, chunks, metrics, weights
+from ddqn_cli.runs.archive import FORMAT_VERSION, check_version, checksum
+from ddqn_cli.runs.files import rename, unused, write_atomically
+
+RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
+_LOCK_FILE = ".lock"
+_DAMAGED_FOLDER = "damaged"
+_OWN_NAMES = (
+    *(RECORD_FILE, CONFIG_FILE, LOG_FILE, *metrics.FILES),
+    *(checkpoint.FOLDER, chunks.FOLDER, weights.FOLDER, metrics.BOARD_FOLDER),
+)
+
+
+@dataclass(kw_only=True)
+class RunRecord:
+    """`run.json`. Its settings are the ones that count; `config.yaml` is a copy for reading."""
+
+    status: Literal["running", "stopped", "finished", "failed"] = "running"
+    frames: int = 0
+    reason: str | None = None  # once finished: the key whose limit was reached
+    score: float | None = None  # once finished: the mean of the final evaluation
+    checkpoint: int | None = None  # the frame count of the newest
+    exact: bool = True  # no resume has changed the experiment
+    id: str = field(default_factory=lambda: uuid4().hex)
+    recipe: str | None = None
+    branched_from: str | None = None
+    runtime: State = field(default_factory=dict)
+    hardware: State = field(default_factory=dict)
+    packages: State = field(default_factory=dict)
+    resumes: list[State] = field(default_factory=list)
+    settings: Settings
+
+    @property
+    def origin(self) -> State:
+        """What exact repetition depends on, besides the settings."""
+        return {"runtime": self.runtime, "hardware": self.hardware, "packages": self.packages}
+
+
+def write_record(run: Path, record: RunRecord) -> None:
+    content: State = {"format_version": FORMAT_VERSION}
+    content |= {item.name: getattr(record, item.name) for item in fields(record)}
+    content["settings"] = record.settings.model_dump(mode="json")
+    text = json.dumps(content | {"checksum": checksum(content, {})}, indent=2)
+    write_atomically(run / RECORD_FILE, f"{text}\n".encode())
+
+
+def read_record(run: Path) -> RunRecord:
+    path = run / RECORD_FILE
+    if not path.is_file():
+        raise DamagedFileError(path, "is missing")
+    try:
+        content = json.loads(path.read_bytes())
+        check_version(path, content)
+        if content.pop("checksum") != checksum(content, {}):
+            raise DamagedFileError(path, "is damaged or was edited: its checksum does not match")
+        del content["format_version"]
+        try:
+            return RunRecord(**content | {"settings": parse_settings(content["settings"])})
+        except UsageError as error:
+            reason = str(error).rstrip(".")
+            raise DamagedFileError(path, f"has settings that cannot be used: {reason}") from None
+    except (LookupError, ValueError, TypeError):
+        raise DamagedFileError(path, "is damaged, or is not the record of a ddqn run") from None
+
+
+def write_config(run: Path, settings: Settings) -> None:
+    text = yaml.dump(settings.model_dump(mode="json"), Dumper=_ConfigDumper, sort_keys=False)
+    write_atomically(run / CONFIG_FILE, text.encode())
+
+
+class _ConfigDumper(yaml.SafeDumper):
+    """Lists stand on one line, as they are typed."""
+
+
+_ConfigDumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+
+
+def config_matches(run: Path, settings: Settings) -> bool:
+    try:
+        return yaml.safe_load((run / CONFIG_FILE).read_bytes()) == settings.model_dump(mode="json")
+    except (OSError, ValueError, yaml.YAMLError):
+        return False
+
+
+def is_run(path: Path) -> bool:
+    return (path / RECORD_FILE).exists() or bool(checkpoint.list_checkpoints(path))
+
+
+def check_writable(path: Path, key: str) -> None:
+    """Refuse a folder that cannot be made or written, without touching anything."""
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise UsageError(f"Cannot write to {path}: {nearest} is not a folder. Change {key}.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write to {path}: {nearest} is read-only. Change {key}.")
+
+
+def check_vacant(path: Path) -> None:
+    """Refuse a folder in which a new run would overwrite something."""
+    check_writable(path, "run.dir")
+    for name in _OWN_NAMES:
+        if (path / name).exists():
+            raise UsageError(
+                f"A new run in {path} would overwrite {path / name}. Choose another run.dir."
+            )
+
+
+def make_folder(path: Path, unique: bool = False) -> Path:
+    """Create `path`; if `unique` and it is taken, the first free one of path-2, path-3, ..."""
+    for number in itertools.count(1):
+        candidate = path if number == 1 else path.with_name(f"{path.name}-{number}")
+        try:
+            candidate.mkdir(parents=True, exist_ok=not unique)
+            break
+        except OSError as error:
+            if not (unique and os.path.lexists(candidate)):
+                raise UsageError(
+                    f"Cannot create {path}: {error.strerror}. Change run.dir."
+                ) from None
+    return candidate
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[None]:
+    """Hold the folder. The system drops the lock with its process, however that ends."""
+    try:
+        lock = filelock.FileLock(run / _LOCK_FILE).acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(
+            f"{run} is in use by a live run. Stop that one first, or choose another run.dir."
+        ) from None
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to {run}: {error.strerror}. Choose another run.dir."
+        ) from None
+    with lock:
+        yield
+
+
+def set_aside(run: Path, path: Path) -> Path:
+    """Move a damaged file or folder out of the way, and return where it went."""
+    (run / _DAMAGED_FOLDER).mkdir(exist_ok=True)
+    target = unused(run / _DAMAGED_FOLDER / path.name)
+    rename(path, target)
+    return target

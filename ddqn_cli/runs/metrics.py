@@ -1,0 +1,118 @@
+"""The three CSV files, and the same figures for TensorBoard.
+
+A checkpoint carries the tables' text, and the event file is rebuilt from it whenever they are
+opened, so after any kind of stop they all go back to the checkpoint together.
+"""
+
+import csv
+import io
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import zstandard
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from ddqn_cli.records import State
+from ddqn_cli.runs.files import write_atomically
+
+COLUMNS = {
+    "episodes": ("frames", "score", "clipped_return", "length", "seconds"),
+    "metrics": (
+        *("frames", "steps", "updates", "episodes", "seconds", "frames_per_second"),
+        *("epsilon", "lr", "loss", "q_mean", "td_error", "buffer_size", "score_mean"),
+    ),
+    "evaluations": ("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
+}
+FILES = tuple(f"{table}.csv" for table in COLUMNS)
+BOARD_FOLDER = "tensorboard"
+
+
+def saved_tables(state: State | None) -> dict[str, bytes]:
+    """Each table's text as a checkpoint has it; without one, the header alone."""
+    if state is None:
+        return {table: f"{','.join(columns)}\n".encode() for table, columns in COLUMNS.items()}
+    return {table: zstandard.decompress(data.tobytes()) for table, data in state.items()}
+
+
+def altered_tables(run: Path, state: State) -> list[Path]:
+    """The files that do not begin as they did when `state` was saved."""
+    texts = {run / f"{table}.csv": text for table, text in saved_tables(state).items()}
+    return [
+        path
+        for path, text in texts.items()
+        if not (path.is_file() and path.read_bytes().startswith(text))
+    ]
+
+
+class Tables:
+    """Opens the tables as they were when `state` was saved, or empty, and appends to them."""
+
+    def __init__(self, run: Path, state: State | None) -> None:
+        texts = saved_tables(state)
+        self._columns = {}
+        self._files = {}
+        self._board = _Board(run / BOARD_FOLDER)
+        for table, text in texts.items():
+            write_atomically(run / f"{table}.csv", text)
+            self._files[table] = (run / f"{table}.csv").open("a+b")
+            rows = csv.DictReader(io.StringIO(text.decode()))
+            self._columns[table] = rows.fieldnames or ()
+            for row in rows:
+                self._board.add(table, {name: float(cell) for name, cell in row.items() if cell})
+
+    def add(self, table: str, row: Mapping[str, float]) -> None:
+        """Append a row. A figure that is absent, such as a loss before any update, stays empty."""
+        cells = (_cell(name, row[name]) if name in row else "" for name in self._columns[table])
+        self._files[table].write(f"{','.join(cells)}\n".encode())
+        self._files[table].flush()
+        self._board.add(table, row)
+
+    def state_dict(self) -> State:
+        state = {}
+        for table, file in self._files.items():
+            file.seek(0)
+            state[table] = np.frombuffer(zstandard.compress(file.read(), 1), np.uint8)
+        return state
+
+    def close(self) -> None:
+        for file in self._files.values():
+            with suppress(OSError):  # only a row that a full disk has already refused is pending
+                file.close()
+        self._board.close()
+
+
+def _cell(name: str, value: float) -> str:
+    return str(round(value, 3) if "second" in name else value)
+
+
+class _Board:
+    """A fresh event file in place of any earlier ones."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for earlier in folder.glob("events.out.tfevents.*"):
+            earlier.unlink()
+        file = (folder / f"events.out.tfevents.{time.time_ns()}.ddqn").open("wb", buffering=0)
+        self._writer = RecordWriter(file)
+        self._opened = time.time()
+        self._write(Event(wall_time=self._opened, file_version="brain.Event:2"))
+        # Makes a TensorBoard that is already watching forget what it read from the earlier file.
+        self._write(Event(wall_time=self._opened, session_log=SessionLog(status=SessionLog.START)))
+
+    def add(self, table: str, row: Mapping[str, float]) -> None:
+        # Times follow the run's own clock, so that TensorBoard's relative axis shows `seconds`.
+        event = Event(wall_time=self._opened + row["seconds"], step=int(row["frames"]))
+        for name, value in row.items():
+            if name != "frames":
+                event.summary.value.add(tag=f"{table}/{name}", simple_value=value)
+        self._write(event)
+
+    def _write(self, event: Event) -> None:
+        self._writer.write(event.SerializeToString())
+
+    def close(self) -> None:
+        self._writer.close()

@@ -1,0 +1,104 @@
+"""All that a live run writes to its folder, in an order that is safe to interrupt anywhere."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from ddqn_cli.records import Array, Block, State
+from ddqn_cli.runs import chunks
+from ddqn_cli.runs.checkpoint import Checkpoint, Pruner, checkpoint_path, write_checkpoint
+from ddqn_cli.runs.directory import RunRecord, write_config, write_record
+from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.runs.metrics import Tables
+from ddqn_cli.runs.weights import Weights, numbered_weights, weights_path, write_weights
+
+
+class SavableReplay(Protocol):
+    written: Array
+
+    @property
+    def oldest(self) -> Array: ...
+
+    def blocks(self, since: Array) -> Iterable[Block]: ...
+
+
+class RunWriter:
+    def __init__(self, run: Path, record: RunRecord, start: Checkpoint | None) -> None:
+        """Bring the folder to where it was at `start`, or to where a new run begins."""
+        self.run, self.record = run, record
+        self._pruner = Pruner(run, record.settings.checkpoint.keep)
+        self._chunks: list[State] = []
+        self._saved_rows = np.zeros(record.settings.env.num_envs, np.int64)
+        if start and start.run == run and start.chunks is not None:
+            self._chunks, self._saved_rows = start.chunks, start.state["replay"]["written"]
+
+        self.set_status("running", start.frames if start else 0)
+        write_config(run, record.settings)
+        self.tables = Tables(run, start.state["tables"] if start else None)
+        self._best: State | None = start.state["best"] if start else None
+        self._roll_back_weights(start)
+
+    def close(self) -> None:
+        self.tables.close()
+
+    def _roll_back_weights(self, start: Checkpoint | None) -> None:
+        for frames, file in numbered_weights(self.run).items():
+            if start is None or frames > start.frames:
+                file.unlink()
+        if start:
+            self._write_weights("latest", start.state["learner"]["online"], start.frames)
+            for frames, file in numbered_weights(start.run).items():
+                if (
+                    start.run != self.run and frames <= start.frames
+                ):  # a branch takes its past along
+                    write_atomically(weights_path(self.run, frames), file.read_bytes())
+        else:
+            weights_path(self.run, "latest").unlink(missing_ok=True)
+        if self._best:
+            self._write_weights("best", self._best["network"], self._best["frames"])
+        else:
+            weights_path(self.run, "best").unlink(missing_ok=True)
+
+    def offer_best(self, network: State, frames: int, mean: float) -> None:
+        """Keep these weights as `best`, if no evaluation has had a higher mean."""
+        if self._best is None or mean >= self._best["mean"]:
+            network = {name: tensor.to("cpu", copy=True) for name, tensor in network.items()}
+            self._best = {"network": network, "frames": frames, "mean": mean}
+            self._write_weights("best", network, frames)
+
+    def save(self, frames: int, state: State, replay: SavableReplay, numbered: bool) -> None:
+        """Write a checkpoint of `state`, with `latest` weights and, if `numbered`, lasting ones."""
+        settings = self.record.settings
+        entries = None
+        if settings.checkpoint.replay:
+            entries = chunks.still_needed(self._chunks, replay.oldest)
+            entries += chunks.write_chunks(self.run, frames, replay.blocks(self._saved_rows))
+        # Weights go first: a resume removes those that are ahead, but cannot add the missing.
+        for name in ("latest", frames) if numbered else ("latest",):
+            self._write_weights(name, state["learner"]["online"], frames)
+        checkpoint = Checkpoint(
+            path=checkpoint_path(self.run, frames),
+            run_id=self.record.id,
+            frames=frames,
+            settings=settings,
+            origin=self.record.origin,
+            state=state | {"tables": self.tables.state_dict(), "best": self._best},
+            chunks=entries,
+        )
+        write_checkpoint(checkpoint)
+        self._chunks, self._saved_rows = entries or [], replay.written.copy()
+        self.record.checkpoint = frames
+        self.set_status("running", frames)
+        self._pruner.prune(checkpoint)
+
+    def set_status(
+        self, status: Literal["running", "stopped", "finished", "failed"], frames: int
+    ) -> None:
+        self.record.status, self.record.frames = status, frames
+        write_record(self.run, self.record)
+
+    def _write_weights(self, name: str | int, network: State, frames: int) -> None:
+        path = weights_path(self.run, name)
+        write_weights(Weights.of(path, network, frames, self.record.settings))

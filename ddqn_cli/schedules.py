@@ -1,0 +1,32 @@
+"""Values and triggers as functions of the frame count. Nothing here holds state."""
+
+import itertools
+from collections.abc import Sequence
+
+from ddqn_cli.config import ScheduleSettings
+
+
+def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
+    """The value on straight lines through (frames, value) points. The end values hold."""
+    if frames < points[0][0]:
+        return points[0][1]
+    for (begin, first), (end, last) in itertools.pairwise(points):
+        if frames < end:
+            return first + (last - first) * (frames - begin) / (end - begin)
+    return points[-1][1]
+
+
+def epsilon_at(schedule: ScheduleSettings, frames: int) -> float:
+    """The exploration rate. As in DeepMind's agents, it starts to fall when warm-up ends."""
+    epsilon, warmup = schedule.epsilon, schedule.warmup
+    return interpolate([(warmup, epsilon.start), (warmup + epsilon.frames, epsilon.end)], frames)
+
+
+def multiples(period: int, before: int, after: int) -> range:
+    """The multiples of `period` that a count reaches on its way from `before` to `after`.
+
+    It is empty, and so false, if there is none, and always for the period 0.
+    """
+    if period == 0:
+        return range(0)
+    return range((before // period + 1) * period, after + 1, period)

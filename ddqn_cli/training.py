@@ -1,0 +1,238 @@
+"""The loop: act, step and learn, store, then log, evaluate and save."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import torch
+
+from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.config import Period, Settings
+from ddqn_cli.envs.lanes import Lanes
+from ddqn_cli.errors import DivergedError, Stopped
+from ddqn_cli.records import Episode, Evaluation, State
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.runs.progress import Terminal
+from ddqn_cli.runs.writer import RunWriter
+from ddqn_cli.schedules import epsilon_at, interpolate, multiples
+from ddqn_cli.signals import StopRequest
+
+RECENT_GAMES = 20  # in the running mean score
+
+
+@dataclass
+class Ledger:
+    """Where the run stands, and what it still owes at this frame count."""
+
+    learning_starts: int
+    frames: int = 0
+    updates: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    recent_scores: list[float] = field(default_factory=list)
+    logged_frames: int = 0
+    logged_seconds: float = 0.0
+    evaluation: dict[str, float] = field(default_factory=dict)  # the newest row
+    owes_evaluation: bool = False
+    owes_checkpoint: bool = False
+
+    @property
+    def current_score(self) -> float | None:
+        """The mean of the evaluation at this very frame count, if there was one."""
+        return self.evaluation["mean"] if self.evaluation.get("frames") == self.frames else None
+
+
+@dataclass
+class Parts:
+    """All that changes as a run goes on."""
+
+    ledger: Ledger
+    lanes: Lanes
+    actor: Actor
+    learner: Learner
+    replay: ReplayBuffer
+
+    def state_dict(self) -> State:
+        return {
+            "ledger": asdict(self.ledger),
+            "lanes": self.lanes.state_dict(),
+            "actor": self.actor.state_dict(),
+            "learner": self.learner.state_dict(),
+            "replay": self.replay.state_dict(),
+        }
+
+
+def reason_to_finish(settings: Settings, ledger: Ledger) -> str | None:
+    """The key whose limit has been reached, if there is one."""
+    schedule = settings.schedule
+    if ledger.frames >= schedule.frames:
+        return "schedule.frames"
+    if 0 < schedule.max_seconds <= ledger.seconds:
+        return "schedule.max_seconds"
+    if 0 < schedule.max_episodes <= ledger.episodes:
+        return "schedule.max_episodes"
+    score, wanted = ledger.current_score, schedule.stop_score
+    if score is not None and wanted is not None and score >= wanted:
+        return "schedule.stop_score"
+    return None
+
+
+# Plays the evaluation for a frame count, calling back on every step with the games finished.
+Evaluator = Callable[[int, Callable[[int], None]], Evaluation]
+
+
+class Trainer:
+    def __init__(
+        self,
+        settings: Settings,
+        parts: Parts,
+        evaluator: Evaluator,
+        writer: RunWriter,
+        terminal: Terminal,
+        stop: StopRequest,
+    ) -> None:
+        self._settings, self._parts, self._ledger = settings, parts, parts.ledger
+        self._evaluator, self._writer, self._terminal, self._stop = (
+            evaluator,
+            writer,
+            terminal,
+            stop,
+        )
+        self._began = time.perf_counter() - parts.ledger.seconds
+
+    def run(self) -> str:
+        """Train to the end and return why it ended; on a signal, save and raise `Stopped`."""
+        settings, ledger = self._settings, self._ledger
+        with self._terminal.progress(settings.schedule.frames, "frames") as self._show:
+            try:
+                self._settle()
+                while not (reason := reason_to_finish(settings, ledger)):
+                    self._stop.check()
+                    self._advance()
+                    self._settle()
+                evaluated = ledger.current_score is not None
+                ledger.owes_evaluation = bool(settings.eval.every.length) and not evaluated
+                ledger.owes_checkpoint = True
+                self._settle()
+            except Stopped:
+                self.save(numbered=False)
+                raise
+        return reason
+
+    def _advance(self) -> None:
+        """One pass: a step on every lane, and the updates that those frames pay for."""
+        settings, parts, ledger = self._settings, self._parts, self._ledger
+        before, after = ledger.frames, ledger.frames + settings.frames_per_pass
+
+        actions = parts.actor.act(parts.lanes.observations(), epsilon_at(settings.schedule, before))
+        transitions, games = parts.lanes.step(actions)
+        self._learn(before, after)  # on what earlier passes stored
+        parts.replay.add(transitions)
+
+        ledger.frames = after
+        self._tick()
+        for game in games:
+            self._log_game(game)
+        if multiples(settings.log.every, before, after):
+            self._log_metrics()
+        ledger.owes_evaluation = self._is_due(settings.eval.every, len(games))
+        ledger.owes_checkpoint = self._is_due(settings.checkpoint.every, len(games))
+        recent = ledger.recent_scores
+        self._show(after, f"score {sum(recent) / len(recent):.1f}" if recent else "")
+
+    def _learn(self, before: int, after: int) -> None:
+        """Each update happens at a frame count of its own, so the lanes do not bend any ratio."""
+        settings, ledger = self._settings, self._ledger
+        schedule, agent = settings.schedule, settings.agent
+        learner, replay = self._parts.learner, self._parts.replay
+        slots, errors = [], []
+        for frames in multiples(schedule.update_every, max(before, ledger.learning_starts), after):
+            if ledger.updates == 0 and settings.model.center_input:
+                learner.center_on(replay.mean_frame())
+            beta, lr = interpolate(settings.buffer.beta, frames), self._lr(frames)
+            for _ in range(schedule.updates):
+                batch = replay.sample(agent.batch_size, agent.n_step, agent.gamma, beta)
+                errors.append(learner.update(batch, lr))
+                slots.append(batch.slot)
+                ledger.updates += 1
+            if multiples(schedule.target_every, frames - schedule.update_every, frames):
+                learner.sync_target()
+        if errors:
+            sizes = torch.cat(errors).cpu().numpy()
+            if not np.isfinite(sizes).all():
+                raise DivergedError("The TD error is no longer finite.")
+            replay.prioritize(np.concatenate(slots), sizes)
+
+    def _lr(self, frames: int) -> float:
+        optim = self._settings.optim
+        return optim.lr * interpolate(optim.lr_factor, frames)
+
+    def _is_due(self, period: Period, new_games: int) -> bool:
+        now, gained = self._ledger.frames, self._settings.frames_per_pass
+        if period.unit == "episodes":
+            now, gained = self._ledger.episodes, new_games
+        return bool(multiples(period.length, now - gained, now))
+
+    def _settle(self) -> None:
+        """Pay what is owed. A stop in an evaluation leaves it owed, to be redone on resume."""
+        if self._ledger.owes_evaluation:
+            self._evaluate()
+            self._ledger.owes_evaluation = False
+        if self._ledger.owes_checkpoint:
+            self._ledger.owes_checkpoint = False
+            self.save(numbered=True)
+
+    def _evaluate(self) -> None:
+        ledger, learner = self._ledger, self._parts.learner
+
+        def on_step(games: int) -> None:
+            self._stop.check()
+            self._show(ledger.frames, f"evaluating, {games} games done")
+
+        learner.check_finite()
+        result = self._evaluator(ledger.frames, on_step)
+        ledger.evaluation = {"frames": ledger.frames, "seconds": self._tick(), **result.summary()}
+        self._writer.tables.add("evaluations", ledger.evaluation)
+        self._writer.offer_best(learner.online.state_dict(), ledger.frames, result.mean)
+        self._terminal.say(f"Evaluation at {ledger.frames:,} frames: {result}")
+
+    def save(self, numbered: bool) -> None:
+        parts = self._parts
+        parts.learner.check_finite()
+        self._tick()
+        self._writer.save(self._ledger.frames, parts.state_dict(), parts.replay, numbered)
+
+    def _log_game(self, game: Episode) -> None:
+        ledger = self._ledger
+        ledger.episodes += 1
+        ledger.recent_scores = [*ledger.recent_scores, game.score][-RECENT_GAMES:]
+        row = {"frames": ledger.frames, "seconds": ledger.seconds, **game._asdict()}
+        self._writer.tables.add("episodes", row)
+
+    def _log_metrics(self) -> None:
+        settings, ledger = self._settings, self._ledger
+        frames, seconds = ledger.frames, ledger.seconds
+        row = {
+            "frames": frames,
+            "steps": frames // settings.env.frame_skip,
+            "updates": ledger.updates,
+            "episodes": ledger.episodes,
+            "seconds": seconds,
+            "frames_per_second": (frames - ledger.logged_frames)
+            / (seconds - ledger.logged_seconds),
+            "epsilon": epsilon_at(settings.schedule, frames),
+            "lr": self._lr(frames),
+            "buffer_size": len(self._parts.replay),
+            **self._parts.learner.take_figures(),
+        }
+        if ledger.recent_scores:
+            row["score_mean"] = statistics.fmean(ledger.recent_scores)
+        self._writer.tables.add("metrics", row)
+        ledger.logged_frames, ledger.logged_seconds = frames, seconds
+
+    def _tick(self) -> float:
+        self._ledger.seconds = time.perf_counter() - self._began
+        return self._ledger.seconds
