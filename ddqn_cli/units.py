@@ -49,7 +49,7 @@ def parse_frames(value: object, frame_skip: int, budget: int | None) -> int:
 def format_count(count: float) -> str:
     """A count in the shortest form that loses nothing: 1.5M, 250k, 3,217."""
     if count >= 10**6 and count % 10**4 == 0:
-        return f"{count / 10**6:g}M"
+        return f"{count / 10**6:,.12g}M"
     if 10**4 <= count < 10**6 and count % 10**3 == 0:
         return f"{count / 10**3:g}k"
     return f"{count:,.2f}".rstrip("0").rstrip(".")

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+import torch
+
+from ddqn_cli.agent.actor import Actor
+from ddqn_cli.build import make_network
+from ddqn_cli.errors import DivergedError
+from ddqn_cli.records import Task
+from tests.support import settings_for
+
+OBS = np.zeros((400, 42, 42, 4), np.uint8)
+
+
+@pytest.fixture
+def network():
+    s = settings_for()
+    return make_network(Task((42, 42), 4, tuple("abcdefghij")), s.model, s.agent, 0, "cpu")
+
+
+def test_each_lane_explores_by_its_own_draw(network):
+    actor = Actor(network, 10, np.random.default_rng(0))
+    (greedy,) = set(actor.act(OBS, epsilon=0))
+    actions = actor.act(OBS, epsilon=0.5)
+    assert (actions != greedy).mean() == pytest.approx(0.45, abs=0.07)
+    assert len(set(actions)) == 10
+
+
+def test_a_network_that_gives_nan_does_not_act(network):
+    next(network.parameters()).detach().fill_(torch.nan)
+    with pytest.raises(DivergedError):
+        Actor(network, 10, np.random.default_rng(0)).act(OBS[:1], epsilon=0)

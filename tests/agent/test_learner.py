@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import torch
+
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.networks import as_input
+from ddqn_cli.build import make_network
+from ddqn_cli.config import flatten
+from ddqn_cli.records import Batch, Task
+from ddqn_cli.runs.archive import read_archive, write_archive
+from tests.support import settings_for
+
+TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
+
+
+def make_learner(*overrides, seed=0, device="cpu", bf16=False):
+    s = settings_for(*TINY, *overrides)
+    network = make_network(Task((7, 7), 4, tuple("abc")), s.model, s.agent, seed, device)
+    return Learner(network, s.agent, s.optim, bf16)
+
+
+def make_batch(seed=0, size=16):
+    rng = np.random.default_rng(seed)
+    obs, next_obs = rng.integers(256, size=(2, size, 7, 7, 4), dtype=np.uint8)
+    reward, discount, weight = rng.random((3, size), np.float32)
+    return Batch(obs, rng.integers(3, size=size), reward, discount, next_obs, weight, None)
+
+
+def weights_of(network):
+    return torch.cat([weight.detach().cpu().flatten() for weight in network.parameters()])
+
+
+@pytest.mark.parametrize("double", [True, False])
+def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
+    learner, batch = make_learner(f"agent.double={double}", "agent.loss=mse"), make_batch()
+    learner.target.load_state_dict(make_learner(seed=1).online.state_dict())
+    q, next_online, next_target = (
+        network(as_input(obs, torch.device("cpu"))).detach().numpy()
+        for network, obs in (
+            (learner.online, batch.obs),
+            (learner.online, batch.next_obs),
+            (learner.target, batch.next_obs),
+        )
+    )
+    assert (next_online.argmax(1) != next_target.argmax(1)).any()
+    choice, every = (next_online if double else next_target).argmax(1), np.arange(16)
+    errors = q[every, batch.action] - batch.reward - batch.discount * next_target[every, choice]
+
+    target_before = weights_of(learner.target)
+    assert learner.update(batch, lr=0.1).numpy() == pytest.approx(abs(errors), abs=1e-5)
+    assert learner.take_figures()["loss"] == pytest.approx((batch.weight * errors**2).mean(), 1e-4)
+    assert torch.equal(weights_of(learner.target), target_before)
+    assert learner.take_figures() == {}
+
+
+def test_worked_polyak_steps():
+    learner = make_learner("agent.target_tau=0.005")
+    next(learner.online.parameters()).detach().fill_(1)
+    target = next(learner.target.parameters()).zero_()
+    for expected in (0.005, 0.009975):
+        learner.sync_target()
+        assert target.max().item() == pytest.approx(expected)
+
+
+def test_batch_norm_learns_its_statistics_in_updates_alone_and_passes_them_on():
+    learner = make_learner("model.norm=batch")
+    learner.update(make_batch(), lr=0.1)
+    learner.online(as_input(make_batch().obs, torch.device("cpu")))
+    learner.sync_target()
+    online, target = learner.online.state_dict(), learner.target.state_dict()
+    assert {int(x) for name, x in online.items() if "num_batches" in name} == {1}
+    assert all(torch.equal(online[name], target[name]) for name in online)
+
+
+@pytest.mark.parametrize(("key", "order"), [("clip_norm", 2), ("clip_value", torch.inf)])
+def test_gradients_are_clipped(key, order):
+    learner = make_learner("optim=sgd", f"optim.{key}=0.01")
+    before = weights_of(learner.online)
+    learner.update(make_batch(), lr=1.0)
+    assert (weights_of(learner.online) - before).norm(order) == pytest.approx(0.01, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("DeepMindRMSprop", "Adam", "AdamW", "SGD", "RMSprop", "Adagrad", "Adadelta"),
+        *("Adafactor", "Adamax", "ASGD", "NAdam", "RAdam", "Rprop"),
+    ],
+)
+def test_every_optimiser_goes_on_exactly_from_a_file(name, tmp_path):
+    old, new = (make_learner(f"optim.name={name}", seed=seed) for seed in (0, 1))
+    for seed in range(3):
+        old.update(make_batch(seed), lr=0.01)
+    write_archive(tmp_path / "state", "test", old.state_dict())
+    new.load_state_dict(read_archive(tmp_path / "state", "test").content)
+    before = weights_of(old.online)
+    for learner in (old, new):
+        for seed in range(3):
+            learner.update(make_batch(seed), lr=0.01)
+    assert torch.equal(weights_of(old.online), weights_of(new.online))
+    assert not torch.equal(weights_of(old.online), before)
+    assert old.take_figures() == new.take_figures()
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    ["optim.clip_norm=1 model.norm=batch", "recipe=double_dqn_tuned optim.clip_value=1"],
+)
+def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
+    # A meta tensor has no values, so reading one fails, and so does mixing it with a real one.
+    learner = make_learner(*overrides.split(), "agent.target_tau=0.5", device="meta")
+    learner.load_state_dict(make_learner(*overrides.split(), device="meta").state_dict())
+    assert learner.update(make_batch(), lr=0.1).is_meta
+    learner.sync_target()
+    state = flatten(learner.state_dict())
+    stray = [name for name, x in state.items() if isinstance(x, torch.Tensor) and not x.is_meta]
+    assert all(name.endswith(".step") for name in stray)  # unfused Adam counts on the host
+
+
+def test_bf16_stays_close_to_fp32():
+    errors = [make_learner(bf16=bf16).update(make_batch(), lr=0.01) for bf16 in (False, True)]
+    torch.testing.assert_close(*errors, atol=0.03, rtol=0)
+    assert not torch.equal(*errors)
+
+
+@pytest.mark.gpu
+def test_cuda_agrees_with_the_cpu():
+    learners = [make_learner("optim=sgd", device=device) for device in ("cpu", "cuda")]
+    for learner in learners:
+        for seed in range(3):
+            learner.update(make_batch(seed), lr=0.01)
+            learner.sync_target()
+    torch.testing.assert_close(*(weights_of(each.online) for each in learners), atol=1e-3, rtol=0)

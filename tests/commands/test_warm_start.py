@@ -1,0 +1,49 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import SMOKE, column, contents, ddqn, network, results, train
+
+IDLE = ["schedule.update_every=0", "eval.every=0", "seed=9"]
+
+
+def test_a_new_run_begins_with_the_weights_and_the_replay_of_an_old_one(straight):
+    run = train(Path("run"), *IDLE, f"init.weights={straight}", f"init.replay={straight}")
+    assert network(run) == network(straight)
+    assert column(run, "metrics", "buffer_size")[0] == 201 + 200 / 4
+    assert not [name for name, data in contents(run).items() if b" /" + b"tmp" in data]
+
+
+def test_warm_up_can_play_the_loaded_policy(straight, monkeypatch):
+    def refuse(*_):
+        raise AssertionError
+
+    overrides = [*SMOKE, *IDLE, f"init.weights={straight}", "schedule.frames=400"]
+    monkeypatch.setattr("ddqn_cli.agent.actor.greedy_actions", refuse)
+    assert ddqn("train", *overrides) == 0
+    with pytest.raises(AssertionError):
+        ddqn("train", *overrides, "schedule.epsilon.start=0.05")
+
+
+def test_a_warm_run_resumes_without_the_old_one(finished, stop_at):
+    warm = [f"init.weights={finished}", f"init.replay={finished}", "eval.every=0"]
+    whole = train(Path("whole"), *warm)
+    stop_at(600, "train", *SMOKE, *warm, "run.dir=run")
+    shutil.rmtree(finished)
+    assert ddqn("resume", "run") == 0
+    assert results(Path("run")) == results(whole)
+
+
+@pytest.mark.parametrize(
+    ("key", "change", "message"),
+    [
+        ("weights", "model.hidden=[7]", "does not fit this network"),
+        ("weights", "model.activation=tanh", "model.activation=relu"),
+        ("replay", "env=breakout", "env.game=pong"),
+    ],
+)
+def test_what_does_not_fit_is_refused(key, change, message, straight, capsys):
+    assert ddqn("train", *SMOKE, f"init.{key}={straight}", change) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("outputs").exists()

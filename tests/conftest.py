@@ -1,0 +1,68 @@
+import shutil
+import signal
+
+import pytest
+import torch
+from hypothesis import settings
+
+from ddqn_cli.signals import StopRequest
+from ddqn_cli.training import Trainer
+from tests.support import HARD, ddqn, train
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def stop_at():
+    """Runs a command that gets SIGTERM in the pass that reaches a frame count."""
+
+    def run(frames, *arguments):
+        advance = Trainer._advance
+
+        def advance_and_signal(trainer):
+            advance(trainer)
+            if trainer._ledger.frames >= frames:
+                StopRequest.receive(trainer._stop, signal.SIGTERM)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Trainer, "_advance", advance_and_signal)
+            assert ddqn(*arguments) == 128 + signal.SIGTERM
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def straight(tmp_path_factory):
+    """A finished run that nothing interrupted. Read it, and leave it as it is."""
+    return train(tmp_path_factory.mktemp("straight") / "run", base=HARD)
+
+
+@pytest.fixture(scope="session")
+def _stopped(tmp_path_factory, stop_at):
+    run = tmp_path_factory.mktemp("stopped") / "run"
+    stop_at(1500, "train", *HARD, f"run.dir={run}")
+    return run
+
+
+@pytest.fixture
+def stopped(_stopped, tmp_path):
+    """A copy of `straight` as it was when stopped: checkpoints at 1008 and 1500 frames."""
+    return shutil.copytree(_stopped, tmp_path / "stopped")
+
+
+@pytest.fixture
+def finished(straight, tmp_path):
+    """A copy of `straight`: checkpoints at 1008 and 2004 frames."""
+    return shutil.copytree(straight, tmp_path / "finished")

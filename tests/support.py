@@ -1,0 +1,76 @@
+"""What several test files share."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import safetensors.numpy
+
+from ddqn_cli.cli import main
+from ddqn_cli.compose import composer
+
+SMOKE = ["recipe=smoke", "threads=1", "device=cpu"]
+# Everything that makes a resume hard: sticky actions, lanes, priorities, and a ring that wraps.
+HARD = [*SMOKE, "env.sticky_prob=0.25", "env.num_envs=3", "buffer.capacity=200"]
+TABLES = ("episodes", "metrics", "evaluations")
+
+
+def settings_for(*overrides):
+    with composer(overrides) as config:
+        return config.job().settings
+
+
+def ddqn(*arguments):
+    """Run the command in this process, and return its exit status."""
+    return main([str(argument) for argument in arguments])
+
+
+def train(run, *overrides, base=SMOKE):
+    assert ddqn("train", *base, *overrides, f"run.dir={run}") == 0
+    return run
+
+
+def spawn(*arguments, **options):
+    """Start the command as a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "ddqn_cli", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        **options,
+    )
+
+
+def rows(run, table):
+    with (run / f"{table}.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def column(run, table, name):
+    return [float(row[name]) for row in rows(run, table) if row[name]]
+
+
+def record(run):
+    return json.loads((run / "run.json").read_text())
+
+
+def network(run, name="latest"):
+    tensors = safetensors.numpy.load_file(run / "weights" / f"{name}.safetensors")
+    return {key: tensor.tobytes() for key, tensor in tensors.items()}
+
+
+def results(run):
+    """Every weight, and every CSV value that is not a timing."""
+    found = {file.name: network(run, file.stem) for file in (run / "weights").glob("*.safetensors")}
+    for table in TABLES:
+        found[table] = [
+            {name: cell for name, cell in row.items() if "second" not in name}
+            for row in rows(run, table)
+        ]
+    return found
+
+
+def contents(folder):
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

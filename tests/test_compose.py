@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddqn_cli.compose import composer
+from ddqn_cli.config import Period, differences, parse_settings
+from tests.support import settings_for
+
+
+def test_dqn_and_double_dqn_differ_in_one_key():
+    changes = differences(settings_for("recipe=dqn"), settings_for("recipe=double_dqn"))
+    assert changes == {"agent.double": (False, True)}
+
+
+def test_the_tuned_recipe_has_the_papers_settings():
+    s = settings_for("recipe=double_dqn_tuned")
+    assert (s.schedule.frames, s.schedule.warmup) == (200_000_000, 200_000)
+    assert (s.schedule.update_every, s.schedule.target_every) == (16, 120_000)
+    assert (s.schedule.epsilon.end, s.schedule.epsilon.frames) == (0.01, 4_000_000)
+    assert (s.optim.name, s.optim.lr, s.optim.eps) == ("DeepMindRMSprop", 2.5e-4, 0.01 / 32**2)
+    assert (s.agent.shared_bias, s.agent.dueling, s.agent.n_step) == (True, False, 1)
+    assert (s.buffer.sampler, s.buffer.capacity, s.eval.epsilon) == ("uniform", 10**6, 0.001)
+
+
+def test_the_default_plays_by_the_double_dqn_papers_rules():
+    s = settings_for()
+    assert (s.env.frame_skip, s.env.noop_max, s.env.sticky_prob) == (4, 30, 0)
+    assert (s.env.max_episode_frames, s.eval.epsilon, s.agent.double) == (108_000, 0.001, True)
+
+
+@pytest.mark.parametrize("choice", ["optim=adam", "optim=sgd", "model=small", "schedule=paper"])
+def test_a_chosen_group_keeps_nothing_of_the_recipes(choice):
+    group = choice.partition("=")[0]
+    recipes = ("quick", "smoke", "double_dqn_tuned")
+    chosen = [getattr(settings_for(f"recipe={recipe}", choice), group) for recipe in recipes]
+    assert chosen[0] == chosen[1] == chosen[2]
+
+
+@pytest.mark.parametrize(
+    ("choice", "key"), [("env=ALE/Breakout-v5", "env.game"), ("buffer=uniform", "buffer.sampler")]
+)
+def test_env_and_buffer_change_one_key(choice, key):
+    assert list(differences(settings_for(), settings_for(choice))) == [key]
+
+
+def test_a_key_beats_a_group_wherever_it_stands():
+    assert settings_for("optim.lr=0.5", "optim=sgd").optim.lr == 0.5
+
+
+def test_open_ended_keys_need_no_plus():
+    s = settings_for("eval.env.sticky_prob=0.25", "optim.kwargs.amsgrad=true")
+    assert (s.env.sticky_prob, s.eval_env.sticky_prob) == (0, 0.25)
+    assert s.optim.kwargs == {"amsgrad": True}
+
+
+def test_typing_one_length_of_evaluation_turns_the_other_off():
+    assert settings_for("recipe=dqn", "eval.episodes=3").eval.frames == 0
+    assert settings_for("eval.frames=9k").eval.episodes == 0
+
+
+def test_lengths_are_resolved_once_and_survive_a_round_trip():
+    s = settings_for("env.frame_skip=3", "schedule.frames=100ksteps", "eval.every=7episodes")
+    assert (s.schedule.frames, s.eval.every) == (300_000, Period(7, "episodes"))
+    saved = s.model_dump(mode="json")
+    assert parse_settings(saved) == s
+    saved["schedule"]["frames"] *= 2
+    assert parse_settings(saved).optim.lr_factor[-1][0] == 300_000
+
+
+@given(st.lists(st.sampled_from([*"a é=,'\"\\()[]{}$:#%*?", "${", "${x}"]), max_size=8))
+def test_any_path_reaches_the_run_as_typed(parts):
+    path = "x" + "".join(parts)
+    with composer([f"run.dir={path}"]) as config:
+        assert config.job().folder == Path(path)
+
+
+def test_a_users_recipe_beats_a_shipped_one_of_the_same_name(tmp_path):
+    (tmp_path / "recipe").mkdir()
+    (tmp_path / "recipe/dqn.yaml").write_text("# @package _global_\nagent: {gamma: 0.5}\n")
+    with composer(["recipe=dqn"], config_dir=str(tmp_path)) as config:
+        assert config.job().settings.agent.gamma == 0.5

@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+from ddqn_cli.agent.learner import Learner
+from tests.support import HARD, SMOKE, column, ddqn, network, record, results, rows, train
+
+QUIET = ["eval.every=0", "checkpoint.every=0"]
+
+
+def test_one_seed_twice_is_the_same_run_and_another_is_not(straight):
+    assert results(train(Path("again"), base=HARD)) == results(straight)
+    assert network(train(Path("other"), "seed=1", base=HARD)) != network(straight)
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [[*QUIET, "log.every=0"], ["eval.every=2episodes", "checkpoint.every=333", "log.every=7"]],
+)
+def test_evaluating_logging_and_saving_change_no_weight(periods, straight):
+    run = train(Path("run"), *periods, base=HARD)
+    assert network(run) == network(straight)
+    assert results(run)["episodes"] == results(straight)["episodes"]
+
+
+@pytest.mark.parametrize("lanes", [1, 5])
+@pytest.mark.parametrize(("every", "each"), [(8, 1), (48, 3)])
+def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypatch):
+    calls = []
+    monkeypatch.setattr(Learner, "sync_target", lambda _: calls.append("sync"))
+    monkeypatch.setattr(Learner, "update", lambda *_: calls.append("update") or torch.ones(32))
+    ratio = [
+        f"schedule.update_every={every}",
+        f"schedule.updates={each}",
+        "schedule.target_every=96",
+    ]
+    span = ["schedule.warmup=480", "schedule.frames=960", "log.every=960"]
+    run = train(Path("run"), *QUIET, *ratio, *span, f"env.num_envs={lanes}")
+    assert calls == (["update"] * (96 // every * each) + ["sync"]) * 5
+    assert column(run, "metrics", "updates") == [480 // every * each]
+
+
+def test_learning_can_start_without_a_warm_up():
+    run = train(Path("run"), *QUIET, "schedule.warmup=0", "schedule.frames=200")
+    assert column(run, "metrics", "updates") == [4]  # at 96, 128, 160 and 192 frames
+
+
+def test_schedules_reach_their_end_values_and_warm_up_has_no_loss(straight):
+    first, *_, last = rows(straight, "metrics")
+    assert (first["epsilon"], first["loss"], first["score_mean"]) == ("1.0", "", "")
+    assert (float(last["epsilon"]), float(last["lr"])) == pytest.approx((0.01, 5e-5))
+    assert float(last["loss"]) > 0
+    assert int(last["buffer_size"]) == 201
+
+
+@pytest.mark.parametrize(
+    ("limit", "frames"),
+    [
+        ("schedule.max_episodes=2", 1200),
+        ("schedule.stop_score=-21", 1000),
+        ("schedule.max_seconds=1e-9", 8),
+    ],
+)
+def test_each_limit_finishes_the_run_with_an_evaluation_and_a_save(limit, frames):
+    run = train(Path("run"), limit)
+    found = record(run)
+    assert (found["status"], found["frames"]) == ("finished", frames)
+    assert found["reason"] == limit.partition("=")[0]
+    assert column(run, "evaluations", "frames").count(frames) == 1
+    assert network(run) == network(run, frames)
+
+
+def test_without_evaluations_there_is_no_best():
+    run = train(Path("run"), *QUIET, "schedule.frames=400")
+    assert sorted(file.stem for file in (run / "weights").iterdir()) == ["400", "latest"]
+    assert rows(run, "evaluations") == []
+
+
+@pytest.mark.parametrize("update", [20, 50])  # the 50th is the last before the final save
+def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
+    descend, count = Learner._descend, iter(range(1, 99))
+
+    def poisoned(learner, loss, lr):
+        descend(learner, loss, torch.nan if next(count) == update else lr)
+
+    monkeypatch.setattr(Learner, "_descend", poisoned)
+    assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1
+    assert "The checkpoint at 1,000 frames is whole" in capsys.readouterr().err
+    run = Path("run")
+    assert record(run)["status"] == "failed"
+    assert [path.name for path in (run / "checkpoints").iterdir()] == ["1000"]
+    assert network(run) == network(run, 1000)
