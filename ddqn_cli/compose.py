@@ -74,7 +74,7 @@ class Composer:
     def sweep(self, folder: Path, subfolder: str, task: Callable[[DictConfig], object]) -> None:
         """Hand the grid to Hydra's launcher. `subfolder` is an interpolation."""
         places = [f"hydra.sweep.dir={typed.literal(folder)}", f"hydra.sweep.subdir='{subfolder}'"]
-        overrides = [*self._overrides, *places, "hydra.mode=MULTIRUN"]
+        overrides = [*self._overrides, *places, "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
         self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
 
     def show_config(self, kind: str, package: str | None, resolve: bool) -> None:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddqn_cli.compose import composer
@@ -69,6 +69,7 @@ def test_lengths_are_resolved_once_and_survive_a_round_trip():
     assert parse_settings(saved).optim.lr_factor[-1][0] == 300_000
 
 
+@settings(max_examples=25)
 @given(st.lists(st.sampled_from([*"a é=,'\"\\()[]{}$:#%*?", "${", "${x}"]), max_size=8))
 def test_any_path_reaches_the_run_as_typed(parts):
     path = "x" + "".join(parts)

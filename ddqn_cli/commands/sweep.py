@@ -3,7 +3,6 @@
 import hashlib
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 
 from hydra.core.hydra_config import HydraConfig
@@ -34,7 +33,7 @@ def sweep(composer: Composer, jobs: Sequence[Job], arguments: Sequence[str]) -> 
 
     def task(config: DictConfig) -> float | None:
         hydra = HydraConfig.get()
-        run = folder / Path(hydra.runtime.output_dir).name
+        run = folder / hydra.sweep.subdir
         print(f"\nJob {hydra.job.num + 1} of {len(jobs)}: {run.name}", flush=True)
         try:
             score = train(

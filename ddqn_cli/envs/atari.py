@@ -36,10 +36,11 @@ class AtariGame:
 
     def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
         # A snapshot from mid-game does not restore every game (Q*bert, Tetris), and a reset depends
-        # on earlier play. A snapshot taken just after the reset, plus the actions since, does.
+        # on earlier play. A snapshot taken just after a reset, loaded just after a reset, and
+        # followed by the actions played since, does.
         ale = self._ale
+        ale.reset_game()
         if origin is None:
-            ale.reset_game()
             origin = ale.cloneState(include_rng=True).serialize()
         else:
             ale.restoreState(ALEState(origin))

@@ -89,6 +89,8 @@ def test_a_new_emulator_goes_on_from_a_saved_game(game, steps):
         for action in actions[:count]:
             old.step(action)
 
+    new.start(seed=0)
+    new.step(0)
     assert new.load_state_dict(old.state_dict())
     for seed in (3, 4):
         for action in actions[:80]:
