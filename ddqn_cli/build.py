@@ -56,7 +56,7 @@ def make_parts(settings: Settings, runtime: Runtime) -> Parts:
     learner = Learner(network, settings.agent, settings.optim, bf16=runtime.precision == "bf16")
     lanes += make_lanes(env, env.num_envs - 1)
     return Parts(
-        ledger=Ledger(learning_starts=settings.warmup),
+        ledger=Ledger(learning_starts=settings.learning_starts),
         lanes=Lanes(lanes, generator(seed, Stream.LANES)),
         actor=Actor(network, len(task.actions), generator(seed, Stream.ACTOR)),
         learner=learner,

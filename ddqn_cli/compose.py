@@ -115,10 +115,14 @@ def job_of(config: DictConfig, recipe: str | None) -> Job:
     if not isinstance(run, dict) or run.keys() - {"dir"}:
         raise UsageError("The only setting under run is run.dir.")
     settings = parse_settings(raw)
-    # A run folder holds no absolute path.
-    init = {key: path and os.path.relpath(path) for key, path in settings.init}
+    init = {key: path and _relative(path) for key, path in settings.init}
     settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
     return Job(settings, None if run.get("dir") is None else Path(str(run["dir"])), recipe)
+
+
+def _relative(path: str) -> str:
+    """A run folder holds no absolute path, unless it leads to another drive of Windows."""
+    return os.path.relpath(path) if Path(path).drive in ("", Path.cwd().drive) else path
 
 
 def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:

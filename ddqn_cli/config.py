@@ -129,7 +129,7 @@ class ModelSettings(Section):
     activation: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"]
     norm: Literal["none", "layer", "batch"]
     split_streams: bool
-    center_input: bool
+    standardize_input: bool
     input_scale: Positive
     output_gain: Positive
     native_screen: Size
@@ -237,8 +237,8 @@ class Settings(Section):
         return self.env.num_envs * self.env.frame_skip
 
     @property
-    def warmup(self) -> int:
-        """Frames before the first update: at least those that complete one n-step return."""
+    def learning_starts(self) -> int:
+        """The warm-up, or if that is shorter, the frames that complete one n-step return."""
         return max(self.schedule.warmup, (self.agent.n_step + 1) * self.frames_per_pass)
 
     @model_validator(mode="after")

@@ -45,7 +45,7 @@ def choose_runtime(device: str, precision: str, threads: int | str) -> Runtime:
 def has_device(name: str) -> bool:
     kind, _, index = name.partition(":")
     if kind == "cuda":
-        return int(index or 0) < torch.cuda.device_count()
+        return torch.cuda.is_available() and int(index or 0) < torch.cuda.device_count()
     return kind == "cpu" or torch.backends.mps.is_available()
 
 

@@ -11,7 +11,7 @@ from ddqn_cli.games import find_game
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
 PATH_KEYS = ("run.dir", "output", "init.weights", "init.replay")
 _OPEN_ENDED = ("eval.env.", "optim.kwargs.")  # keys under these need not exist beforehand
-_EVALUATION_LENGTHS = {"eval.episodes", "eval.frames"}
+_OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
 
 
 def split(override: str) -> tuple[str, str]:
@@ -24,8 +24,10 @@ def split(override: str) -> tuple[str, str]:
 
 def with_implied(overrides: Sequence[str]) -> list[str]:
     """An evaluation lasts for episodes or for frames, so typing one turns the other off."""
-    untyped = _EVALUATION_LENGTHS - {split(override)[0] for override in overrides}
-    return [*overrides, f"{untyped.pop()}=0"] if len(untyped) == 1 else list(overrides)
+    match [pair for pair in map(split, overrides) if pair[0] in _OTHER_LENGTH]:
+        case [(key, value)] if value != "0":
+            return [*overrides, f"{_OTHER_LENGTH[key]}=0"]
+    return list(overrides)
 
 
 def for_hydra(override: str, env_options: Collection[str]) -> str:

@@ -150,8 +150,8 @@ class Trainer:
         learner, replay = self._parts.learner, self._parts.replay
         slots, errors = [], []
         for frames in multiples(schedule.update_every, max(before, ledger.learning_starts), after):
-            if ledger.updates == 0 and settings.model.center_input:
-                learner.center_on(replay.mean_frame())
+            if ledger.updates == 0 and settings.model.standardize_input:
+                learner.standardize(*replay.pixel_statistics())
             beta, lr = interpolate(settings.buffer.beta, frames), self._lr(frames)
             for _ in range(schedule.updates):
                 batch = replay.sample(agent.batch_size, agent.n_step, agent.gamma, beta)

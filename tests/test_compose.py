@@ -58,6 +58,7 @@ def test_open_ended_keys_need_no_plus():
 def test_typing_one_length_of_evaluation_turns_the_other_off():
     assert settings_for("recipe=dqn", "eval.episodes=3").eval.frames == 0
     assert settings_for("eval.frames=9k").eval.episodes == 0
+    assert settings_for("eval.frames=0") == settings_for()
 
 
 def test_lengths_are_resolved_once_and_survive_a_round_trip():

@@ -4,7 +4,7 @@ hidden: ???
 activation: relu
 norm: none
 split_streams: true
-center_input: false
+standardize_input: false
 input_scale: 255
 output_gain: 1.0
 native_screen: 84

@@ -5,7 +5,7 @@ convs: [[16, 6, 3], [32, 3, 2], [32, 3, 1]]
 hidden: [256]
 norm: layer
 split_streams: false
-center_input: true
+standardize_input: true
 input_scale: 32
 output_gain: 0.1
 native_screen: 42

@@ -24,7 +24,7 @@ class Learner:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
         self._agent, self._optim, self._bf16 = agent, optim, bf16
-        self._device = online.offset.device
+        self._device = online.device
         self._weights = list(online.parameters())
         self._optimizer = make_optimizer(self._weights, optim)
         # Summed on the device, and read only when it is time to log.
@@ -83,14 +83,11 @@ class Learner:
             else:
                 target.copy_(online)
 
-    def center_on(self, frame: Array) -> None:
-        """Have `frame` subtracted from every input, so that what moves stands out.
-
-        A network that came with an offset, from `init.weights`, has learned with it and keeps it.
-        """
-        if not self.online.offset.any():
-            for network in (self.online, self.target):
-                network.offset.copy_(torch.from_numpy(frame).unsqueeze(-1))
+    def standardize(self, mean: Array, std: Array) -> None:
+        """Standardise the input, unless `init.weights` brought statistics of its own."""
+        if not self.online.input.mean.any():
+            self.online.input.fit(mean, std)
+            self.target.input.fit(mean, std)
 
     def take_figures(self) -> dict[str, float]:
         """Means over the updates since the last call; empty if there was none."""

@@ -23,19 +23,45 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 class QNetwork(nn.Module):
     """Unscaled observations [B, height, width, stack] in, Q-values [B, actions] out."""
 
-    offset: Tensor
-
     def __init__(self, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
-        self._scale = 1 / model.input_scale
-        self.register_buffer("offset", torch.zeros(task.obs_shape))
+        self.input = InputScaling(task.obs_shape, model.input_scale)
         self.convs, features = _convolutions(task, model)
         self.head = QHead(features, len(task.actions), model, agent)
 
+    @property
+    def device(self) -> torch.device:
+        return self.input.mean.device
+
     def forward(self, obs: Tensor) -> Tensor:
         # Both permutations only relabel memory that is channels-last throughout.
-        images = (obs - self.offset).mul_(self._scale).permute(0, 3, 1, 2)
+        images = self.input(obs).permute(0, 3, 1, 2)
         return self.head(self.convs(images).permute(0, 2, 3, 1).flatten(1))
+
+
+class InputScaling(nn.Module):
+    """(obs - mean) / (std + scale), pixel by pixel. Until it is fitted, that is obs / scale.
+
+    Fitting removes the background, and tones down what is large and always changing, such as a
+    score, beside what is small and seldom at any one place, such as a ball.
+    """
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, shape: tuple[int, ...], scale: float) -> None:
+        super().__init__()
+        self._scale = scale
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("gain", torch.full(shape, 1 / scale))
+
+    def fit(self, mean: Array, std: Array) -> None:
+        """Take the statistics of single frames for every frame of a stack."""
+        self.mean.copy_(torch.from_numpy(mean).unsqueeze(-1))
+        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).unsqueeze(-1))
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return (obs - self.mean).mul_(self.gain)
 
 
 class QHead(nn.Module):

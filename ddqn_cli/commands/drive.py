@@ -6,6 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from ddqn_cli.build import make_evaluator
 from ddqn_cli.commands import summary
 from ddqn_cli.errors import DdqnError, DivergedError, Stopped
@@ -13,7 +15,7 @@ from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
 from ddqn_cli.runs.progress import Terminal, command
 from ddqn_cli.runs.writer import RunWriter
-from ddqn_cli.signals import stop_on_signals
+from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import Parts, Trainer
 
 
@@ -29,33 +31,20 @@ def drive(
     run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
 ) -> TrainResult:
     """Train in the locked folder `run`, from `start` or from the beginning."""
-    settings, ledger = record.settings, parts.ledger
+    ledger = parts.ledger
     with stop_on_signals() as stop:
         try:
             with closing(RunWriter(run, record, start)) as writer:
                 terminal.log_to(run / LOG_FILE)
                 summary.opening(run, record, parts, terminal)
-                evaluator = make_evaluator(settings, parts.learner.online)
-                trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
-                # What came from another folder is saved at once, so that this one stands alone.
-                if start.run != run if start else settings.init.weights or settings.init.replay:
-                    trainer.save(numbered=False)
-                try:
-                    reason = trainer.run()
-                except BaseException as error:
-                    with suppress(OSError):
-                        stopped = isinstance(error, KeyboardInterrupt)
-                        writer.set_status("stopped" if stopped else "failed", ledger.frames)
-                    raise
-                record.reason, record.score = reason, ledger.current_score
-                writer.set_status("finished", ledger.frames)
+                reason = _train(writer, parts, start, terminal, stop)
         except Stopped as stopped:
             terminal.say(
                 f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
                 f"and saved. To continue:\n  {command('resume', run)}"
             )
             raise
-        except (DivergedError, OSError) as error:
+        except (DivergedError, OSError, torch.OutOfMemoryError) as error:
             failure = DdqnError(_explain(error, run, record, ledger.frames))
             terminal.note_failure(failure)
             raise failure from error
@@ -67,10 +56,38 @@ def drive(
     return TrainResult(run, record.frames, record.score)
 
 
+def _train(
+    writer: RunWriter, parts: Parts, start: Checkpoint | None, terminal: Terminal, stop: StopRequest
+) -> str:
+    """Run the loop, and record how it ended."""
+    record, settings = writer.record, writer.record.settings
+    evaluator = make_evaluator(settings, parts.learner.online)
+    trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
+    branched = start is not None and start.run != writer.run
+    warm = start is None and (settings.init.weights or settings.init.replay)
+    try:
+        if branched or warm:  # so that this folder no longer depends on the other
+            trainer.save(numbered=False)
+        reason = trainer.run()
+    except BaseException as error:
+        with suppress(OSError):
+            stopped = isinstance(error, KeyboardInterrupt)
+            writer.set_status("stopped" if stopped else "failed", parts.ledger.frames)
+        raise
+    record.reason, record.score = reason, parts.ledger.current_score
+    writer.set_status("finished", parts.ledger.frames)
+    return reason
+
+
 def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str:
     kept = "There was no checkpoint yet."
     if record.checkpoint is not None:
         kept = f"The checkpoint at {record.checkpoint:,} frames is whole."
+    if isinstance(error, torch.OutOfMemoryError):
+        return (
+            f"The GPU ran out of memory at {frames:,} frames. {kept} Free it and resume, or start "
+            "again with a lower agent.batch_size."
+        )
     if not isinstance(error, OSError):
         return (
             f"Training diverged at {frames:,} frames. {error} These weights were not saved. "

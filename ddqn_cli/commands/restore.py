@@ -14,6 +14,7 @@ from ddqn_cli.hardware import (
     has_device,
     usable_cores,
 )
+from ddqn_cli.records import State
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.progress import Terminal
@@ -33,13 +34,9 @@ def restored(
     with configured(runtime, settings.deterministic):
         parts = make_parts(settings, runtime)
         if checkpoint:
-            then, now = flatten(checkpoint.origin), flatten(origin)
-            inexact = [
-                f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
-                for key in then | now
-                if then.get(key) != now.get(key)
-            ]
-            inexact += _load(parts, settings, checkpoint)
+            inexact = _arithmetic_changes(checkpoint, origin, settings) + _load(
+                parts, settings, checkpoint
+            )
         else:
             inexact = []
             warm_start(settings, parts, terminal)
@@ -77,6 +74,19 @@ def _runtime(record: RunRecord, settings: Settings) -> Runtime:
     return choose_runtime(**asked)
 
 
+def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Settings) -> list[str]:
+    """The reasons, if any, why sums will not round as they would have."""
+    then, now = flatten(checkpoint.origin), flatten(origin)
+    reasons = [
+        f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
+        for key in then | now
+        if then.get(key) != now.get(key)
+    ]
+    if now["runtime.device"] != "cpu" and not settings.deterministic:
+        reasons.append("a GPU does not repeat itself without deterministic=true")
+    return reasons
+
+
 def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]:
     """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
     state, inexact = checkpoint.state, []
@@ -88,10 +98,10 @@ def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]
         parts.replay.load_state_dict(state["replay"])
         for block in checkpoint.blocks():
             parts.replay.load_block(block)
-    elif ledger.frames:
-        held = int((state["replay"]["written"] - state["replay"]["oldest"]).sum())
+    elif held := int((state["replay"]["written"] - state["replay"]["oldest"]).sum()):
         pause = max(
-            settings.warmup, min(settings.checkpoint.refill, held * settings.env.frame_skip)
+            settings.learning_starts,
+            min(settings.checkpoint.refill, held * settings.env.frame_skip),
         )
         ledger.learning_starts = max(ledger.learning_starts, ledger.frames + pause)
         inexact.append(

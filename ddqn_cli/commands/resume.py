@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from ddqn_cli.runs.directory import (
 )
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.progress import Terminal, quote
-from ddqn_cli.runs.recovery import Damage, find_start, locate, recover_record
+from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.training import Ledger, reason_to_finish
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
@@ -42,16 +43,16 @@ def may_change(key: str) -> bool:
 
 def resume(path: Path, overrides: Sequence[str] = ()) -> TrainResult:
     values = read_overrides(overrides)
-    target, refill = values.pop("run.dir", None), values.pop("refill", False)
-    if not isinstance(refill, bool):
-        raise UsageError(f"refill={refill}: expected true or false.")
+    target, drop_replay = values.pop("run.dir", None), values.pop("drop_replay", False)
+    if not isinstance(drop_replay, bool):
+        raise UsageError(f"drop_replay={drop_replay}: expected true or false.")
     run, named = locate(path)
     elsewhere = target is not None and Path(target).resolve() != run.resolve()
     if elsewhere or named not in (None, *list_checkpoints(run)[:1]):
-        return _branch(run, named, target and Path(target), values, refill)
+        return _branch(run, named, target and Path(target), values, drop_replay)
     with locked(run):
         record, damage = recover_record(run)
-        return carry_on(run, record, damage, _changed(record.settings, values), named, refill)
+        return carry_on(run, record, damage, _changed(record.settings, values), named, drop_replay)
 
 
 def carry_on(
@@ -60,13 +61,13 @@ def carry_on(
     damage: Damage,
     settings: Settings,
     only: Path | None = None,
-    refill: bool = False,
+    drop_replay: bool = False,
 ) -> TrainResult:
     """Continue the locked folder `run` in place, under `settings`."""
     terminal = Terminal()
     if record.status == "finished" and record.reason and settings == record.settings:
         return _leave_alone(run, record, record.reason, terminal)
-    start = find_start(run, record, only, may_refill=refill or not settings.checkpoint.replay)
+    start = find_start(run, record, only, drop_replay or not settings.checkpoint.replay)
     checkpoint, damage = start.checkpoint, damage | start.damage
     if checkpoint:
         _check_budget(record.settings, settings, checkpoint)
@@ -98,15 +99,15 @@ def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) 
 
 
 def _branch(
-    run: Path, named: Path | None, target: Path | None, values: Mapping[str, Any], refill: bool
+    run: Path, named: Path | None, target: Path | None, values: Mapping[str, Any], drop_replay: bool
 ) -> TrainResult:
     """Continue in a new folder, and only read the old one."""
     terminal = Terminal()
     old, _ = recover_record(run)
-    checkpoint, damage = find_start(run, old, named, may_refill=refill)
+    settings = _changed(old.settings, values)
+    checkpoint, damage = find_start(run, old, named, drop_replay or not settings.checkpoint.replay)
     if checkpoint is None:
         raise UsageError(f"{run} has no checkpoint to branch from. Resume it without run.dir.")
-    settings = _changed(old.settings, values)
     _check_budget(old.settings, settings, checkpoint)
     if target:
         check_vacant(target)
@@ -117,14 +118,9 @@ def _branch(
         f"Branching from {source.name} at {checkpoint.frames:,} frames into a new folder. "
         "The old one stays as it is."
     )
-    record = RunRecord(
-        settings=old.settings,
-        recipe=old.recipe,
-        exact=old.exact,
-        resumes=[each for each in old.resumes if each["frames"] < checkpoint.frames],
-        branched_from=source.name,
-        **checkpoint.origin,
-    )
+    record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
+    record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
+    record.branched_from = source.name
     with restored(record, settings, checkpoint, terminal) as parts:
         beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
         beside = beside if run.is_absolute() else Path(os.path.relpath(beside))
@@ -138,7 +134,7 @@ def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
     for key in values:
         if key not in TRAIN_KEYS and not key.startswith(("eval.env.", "optim.kwargs.")):
-            raise UsageError(unknown_key(key, [*TRAIN_KEYS, "refill"]))
+            raise UsageError(unknown_key(key, [*TRAIN_KEYS, "drop_replay"]))
     if not (refused := [key for key in values if key in GROUPS]):
         settings = parse_settings(applied(values, saved.model_dump(mode="json")))
         if not (refused := [key for key in differences(saved, settings) if not may_change(key)]):
@@ -150,7 +146,8 @@ def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
 
 
 def _check_budget(saved: Settings, settings: Settings, checkpoint: Checkpoint) -> None:
-    if saved.schedule.frames != (budget := settings.schedule.frames) < checkpoint.frames:
+    budget = settings.schedule.frames
+    if budget != saved.schedule.frames and budget < checkpoint.frames:
         raise UsageError(
             f"schedule.frames={budget} is less than the {checkpoint.frames} frames already "
             "played. It is the run's total: give a larger number."

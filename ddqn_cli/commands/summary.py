@@ -29,7 +29,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
         f"{format_bytes(layout.slots * layout.row_bytes)} of memory when full",
         "Budget": _span(settings, schedule.frames, from_start=True),
-        "Warm-up": _span(settings, settings.warmup, from_start=True),
+        "Warm-up": _span(settings, settings.learning_starts, from_start=True),
         "Update": f"{schedule.updates} x batch {agent.batch_size} "
         + _every(settings, Period(schedule.update_every, "frames")),
         "Target": _every(settings, Period(schedule.target_every, "frames")),
@@ -70,7 +70,7 @@ def protocol(env: EnvSettings) -> str:
 
 def _span(settings: Settings, frames: int, from_start: bool = False) -> str:
     schedule = settings.schedule
-    learning = max(frames - settings.warmup, 0) if from_start else frames
+    learning = max(frames - settings.learning_starts, 0) if from_start else frames
     updates = learning / schedule.update_every * schedule.updates if schedule.update_every else 0
     steps = format_count(frames / settings.env.frame_skip)
     return f"{format_count(frames)} frames ({steps} steps, {format_count(updates)} updates)"

@@ -54,7 +54,7 @@ keys:
   device, precision, threads, deterministic
   eval.every, .episodes, .frames, .num_envs; checkpoint.*; log.every
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
-  refill=true        if the saved replay is damaged, go on without it (not exact)
+  drop_replay=true   if the saved replay is damaged, go on without it (not exact)
 """
 
 EVALUATE = """\

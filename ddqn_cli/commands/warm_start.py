@@ -12,14 +12,17 @@ from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.training import Parts
 
 # What a stored frame, action or reward means depends on these.
-_SHARED_BY_REPLAYS = ("game", "screen_size", "frame_skip", "clip_rewards", "full_action_space")
+_SHARED_BY_REPLAYS = (
+    *("game", "screen_size", "frame_skip", "max_pool"),
+    *("clip_rewards", "life_loss_terminal", "full_action_space"),
+)
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
     if settings.init.weights:
         weights = find_weights(Path(settings.init.weights))
         check_fits(weights, parts.lanes.task, settings.model, settings.agent)
-        for key in ("activation", "input_scale"):  # these leave no mark on the shapes
+        for key in ("activation", "standardize_input"):  # these leave no mark on the shapes
             if (theirs := getattr(weights.model, key)) != getattr(settings.model, key):
                 raise UsageError(f"{weights.path} was trained with model.{key}={theirs}. Set that.")
         parts.learner.online.load_state_dict(weights.network)

@@ -1,5 +1,7 @@
 """One Atari emulator, with the preprocessing of Gymnasium's `AtariPreprocessing`."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
@@ -43,7 +45,10 @@ class AtariGame:
         if origin is None:
             origin = ale.cloneState(include_rng=True).serialize()
         else:
-            ale.restoreState(ALEState(origin))
+            with suppress(
+                SystemError
+            ):  # another version's snapshot: the lane will see the game differ
+                ale.restoreState(ALEState(origin))
         self.origin = origin
         self._rng = np.random.default_rng(seed)
         self._held = Action.NOOP

@@ -27,7 +27,7 @@ ROW = np.dtype(
 )
 _OLDEST_AGE = 255
 _SAMPLER_BYTES = 9  # a priority and its share of the sum tree
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 2**20
 
 
 class Layout(NamedTuple):
@@ -143,12 +143,14 @@ class ReplayBuffer:
         back = np.minimum(back, self._rows["age"][slots])
         return stack_frames(self._frames.gather(self._shifted(slots, -back)))
 
-    def mean_frame(self, most: int = 1024) -> Array:
-        """The mean of about `most` frames, evenly spread over what is held."""
-        stride = -(-len(self) // most)
-        held = enumerate(zip(self.oldest, self.written, strict=True))
-        slots = [self._slots(lane, np.arange(begin, end, stride)) for lane, (begin, end) in held]
-        return self._frames.gather(np.concatenate(slots)).mean(axis=0, dtype=np.float32)
+    def pixel_statistics(self) -> tuple[Array, Array]:
+        """Each pixel's mean and standard deviation over the frames that are held."""
+        total, squares = np.zeros((2, *self.layout.task.frame_shape))
+        for block in self.blocks(self.oldest):
+            total += block.frames.sum(axis=0, dtype=np.float64)
+            squares += np.square(block.frames, dtype=np.float64).sum(axis=0)
+        mean = total / len(self)
+        return mean, np.sqrt(np.maximum(squares / len(self) - mean**2, 0))
 
     def blocks(self, since: Array) -> Iterator[Block]:
         """The held rows from each lane's number in `since` on, a little at a time."""

@@ -22,6 +22,7 @@ class Checkpoint(NamedTuple):
     frames: int
     settings: Settings
     origin: State  # the runtime, hardware and packages that it was saved under
+    exact: bool
     state: State
     chunks: list[State] | None  # None if the replay was not saved
 

@@ -5,6 +5,7 @@ follows its last row in each lane.
 """
 
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,8 +24,10 @@ def write_chunks(run: Path, frames: int, blocks: Iterable[Block]) -> list[State]
     """Save `blocks` for the checkpoint at `frames`, and return the chunks' entries."""
     (run / FOLDER).mkdir(exist_ok=True)
     entries = []
-    for number, group in enumerate(_compressed_groups(blocks)):
-        name = f"{frames}-{number}.safetensors"
+    # A chunk of an earlier save at this frame count may be in use.
+    names = (f"{frames}-{number}.safetensors" for number in itertools.count())
+    free = (name for name in names if not (run / FOLDER / name).exists())
+    for group, name in zip(_compressed_groups(blocks), free, strict=False):
         content = {str(index): block for index, block in enumerate(group)}
         digest = write_archive(run / FOLDER / name, "replay", content)
         ends = [[block["lane"], block["end"]] for block in group]

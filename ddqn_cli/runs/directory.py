@@ -1,6 +1,5 @@
 """A run folder: claiming it, its lock, and the two files that say what run it is."""
 
-import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
 from ddqn_cli.runs.archive import FORMAT_VERSION, check_version, checksum
-from ddqn_cli.runs.files import rename, unused, write_atomically
+from ddqn_cli.runs.files import numbered, rename, write_atomically
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
 _LOCK_FILE = ".lock"
@@ -127,8 +126,7 @@ def check_vacant(path: Path) -> None:
 
 def make_folder(path: Path, unique: bool = False) -> Path:
     """Create `path`; if `unique` and it is taken, the first free one of path-2, path-3, ..."""
-    for number in itertools.count(1):
-        candidate = path if number == 1 else path.with_name(f"{path.name}-{number}")
+    for candidate in numbered(path):
         try:
             candidate.mkdir(parents=True, exist_ok=not unique)
             break
@@ -160,6 +158,6 @@ def locked(run: Path) -> Iterator[None]:
 def set_aside(run: Path, path: Path) -> Path:
     """Move a damaged file or folder out of the way, and return where it went."""
     (run / _DAMAGED_FOLDER).mkdir(exist_ok=True)
-    target = unused(run / _DAMAGED_FOLDER / path.name)
+    target = next(each for each in numbered(run / _DAMAGED_FOLDER / path.name) if not each.exists())
     rename(path, target)
     return target

@@ -1,6 +1,8 @@
 """Writing that a kill or a power cut cannot leave half done: write, sync, then rename."""
 
+import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 PARTIAL = ".partial"
@@ -29,10 +31,8 @@ def rename(source: Path, target: Path) -> None:
             os.close(folder)
 
 
-def unused(path: Path) -> Path:
-    """`path` if it is free, else the first free one of path-2, path-3 and so on."""
-    number, candidate = 1, path
-    while candidate.exists():
-        number += 1
-        candidate = path.with_name(f"{path.name}-{number}")
-    return candidate
+def numbered(path: Path) -> Iterator[Path]:
+    """path, path-2, path-3 and so on, for finding a name that is free."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.name}-{number}")

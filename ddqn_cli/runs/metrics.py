@@ -95,7 +95,8 @@ class _Board:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         for earlier in folder.glob("events.out.tfevents.*"):
-            earlier.unlink()
+            with suppress(PermissionError):  # Windows, while TensorBoard reads it
+                earlier.unlink()
         file = (folder / f"events.out.tfevents.{time.time_ns()}.ddqn").open("wb", buffering=0)
         self._writer = RecordWriter(file)
         self._opened = time.time()

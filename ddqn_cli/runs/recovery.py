@@ -1,5 +1,6 @@
 """Finding where a run can go on from. Nothing here changes a file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,17 +41,19 @@ def recover_record(run: Path) -> tuple[RunRecord, Damage]:
     except DamagedFileError as error:
         for path in list_checkpoints(run):
             try:
-                return record_of(read_checkpoint(path)), {error.path: error}
+                newest = read_checkpoint(path)
+                return replace(record_of(newest), id=newest.run_id), {error.path: error}
             except DamagedFileError:
                 continue
         raise UsageError(f"{error} No checkpoint can replace it: start a new run.") from None
 
 
 def record_of(checkpoint: Checkpoint) -> RunRecord:
-    return RunRecord(id=checkpoint.run_id, settings=checkpoint.settings, **checkpoint.origin)
+    """The record of a new run that has what `checkpoint` knows."""
+    return RunRecord(settings=checkpoint.settings, exact=checkpoint.exact, **checkpoint.origin)
 
 
-def find_start(run: Path, record: RunRecord, only: Path | None, may_refill: bool) -> Start:
+def find_start(run: Path, record: RunRecord, only: Path | None, may_drop_replay: bool) -> Start:
     """The newest checkpoint that is whole, or `only` that one; failing that, one without replay."""
     damage: Damage = {}
     paths = [only] if only else list_checkpoints(run)
@@ -68,15 +71,20 @@ def find_start(run: Path, record: RunRecord, only: Path | None, may_refill: bool
                 lost = damage | {error.path: error}
                 without_replay = Start(checkpoint._replace(chunks=None), lost)
             damage[path] = error
+    if not damage and record.branched_from:
+        raise UsageError(
+            f"{run} was interrupted while it was copied from {record.branched_from}, and holds "
+            "nothing of its own. Delete it, and branch again."
+        )
     if not damage:
         return Start(None, {})
-    if without_replay and may_refill:
+    if without_replay and may_drop_replay:
         return without_replay
 
     if without_replay:
         remedy = (
             "Restore it from a backup, or go on without the saved replay, which is not exact:\n  "
-            + command("resume", only or run, "refill=true")
+            + command("resume", only or run, "drop_replay=true")
         )
     else:
         remedy = (

@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.config import AgentSettings, EnvSettings, ModelSettings, Section, Settings, parse
+from ddqn_cli.config import (
+    AgentSettings,
+    BufferSettings,
+    EnvSettings,
+    ModelSettings,
+    OptimSettings,
+    Section,
+    Settings,
+    parse,
+)
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import read_archive, write_archive
@@ -19,6 +28,8 @@ class Weights(NamedTuple):
     env: EnvSettings
     model: ModelSettings
     agent: AgentSettings
+    optim: OptimSettings
+    buffer: BufferSettings
     eval_env: EnvSettings
     eval_epsilon: float
 
@@ -32,6 +43,8 @@ class Weights(NamedTuple):
             env=settings.env,
             model=settings.model,
             agent=settings.agent,
+            optim=settings.optim,
+            buffer=settings.buffer,
             eval_env=settings.eval_env,
             eval_epsilon=settings.eval.epsilon,
         )
@@ -62,6 +75,8 @@ def read_weights(path: Path) -> Weights:
             env=parse(EnvSettings, content["env"], "env"),
             model=parse(ModelSettings, content["model"], "model"),
             agent=parse(AgentSettings, content["agent"], "agent"),
+            optim=parse(OptimSettings, content["optim"], "optim"),
+            buffer=parse(BufferSettings, content["buffer"], "buffer"),
             eval_env=parse(EnvSettings, content["eval_env"], "eval.env"),
             eval_epsilon=content["eval_epsilon"],
         )

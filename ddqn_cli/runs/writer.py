@@ -84,6 +84,7 @@ class RunWriter:
             frames=frames,
             settings=settings,
             origin=self.record.origin,
+            exact=self.record.exact,
             state=state | {"tables": self.tables.state_dict(), "best": self._best},
             chunks=entries,
         )

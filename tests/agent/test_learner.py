@@ -53,6 +53,14 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
     assert learner.take_figures() == {}
 
 
+def test_both_networks_are_standardised_and_only_once():
+    learner = make_learner("model.input_scale=8")
+    learner.standardize(np.full((7, 7), 100.0), np.full((7, 7), 2.0))
+    learner.standardize(np.full((7, 7), 50.0), np.full((7, 7), 9.0))
+    for network in (learner.online, learner.target):
+        assert network.input(torch.full((1, 7, 7, 4), 130.0)).unique().item() == pytest.approx(3)
+
+
 def test_worked_polyak_steps():
     learner = make_learner("agent.target_tau=0.005")
     next(learner.online.parameters()).detach().fill_(1)

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from ddqn_cli.commands.evaluate import evaluate
 from ddqn_cli.runs.archive import read_archive, write_archive
-from tests.support import contents, ddqn, train
+from tests.support import HARD, contents, ddqn, train
 
 
 def test_a_run_and_its_lone_weights_file_play_the_same_games(finished, straight, capsys):
@@ -75,7 +75,7 @@ def test_an_absurd_header_is_refused_before_memory_is_taken(group, key, value, s
 
 
 def test_another_runs_weights_in_the_folder_are_noticed(finished, capsys):
-    other = train(Path("other"), "seed=1", "schedule.frames=400", "eval.every=0")
+    other = train(Path("other"), "optim.lr=0.01", "schedule.frames=400", "eval.every=0", base=HARD)
     shutil.copy(other / "weights/latest.safetensors", finished / "weights")
     assert ddqn("evaluate", finished) == 2
     assert "latest.safetensors belongs to another run" in capsys.readouterr().err

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from ddqn_cli.envs.atari import AtariGame
 from ddqn_cli.runs import files
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
@@ -129,13 +130,14 @@ def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
     assert "not exact: precision was fp32 and is now bf16" in capsys.readouterr().err
 
 
-def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, monkeypatch, capsys):
-    from ddqn_cli.envs.atari import AtariGame
-
+def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monkeypatch, capsys):
     resized = AtariGame._resized
     monkeypatch.setattr(AtariGame, "_resized", lambda game: resized(game) + 1)
-    assert ddqn("resume", stopped) == 0
+    stop_at(0, "resume", stopped, "checkpoint.keep=9")
     assert "fresh ones begin" in capsys.readouterr().err
+    assert ddqn("resume", stopped) == 0
+    assert not capsys.readouterr().err
+    assert not record(stopped)["exact"]
 
 
 @pytest.mark.parametrize("name", ["1800-0.safetensors", "latest", "state.safetensors", "run.json"])

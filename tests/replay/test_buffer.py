@@ -146,6 +146,14 @@ def test_worked_n_step_returns(second, next_value, target):
     assert batch.reward[first] + batch.discount[first] * next_value == pytest.approx(target)
 
 
+def test_pixel_statistics_cover_what_is_held():
+    buffer = make_buffer(lanes=2, depth=10, stack=1, n_step=1)
+    fill(buffer, [["step", "step"]] * 25)
+    mean, std = buffer.pixel_statistics()
+    assert mean.tolist() == [0.5, 19.5]  # lanes 0 and 1; rows 15 to 24
+    assert std == pytest.approx([0.5, np.arange(10).std()])
+
+
 def test_a_transition_of_84x84_takes_under_7300_bytes():
     layout = Layout(Task((84, 84), 4, ()), lanes=8, capacity=4000, horizon=3)
     sampler = PrioritizedSampler(layout.slots, 0.6, 1e-3, np.random.default_rng(0))
