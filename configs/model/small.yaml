@@ -6,6 +6,6 @@ hidden: [256]
 norm: layer
 split_streams: false
 standardize_input: true
-input_scale: 32
+input_scale: 12
 output_gain: 0.1
 native_screen: 42

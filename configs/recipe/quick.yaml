@@ -2,19 +2,23 @@
 # ddqn train env=pong
 # The default: a good score in minutes on a CPU, by the rules of the Double DQN paper.
 env:
-  num_envs: 8
+  num_envs: 16
 agent:
   dueling: true
   gamma: 0.98
   n_step: 8
+  batch_size: 64
 buffer:
   sampler: prioritized
   capacity: 100k
   beta: 0.4
 optim:
-  lr: 1e-3
+  name: AdamW
+  lr: 1.5e-3
+  eps: 2e-5
+  weight_decay: 0.05
   lr_factor: [[0, 1.0], [100%, 0.05]]
 eval:
   every: 50%
 checkpoint:
-  every: 250k
+  every: 200k

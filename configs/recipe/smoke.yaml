@@ -6,6 +6,8 @@ defaults: [quick, /schedule/smoke, _self_]
 env:
   num_envs: 2
   max_episode_frames: 600
+agent:
+  batch_size: 32
 buffer:
   capacity: 2000
 eval:

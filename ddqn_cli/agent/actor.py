@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ddqn_cli.agent.networks import QNetwork, as_input
+from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.records import Array, State
 
@@ -11,7 +11,7 @@ from ddqn_cli.records import Array, State
 def greedy_actions(network: QNetwork, obs: Array) -> Array:
     """The best action for each observation, by a network that is in evaluation mode."""
     with torch.inference_mode():
-        q_values = network(as_input(obs, network.device)).cpu().numpy()
+        q_values = network(network.input(obs)).cpu().numpy()
     if not np.isfinite(q_values).all():
         raise DivergedError("The network's Q-values are no longer finite.")
     return q_values.argmax(axis=1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.losses import LOSSES, td_target
-from ddqn_cli.agent.networks import QNetwork, as_input
+from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
 from ddqn_cli.config import AgentSettings, OptimSettings, flatten
 from ddqn_cli.errors import DivergedError
@@ -33,7 +33,7 @@ class Learner:
 
     def update(self, batch: Batch, lr: float) -> Tensor:
         """One gradient step. Returns the size of each TD error [B], still on the device."""
-        obs, next_obs = as_input(batch.obs, self._device), as_input(batch.next_obs, self._device)
+        obs, next_obs = self.online.input(batch.obs), self.online.input(batch.next_obs)
         action, reward, discount, weight = (
             torch.from_numpy(column).to(self._device, non_blocking=True)
             for column in (batch.action, batch.reward, batch.discount, batch.weight)

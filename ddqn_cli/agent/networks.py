@@ -21,7 +21,10 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 
 
 class QNetwork(nn.Module):
-    """Unscaled observations [B, height, width, stack] in, Q-values [B, actions] out."""
+    """Q-values [B, actions] are `network(network.input(obs))`, for obs [B, height, width, stack].
+
+    The two steps are apart so that a batch is scaled once for both networks.
+    """
 
     def __init__(self, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
@@ -33,9 +36,9 @@ class QNetwork(nn.Module):
     def device(self) -> torch.device:
         return self.input.mean.device
 
-    def forward(self, obs: Tensor) -> Tensor:
+    def forward(self, scaled: Tensor) -> Tensor:
         # Both permutations only relabel memory that is channels-last throughout.
-        images = self.input(obs).permute(0, 3, 1, 2)
+        images = scaled.permute(0, 3, 1, 2)
         return self.head(self.convs(images).permute(0, 2, 3, 1).flatten(1))
 
 
@@ -60,8 +63,13 @@ class InputScaling(nn.Module):
         self.mean.copy_(torch.from_numpy(mean).unsqueeze(-1))
         self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).unsqueeze(-1))
 
-    def forward(self, obs: Tensor) -> Tensor:
-        return (obs - self.mean).mul_(self.gain)
+    def forward(self, obs: Array) -> Tensor:
+        """Scaled observations on this module's device. They travel there as bytes."""
+        if self.mean.is_cpu:
+            floats = torch.from_numpy(obs.astype(np.float32))  # vectorised, unlike torch's cast
+        else:
+            floats = torch.from_numpy(obs).to(self.mean.device, non_blocking=True).float()
+        return floats.sub_(self.mean).mul_(self.gain)
 
 
 class QHead(nn.Module):
@@ -137,10 +145,3 @@ def _stream(
         parameter.detach().mul_(model.output_gain)
     layers.append(last)
     return layers
-
-
-def as_input(obs: Array, device: torch.device) -> Tensor:
-    """Observations as floats on `device`. They travel there as bytes."""
-    if device.type == "cpu":
-        return torch.from_numpy(obs.astype(np.float32))  # vectorised, which torch's cast is not
-    return torch.from_numpy(obs).to(device, non_blocking=True).float()

@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.agent.networks import as_input
 from ddqn_cli.build import make_network
 from ddqn_cli.config import flatten
 from ddqn_cli.records import Batch, Task
@@ -35,7 +34,7 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
     learner, batch = make_learner(f"agent.double={double}", "agent.loss=mse"), make_batch()
     learner.target.load_state_dict(make_learner(seed=1).online.state_dict())
     q, next_online, next_target = (
-        network(as_input(obs, torch.device("cpu"))).detach().numpy()
+        network(network.input(obs)).detach().numpy()
         for network, obs in (
             (learner.online, batch.obs),
             (learner.online, batch.next_obs),
@@ -58,7 +57,7 @@ def test_both_networks_are_standardised_and_only_once():
     learner.standardize(np.full((7, 7), 100.0), np.full((7, 7), 2.0))
     learner.standardize(np.full((7, 7), 50.0), np.full((7, 7), 9.0))
     for network in (learner.online, learner.target):
-        assert network.input(torch.full((1, 7, 7, 4), 130.0)).unique().item() == pytest.approx(3)
+        assert network.input(np.full((1, 7, 7, 4), 130)).unique().item() == pytest.approx(3)
 
 
 def test_worked_polyak_steps():
@@ -73,7 +72,7 @@ def test_worked_polyak_steps():
 def test_batch_norm_learns_its_statistics_in_updates_alone_and_passes_them_on():
     learner = make_learner("model.norm=batch")
     learner.update(make_batch(), lr=0.1)
-    learner.online(as_input(make_batch().obs, torch.device("cpu")))
+    learner.online(learner.online.input(make_batch().obs))
     learner.sync_target()
     online, target = learner.online.state_dict(), learner.target.state_dict()
     assert {int(x) for name, x in online.items() if "num_batches" in name} == {1}
