@@ -4,8 +4,6 @@
 # Later entries beat earlier ones. The null slots are filled only from the command line, so that
 # a group chosen there beats the recipe.
 defaults:
-  - env/_base
-  - buffer/_base
   - model/small
   - optim/adam
   - schedule/quick
@@ -27,6 +25,30 @@ deterministic: false
 
 run:
   dir: null
+
+# The no-op protocol of Mnih et al. 2015 and van Hasselt et al. 2016.
+env:
+  game: pong  # all that `env=<game>` sets; those choices are registered in compose.py
+  num_envs: 1
+  workers: 0
+  frame_skip: 4
+  frame_stack: 4
+  screen_size: ${model.native_screen}
+  max_pool: true
+  clip_rewards: true
+  sticky_prob: 0.0
+  noop_max: 30
+  life_loss_terminal: true
+  full_action_space: false
+  max_episode_frames: 108000  # 30 minutes of play
+
+buffer:
+  sampler: uniform
+  capacity: 1M  # transitions
+  # Used by the prioritized sampler; Schaul et al. 2016, proportional variant.
+  alpha: 0.6
+  beta: [[0, 0.4], [100%, 1.0]]
+  priority_floor: 1e-3
 
 agent:
   double: true

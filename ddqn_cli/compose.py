@@ -12,6 +12,7 @@ import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
@@ -46,7 +47,7 @@ class Composer:
         self._hydra, self._name = hydra, config_name
         options = hydra.config_loader.get_group_options("env")
         self._overrides = [typed.for_hydra(text, options) for text in typed.with_implied(overrides)]
-        self._parsed = [_parse(override) for override in self._overrides]
+        self._parsed = [_parse(override, hydra.config_loader) for override in self._overrides]
 
     def job(self) -> Job:
         for override in self._parsed:
@@ -111,6 +112,11 @@ def job_of(config: DictConfig, recipe: str | None) -> Job:
     with _explained():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         raw: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
+    if isinstance(raw.get("recipe"), dict):
+        raise UsageError(
+            f"The first line of recipe/{recipe}.yaml must be `# @package _global_`, with nothing "
+            "before it: save the file as UTF-8 without a byte-order mark."
+        )
     run = raw.pop("run", None) or {}
     if not isinstance(run, dict) or run.keys() - {"dir"}:
         raise UsageError("The only setting under run is run.dir.")
@@ -155,9 +161,9 @@ def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-def _parse(override: str) -> Override:
+def _parse(override: str, loader: ConfigLoader | None = None) -> Override:
     try:
-        return OverridesParser.create().parse_overrides([override])[0]
+        return OverridesParser.create(loader).parse_overrides([override])[0]
     except OverrideParseException:
         raise UsageError(
             f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "

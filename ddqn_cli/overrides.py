@@ -32,6 +32,8 @@ def with_implied(overrides: Sequence[str]) -> list[str]:
 
 def for_hydra(override: str, env_options: Collection[str]) -> str:
     key, value = split(override)
+    if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"):
+        raise UsageError(f"{key} has no effect here. Use run.dir, for a sweep too.")
     if key in PATH_KEYS and (path := typed_path(key, value)):
         return f"++{key}={literal(path)}"
     if key == "env" and value[:1] != "{" and "(" not in value:  # not a dict, choice() or glob()

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import cv2
 from numpy.typing import NDArray
 
+from ddqn_cli.units import counted
+
 Array = NDArray[Any]
 State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
 
@@ -83,9 +85,8 @@ class Evaluation:
         return statistics.fmean(self.scores)
 
     def __str__(self) -> str:
-        games = f"{len(self.games)} games" if len(self.games) > 1 else "1 game"
         spread = "std {std:.1f}, from {min:g} to {max:g}".format(**self.summary())
-        return f"mean score {self.mean:.1f} over {games} ({spread})"
+        return f"mean score {self.mean:.1f} over {counted(len(self.games), 'game')} ({spread})"
 
     def summary(self) -> dict[str, float]:
         return {

@@ -15,7 +15,7 @@ from ddqn_cli.envs.lanes import Lanes
 from ddqn_cli.errors import DivergedError, Stopped
 from ddqn_cli.records import Episode, Evaluation, State
 from ddqn_cli.replay.buffer import ReplayBuffer
-from ddqn_cli.runs.progress import Terminal
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.schedules import epsilon_at, interpolate, multiples
 from ddqn_cli.signals import StopRequest
@@ -106,7 +106,7 @@ class Trainer:
     def run(self) -> str:
         """Train to the end and return why it ended; on a signal, save and raise `Stopped`."""
         settings, ledger = self._settings, self._ledger
-        with self._terminal.progress(settings.schedule.frames, "frames") as self._show:
+        with self._terminal.progress(settings.schedule.frames, "frames") as self._progress:
             try:
                 self._settle()
                 while not (reason := reason_to_finish(settings, ledger)):
@@ -141,7 +141,7 @@ class Trainer:
         ledger.owes_evaluation = self._is_due(settings.eval.every, len(games))
         ledger.owes_checkpoint = self._is_due(settings.checkpoint.every, len(games))
         recent = ledger.recent_scores
-        self._show(after, f"score {sum(recent) / len(recent):.1f}" if recent else "")
+        self._progress.show(after, f"score {sum(recent) / len(recent):.1f}" if recent else "")
 
     def _learn(self, before: int, after: int) -> None:
         """Each update happens at a frame count of its own, so the lanes do not bend any ratio."""
@@ -190,7 +190,7 @@ class Trainer:
 
         def on_step(games: int) -> None:
             self._stop.check()
-            self._show(ledger.frames, f"evaluating, {games} games done")
+            self._progress.show(ledger.frames, f"evaluating: {games} done", paused=True)
 
         learner.check_finite()
         result = self._evaluator(ledger.frames, on_step)

@@ -55,6 +55,10 @@ def format_count(count: float) -> str:
     return f"{count:,.2f}".rstrip("0").rstrip(".")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{format_count(count)} {noun}{'' if count == 1 else 's'}"
+
+
 def format_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ddqn_cli.compose import composer
 from ddqn_cli.config import Period, differences, parse_settings
+from ddqn_cli.errors import UsageError
 from tests.support import settings_for
 
 
@@ -76,6 +77,18 @@ def test_any_path_reaches_the_run_as_typed(parts):
     path = "x" + "".join(parts)
     with composer([f"run.dir={path}"]) as config:
         assert config.job().folder == Path(path)
+
+
+def test_a_sweep_can_take_games_by_pattern():
+    with composer(["env=glob(pitfall*)"]) as config:
+        assert [job.settings.env.game for job in config.sweep_jobs()] == ["pitfall", "pitfall2"]
+
+
+def test_a_recipe_without_its_first_line_is_explained():
+    Path("recipe").mkdir()
+    Path("recipe/mine.yaml").write_text("agent: {gamma: 0.5}\n")
+    with composer(["recipe=mine"], ".") as config, pytest.raises(UsageError, match="first line"):
+        config.job()
 
 
 def test_a_users_recipe_beats_a_shipped_one_of_the_same_name(tmp_path):

@@ -49,7 +49,7 @@ def test_learning_can_start_without_a_warm_up():
 def test_schedules_reach_their_end_values_and_warm_up_has_no_loss(straight):
     first, *_, last = rows(straight, "metrics")
     assert (first["epsilon"], first["loss"], first["score_mean"]) == ("1.0", "", "")
-    assert (float(last["epsilon"]), float(last["lr"])) == pytest.approx((0.01, 5e-5))
+    assert (float(last["epsilon"]), float(last["lr"])) == pytest.approx((0.01, 7.5e-5))
     assert float(last["loss"]) > 0
     assert int(last["buffer_size"]) == 201
 

@@ -60,8 +60,8 @@ class InputScaling(nn.Module):
 
     def fit(self, mean: Array, std: Array) -> None:
         """Take the statistics of single frames for every frame of a stack."""
-        self.mean.copy_(torch.from_numpy(mean).unsqueeze(-1))
-        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).unsqueeze(-1))
+        self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
+        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).float().unsqueeze(-1))
 
     def forward(self, obs: Array) -> Tensor:
         """Scaled observations on this module's device. They travel there as bytes."""

@@ -54,10 +54,10 @@ def make_optimizer(weights: Sequence[Tensor], settings: OptimSettings) -> Optimi
     kind = _find(settings.name)
     accepted = inspect.signature(kind).parameters
     arguments: dict[str, Any] = {"lr": settings.lr}
-    # Recipes set `eps`, and it must not stand in the way of optim.name=SGD.
+    # Recipes set these two, and they must not stand in the way of optim.name=SGD.
     if settings.eps is not None and "eps" in accepted and kind is not torch.optim.Adafactor:
         arguments["eps"] = settings.eps
-    if settings.weight_decay is not None:
+    if settings.weight_decay is not None and "weight_decay" in accepted:
         arguments["weight_decay"] = settings.weight_decay
     fusable = kind in (torch.optim.Adam, torch.optim.AdamW) and not weights[0].is_meta
     if fusable and "foreach" not in settings.kwargs:

@@ -13,7 +13,7 @@ from ddqn_cli.commands import summary
 from ddqn_cli.errors import DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
-from ddqn_cli.runs.progress import Terminal, command
+from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import Parts, Trainer

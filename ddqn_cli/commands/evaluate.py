@@ -18,8 +18,8 @@ from ddqn_cli.games import human_normalized
 from ddqn_cli.hardware import choose_runtime, configured
 from ddqn_cli.runs.directory import RECORD_FILE, check_writable
 from ddqn_cli.runs.files import write_atomically
-from ddqn_cli.runs.progress import Terminal
 from ddqn_cli.runs.recovery import find_weights
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
 
 
@@ -46,11 +46,11 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
             f"Playing {env.game} with {which}{weights.path}, after {weights.frames:,} frames.\n"
             f"Protocol: {protocol(env)}; epsilon {epsilon:g}, seed {asked.seed}."
         )
-        with terminal.progress(asked.episodes, "games") as show:
+        with terminal.progress(asked.episodes, "games") as progress:
 
             def on_step(games: int) -> None:
                 stop.check()
-                show(games, "")
+                progress.show(games)
 
             rng = generator(asked.seed, Stream.EVALUATE_COMMAND)
             result = play(

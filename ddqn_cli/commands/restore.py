@@ -17,7 +17,7 @@ from ddqn_cli.hardware import (
 from ddqn_cli.records import State
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.runs.progress import Terminal
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import Ledger, Parts
 
 

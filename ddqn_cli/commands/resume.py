@@ -24,8 +24,8 @@ from ddqn_cli.runs.directory import (
     set_aside,
 )
 from ddqn_cli.runs.metrics import altered_tables
-from ddqn_cli.runs.progress import Terminal, quote
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
+from ddqn_cli.runs.terminal import Terminal, quote
 from ddqn_cli.training import Ledger, reason_to_finish
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
@@ -66,6 +66,9 @@ def carry_on(
     """Continue the locked folder `run` in place, under `settings`."""
     terminal = Terminal()
     if record.status == "finished" and record.reason and settings == record.settings:
+        if list_checkpoints(run):  # they may have been deleted, to save space
+            for error in find_start(run, record, only, may_drop_replay=True).damage.values():
+                terminal.warn(str(error))
         return _leave_alone(run, record, record.reason, terminal)
     start = find_start(run, record, only, drop_replay or not settings.checkpoint.replay)
     checkpoint, damage = start.checkpoint, damage | start.damage

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ddqn_cli.config import EnvSettings, Period, Settings
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.runs.progress import Terminal, command, quote
+from ddqn_cli.runs.terminal import Terminal, command, quote
 from ddqn_cli.training import Ledger, Parts
-from ddqn_cli.units import format_bytes, format_count, format_duration
+from ddqn_cli.units import counted, format_bytes, format_count, format_duration
 
 
 def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> None:
@@ -19,7 +19,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     learned += ["a lost life is terminal"] if env.life_loss_terminal else []
     differing = "".join(f", {key}={value}" for key, value in settings.eval.env.items())
     length = f"{format_count(settings.eval.frames)} frames"
-    length = f"{settings.eval.episodes} games" if settings.eval.episodes else length
+    length = counted(settings.eval.episodes, "game") if settings.eval.episodes else length
     lines = {
         "Game": f"{env.game}, {env.num_envs} at a time, seed {settings.seed}",
         "Actions": f"{len(actions)}: {' '.join(actions)}",
@@ -72,24 +72,26 @@ def _span(settings: Settings, frames: int, from_start: bool = False) -> str:
     schedule = settings.schedule
     learning = max(frames - settings.learning_starts, 0) if from_start else frames
     updates = learning / schedule.update_every * schedule.updates if schedule.update_every else 0
-    steps = format_count(frames / settings.env.frame_skip)
-    return f"{format_count(frames)} frames ({steps} steps, {format_count(updates)} updates)"
+    steps = frames / settings.env.frame_skip
+    return f"{counted(frames, 'frame')} ({counted(steps, 'step')}, {counted(updates, 'update')})"
 
 
 def _every(settings: Settings, period: Period) -> str:
     if not period.length:
         return "never"
     if period.unit == "episodes":
-        return f"every {format_count(period.length)} games"
+        return f"every {counted(period.length, 'game')}"
     return f"every {_span(settings, period.length)}"
 
 
 def closing(run: Path, record: RunRecord, ledger: Ledger, reason: str, terminal: Terminal) -> None:
     score = "No evaluation was asked for."
     if record.score is not None:
-        score = f"Score: {record.score:.1f}, the mean of {ledger.evaluation['episodes']} games."
+        games = counted(ledger.evaluation["episodes"], "game")
+        score = f"Score: {record.score:.1f}, the mean of {games}."
     elif recent := ledger.recent_scores:
-        score = f"Score: {sum(recent) / len(recent):.1f} in the last {len(recent)} training games."
+        games = counted(len(recent), "training game")
+        score = f"Score: {sum(recent) / len(recent):.1f}, the mean of the last {games}."
     terminal.say(
         f"Finished at {ledger.frames:,} frames, by {reason}, after "
         f"{format_duration(ledger.seconds)}. {score}\n{next_steps(run, record, reason)}"

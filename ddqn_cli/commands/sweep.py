@@ -13,9 +13,10 @@ from ddqn_cli.compose import Composer, Job, job_of
 from ddqn_cli.errors import DdqnError, Stopped, UsageError
 from ddqn_cli.overrides import split
 from ddqn_cli.runs.directory import check_writable, is_run, make_folder
-from ddqn_cli.runs.progress import command
+from ddqn_cli.runs.terminal import command
 
 _LONGEST_NAME = 120
+_AS_TYPED = {"True": "true", "False": "false", "None": "null"}
 
 
 def sweep(composer: Composer, jobs: Sequence[Job], arguments: Sequence[str]) -> None:
@@ -63,8 +64,10 @@ def sweep(composer: Composer, jobs: Sequence[Job], arguments: Sequence[str]) -> 
 
 def _job_name(overrides: Sequence[str], swept: Sequence[str]) -> str:
     """What sets a job apart, in characters that any file system takes."""
-    pairs = (split(override) for override in overrides)
-    name = quote(",".join(f"{key}={value}" for key, value in pairs if key in swept), safe="=,+[]")
+    pairs = [
+        f"{key}={_AS_TYPED.get(text, text)}" for key, text in map(split, overrides) if key in swept
+    ]
+    name = quote(",".join(pairs), safe="=,+[]")
     if len(name) > _LONGEST_NAME:
         return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     return name or "job"

@@ -19,8 +19,8 @@ from ddqn_cli.runs.directory import (
     locked,
     make_folder,
 )
-from ddqn_cli.runs.progress import Terminal, command
 from ddqn_cli.runs.recovery import recover_record
+from ddqn_cli.runs.terminal import Terminal, command
 
 OUTPUTS = Path("outputs")
 

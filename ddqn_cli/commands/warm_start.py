@@ -7,8 +7,8 @@ from ddqn_cli.config import Settings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay.warm_start import pour
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
-from ddqn_cli.runs.progress import Terminal
 from ddqn_cli.runs.recovery import find_weights, locate
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import Parts
 
 # What a stored frame, action or reward means depends on these.

@@ -8,7 +8,7 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.runs import checkpoint as checkpoints
 from ddqn_cli.runs.checkpoint import Checkpoint, checkpoint_path, list_checkpoints, read_checkpoint
 from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record
-from ddqn_cli.runs.progress import command
+from ddqn_cli.runs.terminal import command
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
 
 Damage = dict[Path, DamagedFileError]  # by the file or folder to set aside

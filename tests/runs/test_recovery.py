@@ -90,6 +90,13 @@ def test_a_run_whose_checkpoints_are_all_gone_is_not_started_over(finished, caps
     assert contents(finished) == before
 
 
+def test_a_foreign_record_cannot_declare_a_run_finished(foreign, straight, capsys):
+    run = shutil.copytree(foreign, Path("run"))
+    shutil.copy(straight / "run.json", run)
+    assert ddqn("resume", run) == 2
+    assert "run.json" in capsys.readouterr().err
+
+
 def test_a_checkpoint_that_is_named_has_no_fallback(stopped, capsys):
     spoil(stopped, "checkpoints/1500/state.safetensors", "flipped")
     assert ddqn("resume", stopped / "checkpoints/1500") == 2

@@ -1,0 +1,66 @@
+"""What the user is told: on the terminal, and again in the run's log."""
+
+import os
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+
+from ddqn_cli.runs.progress import Progress
+
+
+def quote(word: str | Path) -> str:
+    """`word` as this platform's shell must be given it."""
+    if isinstance(word, Path) and str(word).startswith("-"):  # or it would be read as a flag
+        word = f".{os.sep}{word}"
+    word = str(word)
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
+
+
+def command(verb: str, *words: str | Path) -> str:
+    """A command to type next, through the same launcher as the current one."""
+    return " ".join([os.environ.get("DDQN_COMMAND", "ddqn"), verb, *map(quote, words)])
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._log: Path | None = None
+        self._unlogged: list[str] = []
+
+    def log_to(self, log: Path) -> None:
+        """From now on, append to `log`, beginning with what has been said so far."""
+        self._log = log
+        self._record("\n".join(self._unlogged))
+
+    def say(self, text: str) -> None:
+        self._record(text)
+        with suppress(OSError):  # a closed terminal or pipe must not cost the run
+            print(text, flush=True)
+
+    def warn(self, text: str) -> None:
+        self._record(f"Warning: {text}")
+        with suppress(OSError):
+            print(f"Warning: {text}", file=sys.stderr, flush=True)
+
+    def note_failure(self, error: BaseException) -> None:
+        """Log an error that the caller will show."""
+        self._record(f"Error: {error}")
+
+    def _record(self, text: str) -> None:
+        if self._log is None:
+            self._unlogged.append(text)
+            return
+        if (run := self._log.parent).is_absolute():  # the folder must not know where it is
+            text = text.replace(quote(run), ".").replace(str(run), ".")
+        with suppress(OSError), self._log.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{text}\n" if text else "")
+
+    def progress(self, total: int, unit: str) -> Progress:
+        """A terminal gets a bar. Anything else gets a line now and then, and so does the log."""
+        console = Console()
+        if console.is_terminal:
+            return Progress(total, unit, self._record, console)
+        return Progress(total, unit, self.say, None)
