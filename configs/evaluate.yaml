@@ -6,4 +6,5 @@ seed: 0
 device: auto
 threads: auto
 output: null
+trust: false
 env: {}  # what differs from the run's evaluation protocol

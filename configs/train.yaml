@@ -22,6 +22,7 @@ device: auto
 precision: auto
 threads: auto
 deterministic: false
+trust: false  # for commands that read import paths from a file; typed ones are always imported
 
 run:
   dir: null
@@ -29,6 +30,8 @@ run:
 # The no-op protocol of Mnih et al. 2015 and van Hasselt et al. 2016.
 env:
   game: pong  # all that `env=<game>` sets; those choices are registered in compose.py
+  id: null
+  kwargs: {}
   num_envs: 1
   workers: 0
   frame_skip: 4
@@ -54,11 +57,29 @@ agent:
   double: true
   dueling: false
   shared_bias: false
+  noisy: false
+  noisy_sigma: 0.5  # Fortunato et al. 2018
+  head: q
+  atoms: 51  # these three are for c51; Bellemare et al. 2017
+  v_min: -10
+  v_max: 10
+  quantiles: 16  # for qr and iqn
+  munchausen: false
+  munchausen_alpha: 0.9  # Vieillard et al. 2020
+  munchausen_temperature: 0.03
   gamma: 0.99
   n_step: 1
   batch_size: 32
   loss: huber
   target_tau: 1.0
+
+loss:
+  path: null
+  kwargs: {}
+
+callback:
+  path: null
+  kwargs: {}
 
 eval:
   every: 1M

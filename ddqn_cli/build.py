@@ -1,17 +1,20 @@
 """Settings in, parts out. Whatever can be refused is refused here, before anything is written."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 import numpy as np
 import torch
 
+from ddqn_cli import custom
 from ddqn_cli.agent.actor import Actor
-from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.learner import Learner, seeded_torch
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.callbacks import Callback, make_callbacks
 from ddqn_cli.config import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.envs.atari import AtariGame
+from ddqn_cli.envs.gym import GymGame
 from ddqn_cli.envs.lanes import Lane, Lanes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
@@ -19,7 +22,9 @@ from ddqn_cli.hardware import Runtime, free_memory
 from ddqn_cli.records import Evaluation, Task
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import PrioritizedSampler, Sampler, UniformSampler
+from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
+from ddqn_cli.schedules import interpolate
 from ddqn_cli.training import Evaluator, Ledger, Parts
 from ddqn_cli.units import format_bytes, format_count
 
@@ -35,6 +40,7 @@ class Stream(IntEnum):
     REPLAY = 3
     PERIODIC_EVALUATION = 4
     EVALUATE_COMMAND = 5
+    LEARNER = 6
 
 
 def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
@@ -42,55 +48,95 @@ def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
 
 
 def make_lanes(env: EnvSettings, count: int) -> list[Lane]:
-    return [Lane(AtariGame(env), env) for _ in range(count)]
+    return [Lane(GymGame(env) if env.id else AtariGame(env), env) for _ in range(count)]
 
 
-def make_parts(settings: Settings, runtime: Runtime) -> Parts:
+def make_parts(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback] = ()) -> Parts:
     seed, env = settings.seed, settings.env
     lanes = make_lanes(env, 1)
     task = lanes[0].task
-    layout = Layout(task, env.num_envs, settings.buffer.capacity, settings.agent.n_step)
-    _check_memory(settings, layout)
-    _check_evaluation_actions(settings, task)
-    network = make_network(task, settings.model, settings.agent, seed, runtime.device)
-    learner = Learner(network, settings.agent, settings.optim, bf16=runtime.precision == "bf16")
+    _check_evaluation_task(settings, task)
+    check_memory(settings, task)
+    learner = make_learner(settings, task, runtime)
     lanes += make_lanes(env, env.num_envs - 1)
-    return Parts(
+    parts = Parts(
         ledger=Ledger(learning_starts=settings.learning_starts),
         lanes=Lanes(lanes, generator(seed, Stream.LANES)),
-        actor=Actor(network, len(task.actions), generator(seed, Stream.ACTOR)),
+        actor=Actor(learner.online, len(task.actions), generator(seed, Stream.ACTOR)),
         learner=learner,
-        replay=ReplayBuffer(layout, _make_sampler(settings, layout)),
+        replay=make_replay(settings, task),
+        callbacks=make_callbacks(settings.callback, callbacks),
     )
+    if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
+        check_savable({"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()})
+    return parts
+
+
+def make_learner(settings: Settings, task: Task, runtime: Runtime) -> Learner:
+    network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
+    rng = generator(settings.seed, Stream.LEARNER)
+    return Learner(network, settings, rng, bf16=runtime.precision == "bf16")
+
+
+def make_replay(settings: Settings, task: Task) -> ReplayBuffer:
+    layout = _layout(settings, task)
+    return ReplayBuffer(layout, _make_sampler(settings, layout))
+
+
+def _layout(settings: Settings, task: Task) -> Layout:
+    return Layout(task, settings.env.num_envs, settings.buffer.capacity, settings.agent.horizon)
 
 
 def make_network(
     task: Task, model: ModelSettings, agent: AgentSettings, seed: int, device: str
 ) -> QNetwork:
     """It is drawn on the CPU, so that a seed starts from the same weights on every device."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(generator(seed, Stream.NETWORK).integers(2**63)))
+    with seeded_torch(generator(seed, Stream.NETWORK), torch.device("cpu")):
         network = QNetwork(task, model, agent)
-    return network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    if not model.path:
+        network.torso.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device).eval()
+
+
+def load_network(weights: Weights, task: Task, device: str) -> QNetwork:
+    check_fits(weights, task, weights.model, weights.agent)
+    network = make_network(task, weights.model, weights.agent, 0, device)
+    network.load_state_dict(weights.network)
+    return network
 
 
 def check_fits(weights: Weights, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
     """Refuse weights that have another shape than this network, which takes no memory to tell."""
-    wanted = {name: x.shape for name, x in _outline(task, model, agent).state_dict().items()}
-    found = {name: x.shape for name, x in weights.network.items()}
+    wanted, found = (
+        {name: x.shape for name, x in state.items() if isinstance(x, torch.Tensor)}
+        for state in (_outline(task, model, agent).state_dict(), weights.network)
+    )
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
             there, here = (list(x[name]) if name in x else "absent" for x in (found, wanted))
             raise UsageError(
                 f"{weights.path} does not fit this network: {name} is {there} there and {here} "
-                f"here. The model, the screen and the number of actions ({len(task.actions)}) must "
-                "be those it was trained with."
+                f"here. The model, the head, the observations and the number of actions "
+                f"({len(task.actions)}) must be those it was trained with."
             )
 
 
 def _outline(task: Task, model: ModelSettings, agent: AgentSettings) -> QNetwork:
+    if model.path:  # a user's code may need real values
+        return make_network(task, model, agent, 0, "cpu")
     with torch.device("meta"):
         return QNetwork(task, model, agent)
+
+
+def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[str, str]:
+    """A hash of the source behind each import path, and of each callback given as an object."""
+    tasks = {env.name: env for env in (settings.env, settings.eval_env) if env.imports}
+    paths = {f"{key}.path": getattr(settings, key).path for key in ("model", "loss", "callback")}
+    return (
+        {name: GymGame(env).fingerprint() for name, env in tasks.items()}
+        | {path: custom.fingerprint(custom.load(path, key)) for key, path in paths.items() if path}
+        | {type(each).__name__: custom.fingerprint(type(each)) for each in callbacks}
+    )
 
 
 def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
@@ -98,13 +144,13 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
 
     def evaluate(frames: int, on_step: Callable[[int], None]) -> Evaluation:
         # New emulators each time: a reset depends on earlier play, which a resume does not have.
-        lanes = make_lanes(settings.eval_env, min(plan.num_envs, plan.episodes or plan.num_envs))
-        rng = generator(settings.seed, Stream.PERIODIC_EVALUATION, frames)
+        env = settings.eval_env.rewarded_like(settings.env)
         return play(
             network,
-            lanes,
-            rng,
+            make_lanes(env, min(plan.num_envs, plan.episodes or plan.num_envs)),
+            generator(settings.seed, Stream.PERIODIC_EVALUATION, frames),
             epsilon=plan.epsilon,
+            gamma=interpolate(settings.agent.gamma, frames),
             episodes=plan.episodes,
             frames=plan.frames,
             on_step=on_step,
@@ -120,18 +166,18 @@ def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
     return UniformSampler(layout.slots, rng)
 
 
-def _check_evaluation_actions(settings: Settings, task: Task) -> None:
+def _check_evaluation_task(settings: Settings, task: Task) -> None:
     if settings.eval.env:
-        actions = make_lanes(settings.eval_env, 1)[0].task.actions
-        if actions != task.actions:
+        other = make_lanes(settings.eval_env, 1)[0].task
+        if mismatch := task.mismatch(other.signature):
             raise UsageError(
-                f"eval.env gives other actions ({len(actions)}) than training "
-                f"({len(task.actions)}). Keep the same game and env.full_action_space for both."
+                f"eval.env gives {mismatch}. Keep the game and env.full_action_space of training."
             )
 
 
-def _check_memory(settings: Settings, layout: Layout) -> None:
-    weights = _outline(layout.task, settings.model, settings.agent).parameters()
+def check_memory(settings: Settings, task: Task) -> None:
+    layout = _layout(settings, task)
+    weights = _outline(task, settings.model, settings.agent).parameters()
     capacity, batch_size = format_count(layout.capacity), settings.agent.batch_size
     needs = {
         f"The replay (buffer.capacity={capacity})": layout.slots * layout.row_bytes,

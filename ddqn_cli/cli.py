@@ -36,7 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    verbs = {"train": _train, "resume": _resume, "evaluate": _evaluate, "list": _list}
+    verbs = {
+        "train": _train,
+        "resume": _resume,
+        "evaluate": _evaluate,
+        "sequence": _sequence,
+        "list": _list,
+    }
     verb, *rest = arguments or ["--help"]
     if "--version" in arguments:
         print(f"ddqn {importlib.metadata.version('ddqn')}")
@@ -94,6 +100,15 @@ def _evaluate(arguments: list[str]) -> None:
     from ddqn_cli.commands.evaluate import evaluate
 
     evaluate(path, overrides)
+
+
+def _sequence(arguments: list[str]) -> None:
+    parser = _parser("sequence TASK TASK ... [key=value ...]", usage.SEQUENCE)
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own configs")
+    flags = parser.parse_intermixed_args(arguments)
+    from ddqn_cli.commands.sequence import sequence
+
+    sequence(flags.words, flags.config_dir, arguments)
 
 
 def _list(arguments: list[str]) -> None:

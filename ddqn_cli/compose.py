@@ -24,12 +24,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli import overrides as typed
-from ddqn_cli.config import Settings, keys_of, parse_settings, unknown_key
+from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.errors import UsageError, did_you_mean
+from ddqn_cli.fitting import fit_to_task
 from ddqn_cli.games import all_games
+from ddqn_cli.schema import keys_of, unknown_key
 
 CONFIGS = "ddqn_cli.configs"
-TRAIN_KEYS = [*keys_of(Settings), "run.dir", *typed.GROUPS]
+TRAIN_KEYS = [*keys_of(Settings), "run.dir", "trust", *typed.GROUPS]
 
 
 class Job(NamedTuple):
@@ -46,22 +48,24 @@ class Composer:
     def __init__(self, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> None:
         self._hydra, self._name = hydra, config_name
         options = hydra.config_loader.get_group_options("env")
-        self._overrides = [typed.for_hydra(text, options) for text in typed.with_implied(overrides)]
+        overrides = typed.with_implied(typed.with_task(overrides))
+        self._overrides = [typed.for_hydra(text, options) for text in overrides]
         self._parsed = [_parse(override, hydra.config_loader) for override in self._overrides]
 
-    def job(self) -> Job:
+    def job(self, view: str | None = None) -> Job:
+        """`view` is the kind of observation, if the caller knows it without making the task."""
         for override in self._parsed:
             if override.is_sweep_override():
                 raise UsageError(
                     f"{override.input_line} gives several values. Add --multirun to run each; "
                     "a number is written without commas, and a list in square brackets."
                 )
-        return self._job(self._overrides)
+        return self._job(self._overrides, view)
 
-    def _job(self, overrides: Sequence[str]) -> Job:
+    def _job(self, overrides: Sequence[str], view: str | None = None) -> Job:
         with _explained():
             config = self._hydra.compose_config(self._name, list(overrides), RunMode.RUN)
-        return job_of(config, config.hydra.runtime.choices.get("recipe"))
+        return job_of(config, config.hydra.runtime.choices.get("recipe"), view)
 
     def swept_keys(self) -> list[str]:
         return [each.key_or_group for each in self._parsed if each.is_sweep_override()]
@@ -108,7 +112,7 @@ def composer(
         hydra.hydra = callers
 
 
-def job_of(config: DictConfig, recipe: str | None) -> Job:
+def job_of(config: DictConfig, recipe: str | None, view: str | None = None) -> Job:
     with _explained():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         raw: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
@@ -120,7 +124,8 @@ def job_of(config: DictConfig, recipe: str | None) -> Job:
     run = raw.pop("run", None) or {}
     if not isinstance(run, dict) or run.keys() - {"dir"}:
         raise UsageError("The only setting under run is run.dir.")
-    settings = parse_settings(raw)
+    raw.pop("trust", None)  # never saved, or a downloaded run could vouch for itself
+    settings = parse_settings(fit_to_task(raw, view))
     init = {key: path and _relative(path) for key, path in settings.init}
     settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
     return Job(settings, None if run.get("dir") is None else Path(str(run["dir"])), recipe)
@@ -145,6 +150,13 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
         else:
             values[key] = parsed.value()
     return values
+
+
+def pop_switch(values: dict[str, Any], key: str) -> bool:
+    """Take out a key that is the command's own, and not a setting of the run."""
+    if not isinstance(value := values.pop(key, False), bool):
+        raise UsageError(f"{key}={value}: expected true or false.")
+    return value
 
 
 def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:

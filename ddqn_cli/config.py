@@ -1,109 +1,45 @@
 """Typed settings and their checks. The defaults live in `configs/`, not here.
 
 Parsing resolves every length to frames, so a dump of the settings parses to the same settings
-whatever the budget has become since.
+whatever the budget has become since. It imports none of the code that a setting names.
 """
 
-import itertools
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from ddqn_cli import units
-from ddqn_cli.errors import UsageError, did_you_mean
-from ddqn_cli.games import find_game
+from ddqn_cli.errors import UsageError
+from ddqn_cli.games import GYM, find_game
+from ddqn_cli.schema import (
+    Arguments,
+    Count,
+    Curve,
+    Device,
+    Every,
+    Frames,
+    ImportPath,
+    LaneCount,
+    NonNegative,
+    Number,
+    Positive,
+    Probability,
+    Section,
+    Seed,
+    Size,
+    Threads,
+    flatten,
+    parse,
+)
 
-
-class Period(NamedTuple):
-    """How often something happens, in frames or in finished games. A length of 0 is never."""
-
-    length: int
-    unit: Literal["frames", "episodes"]
-
-
-def _frames(value: object, info: ValidationInfo) -> int:
-    context = info.context or {}
-    return units.parse_frames(value, context.get("frame_skip", 1), context.get("budget"))
-
-
-def _period(value: object, info: ValidationInfo) -> Period:
-    number, unit = units.split_quantity(value)
-    if unit == "episode":
-        return Period(units.whole(number), "episodes")
-    return Period(_frames(value, info), "frames")
-
-
-def _dump_period(period: Period) -> int | str:
-    return period.length if period.unit == "frames" else f"{period.length}episodes"
-
-
-def _curve(value: Any, info: ValidationInfo) -> list[tuple[int, Any]]:
-    if not isinstance(value, list | tuple):
-        return [(0, value)]
-    if not value or not all(isinstance(point, list | tuple) and len(point) == 2 for point in value):
-        raise ValueError("expected a number, or [frames, value] points such as [[0,1],[100%,0.1]]")
-    points = [(_frames(frames, info), level) for frames, level in value]
-    if any(earlier[0] > later[0] for earlier, later in itertools.pairwise(points)):
-        raise ValueError("the points must be in order of frames")
-    return points
-
-
-def _dump_curve(points: tuple[tuple[int, float], ...]) -> Any:
-    return points[0][1] if len(points) == 1 else [list(point) for point in points]
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
-def _device(name: str) -> str:
-    kind, _, index = name.partition(":")
-    if name not in ("auto", "cpu", "cuda", "mps") and not (kind == "cuda" and index.isdecimal()):
-        raise ValueError("expected auto, cpu, cuda, cuda:N or mps")
-    return name
-
-
-def _threads(value: object) -> object:
-    if value != "auto" and not (type(value) is int and 1 <= value <= 1024):
-        raise ValueError("expected auto, or a number from 1 to 1024")
-    return value
-
-
-_T = TypeVar("_T")
-Count = Annotated[int, BeforeValidator(units.parse_count)]
-Frames = Annotated[int, BeforeValidator(_frames)]
-Every = Annotated[Period, BeforeValidator(_period), PlainSerializer(_dump_period)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
-Positive = Annotated[Number, Field(gt=0)]
-NonNegative = Annotated[Number, Field(ge=0)]
-Probability = Annotated[Number, Field(ge=0, le=1)]
-Size = Annotated[Count, Field(ge=1, le=2**20)]
-LaneCount = Annotated[Count, Field(ge=1, le=1024)]
-Device = Annotated[str, AfterValidator(_device)]
-Threads = Annotated[Literal["auto"] | int, BeforeValidator(_threads)]
-# A constant, or [frames, value] points joined by straight lines.
-Curve = Annotated[tuple[tuple[int, _T], ...], BeforeValidator(_curve), PlainSerializer(_dump_curve)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+_ATARI_ONLY = ("max_pool", "noop_max", "life_loss_terminal", "full_action_space")
 
 
 class EnvSettings(Section):
-    game: Annotated[str, AfterValidator(find_game)]
+    game: Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
+    id: str | None
+    kwargs: Arguments
     num_envs: LaneCount
     workers: Literal[0]
     frame_skip: Count = Field(ge=1, le=1000)
@@ -117,14 +53,45 @@ class EnvSettings(Section):
     full_action_space: bool
     max_episode_frames: Frames
 
+    @property
+    def name(self) -> str:
+        return self.id or self.game
+
+    @property
+    def imports(self) -> list[str]:
+        """The task's id, if it names a module."""
+        return [self.id] if self.id and ":" in self.id else []
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.game != GYM and (self.id or self.kwargs):
+            raise UsageError(
+                f"env.id and env.kwargs are for env=gym, and {self.game} is an Atari game."
+            )
+        if self.game == GYM and not self.id:
+            raise UsageError("env=gym needs the task's id, as in env.id=Acrobot-v1.")
+        if self.game == GYM and (keys := [key for key in _ATARI_ONLY if getattr(self, key)]):
+            raise UsageError(f"env.{keys[0]} has a meaning only on Atari. Leave it out.")
+        return self
+
+    def rewarded_like(self, trained: "EnvSettings") -> "EnvSettings":
+        """With the rewards and terminals that a network learned from. They change no score."""
+        keys = ("clip_rewards", "life_loss_terminal")
+        return self.model_copy(update={key: getattr(trained, key) for key in keys})
+
     def changed(self, changes: Mapping[str, Any], where: str) -> "EnvSettings":
         """These settings with `changes`, which the user typed under the key `where`."""
         raw = self.model_dump() | dict(changes)
-        return parse(EnvSettings, raw, where, frame_skip=_frame_skip(raw, where))
+        if isinstance(raw["kwargs"], dict):
+            raw["kwargs"] = self.kwargs | raw["kwargs"]
+        return parse(EnvSettings, raw, where, frame_skip=frame_skip_of(raw, where))
 
 
 class ModelSettings(Section):
     convs: tuple[tuple[Size, Size, Size], ...] = Field(max_length=64)
+    residual_blocks: Count = Field(le=16)
+    spectral_norm: bool
+    pool_size: Count = Field(le=512)
     hidden: tuple[Size, ...] = Field(max_length=64)
     activation: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"]
     norm: Literal["none", "layer", "batch"]
@@ -133,6 +100,8 @@ class ModelSettings(Section):
     input_scale: Positive
     output_gain: Positive
     native_screen: Size
+    path: ImportPath | None
+    kwargs: Arguments
 
 
 class BufferSettings(Section):
@@ -147,6 +116,7 @@ class EpsilonSettings(Section):
     start: Probability
     end: Probability
     frames: Frames
+    points: Curve[Probability] | None
 
 
 class ScheduleSettings(Section):
@@ -165,20 +135,42 @@ class AgentSettings(Section):
     double: bool
     dueling: bool
     shared_bias: bool
-    gamma: Probability
-    n_step: Count = Field(ge=1, le=1000)
+    noisy: bool
+    noisy_sigma: Positive
+    head: Literal["q", "c51", "qr", "iqn"]
+    atoms: Count = Field(ge=2, le=1024)
+    v_min: Number
+    v_max: Number
+    quantiles: Count = Field(ge=1, le=1024)
+    munchausen: bool
+    munchausen_alpha: Probability
+    munchausen_temperature: Positive
+    gamma: Curve[Probability]
+    n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
     batch_size: Size
     loss: Literal["huber", "mse"]
     target_tau: Number = Field(gt=0, le=1)
 
+    @property
+    def horizon(self) -> int:
+        """The longest return, in steps."""
+        return max(steps for _, steps in self.n_step)
+
+
+class CodeSettings(Section):
+    """Something of the user's own."""
+
+    path: ImportPath | None
+    kwargs: Arguments
+
 
 class OptimSettings(Section):
     name: str
-    lr: Positive
+    lr: Curve[NonNegative]
     lr_factor: Curve[NonNegative]
     eps: Positive | None
     weight_decay: NonNegative | None
-    kwargs: dict[str, Any]
+    kwargs: Arguments
     clip_norm: NonNegative
     clip_value: NonNegative
 
@@ -211,7 +203,7 @@ class InitSettings(Section):
 class Settings(Section):
     """One experiment: all that `config.yaml` holds."""
 
-    seed: Annotated[int, BeforeValidator(_not_boolean)] = Field(ge=0, lt=2**64)
+    seed: Seed
     device: Device
     precision: Literal["auto", "fp32", "bf16"]
     threads: Threads
@@ -222,6 +214,8 @@ class Settings(Section):
     schedule: ScheduleSettings
     agent: AgentSettings
     optim: OptimSettings
+    loss: CodeSettings
+    callback: CodeSettings
     eval: EvalSettings
     checkpoint: CheckpointSettings
     log: LogSettings
@@ -232,6 +226,12 @@ class Settings(Section):
         return self.env.changed(self.eval.env, "eval.env")
 
     @property
+    def imports(self) -> list[str]:
+        """Every path that makes a run import code of the user's own."""
+        paths = [self.model.path, self.loss.path, self.callback.path]
+        return list(dict.fromkeys(filter(None, self.env.imports + self.eval_env.imports + paths)))
+
+    @property
     def frames_per_pass(self) -> int:
         """Frames that one step of every lane adds."""
         return self.env.num_envs * self.env.frame_skip
@@ -239,11 +239,11 @@ class Settings(Section):
     @property
     def learning_starts(self) -> int:
         """The warm-up, or if that is shorter, the frames that complete one n-step return."""
-        return max(self.schedule.warmup, (self.agent.n_step + 1) * self.frames_per_pass)
+        return max(self.schedule.warmup, (self.agent.horizon + 1) * self.frames_per_pass)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        for problem in self._conflicts():
+        for problem in (*self._conflicts(), *self._senseless_ingredients()):
             raise UsageError(problem)
         return self
 
@@ -256,7 +256,7 @@ class Settings(Section):
                 "Lower the first or raise the second."
             )
         # Each lane holds a stack and a return, with room for a truncated game's last frame.
-        needed = env.num_envs * 2 * (env.frame_stack + self.agent.n_step + 1)
+        needed = env.num_envs * 2 * (env.frame_stack + self.agent.horizon + 1)
         if self.buffer.capacity < needed:
             yield (
                 f"buffer.capacity={self.buffer.capacity} is too small for env.num_envs="
@@ -270,7 +270,39 @@ class Settings(Section):
             yield "schedule.stop_score is checked at evaluations, but eval.every=0. Set a period."
         if "num_envs" in self.eval.env:
             yield "The number of evaluation lanes is eval.num_envs, not eval.env.num_envs."
+        if not any(rate for _, rate in self.optim.lr):
+            yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
+        for key in ("model", "loss", "callback"):
+            if getattr(self, key).kwargs and not getattr(self, key).path:
+                yield f"{key}.kwargs go to code of your own, but {key}.path names none."
         check_same_view(env, self.eval_env, "eval.env")
+
+    def _senseless_ingredients(self) -> Iterator[str]:
+        agent, model = self.agent, self.model
+        if agent.munchausen and agent.double:
+            yield (
+                "A Munchausen target averages over the next actions, so there is no choice for "
+                "the double target to make. Add agent.double=false."
+            )
+        if agent.head != "q" and agent.loss != "huber":
+            yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
+        if agent.head == "c51" and agent.shared_bias:
+            yield (
+                "A bias that all outputs share cancels in the softmax of agent.head=c51. "
+                "Add agent.shared_bias=false."
+            )
+        if agent.v_min >= agent.v_max:
+            yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."
+        if self.loss.path and (agent.head != "q" or agent.munchausen or agent.loss != "huber"):
+            yield (
+                "loss.path replaces the target and the loss, and is given Q-values. "
+                "Use agent.head=q, agent.munchausen=false and the default agent.loss."
+            )
+        if model.spectral_norm and not (model.residual_blocks and model.convs):
+            yield (
+                "model.spectral_norm acts on residual blocks, and this model has none. "
+                "Use model=impala, or set model.residual_blocks."
+            )
 
 
 class EvaluateSettings(Section):
@@ -279,10 +311,11 @@ class EvaluateSettings(Section):
     episodes: Count = Field(ge=1)
     num_envs: LaneCount
     epsilon: Probability | None
-    seed: Annotated[int, BeforeValidator(_not_boolean)] = Field(ge=0, lt=2**64)
+    seed: Seed
     device: Device
     threads: Threads
     output: str | None
+    trust: bool
     env: dict[str, Any]
 
 
@@ -298,7 +331,7 @@ def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> Non
 
 def parse_settings(raw: Mapping[str, Any]) -> Settings:
     """Settings from plain values, as composed or as saved."""
-    frame_skip = _frame_skip(raw.get("env"), "env")
+    frame_skip = frame_skip_of(raw.get("env"), "env")
     budget = parse(_Budget, raw.get("schedule"), "schedule", frame_skip=frame_skip).frames
     return parse(Settings, raw, frame_skip=frame_skip, budget=budget)
 
@@ -311,63 +344,8 @@ class _Budget(BaseModel):
     frames: Frames
 
 
-def _frame_skip(env: object, where: str) -> int:
+def frame_skip_of(env: object, where: str) -> int:
     return parse(_FrameSkip, env, where).frame_skip
-
-
-_Model = TypeVar("_Model", bound=BaseModel)
-
-
-def parse(kind: type[_Model], raw: object, where: str = "", **context: int) -> _Model:
-    """Validate `raw`, which stands under the key `where`; a mistake is a `UsageError`."""
-    try:
-        return kind.model_validate(raw, context=context)
-    except ValidationError as error:
-        messages = [_explain(kind, where, problem) for problem in error.errors()]
-        raise UsageError("\n".join(list(dict.fromkeys(messages))[:5])) from None
-
-
-def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> str:
-    prefix = f"{where}." if where else ""
-    key = ".".join(part for part in (where, *problem["loc"]) if part and isinstance(part, str))
-    value = problem["input"]
-    if problem["type"] == "extra_forbidden":
-        return unknown_key(key, [prefix + known for known in keys_of(kind)])
-    if problem["type"] == "missing" and isinstance(value, Mapping):
-        return f"{key} is not set. A config of your own starts with `defaults: [train, _self_]`."
-    if problem["type"] == "missing":
-        return f"{key}: {value} is too short. Each layer is [channels, kernel, stride]."
-    if problem["type"] == "tuple_type":
-        return f"{key}={value}: expected a list in square brackets."
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
-    return f"{key}={value}: {reason}."
-
-
-def unknown_key(key: str, known: list[str]) -> str:
-    """The message for a key that does not exist, with the one that was probably meant."""
-    same_name = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
-    hint = f" Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(key, known)
-    return f"There is no setting called {key}.{hint or ' See --help.'}"
-
-
-def keys_of(kind: type[BaseModel]) -> Iterator[str]:
-    """Every key of a settings class, dotted."""
-    for name, field in kind.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (f"{name}.{key}" for key in keys_of(field.annotation))
-        else:
-            yield name
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings as one level of dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
 
 
 def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:

@@ -1,14 +1,23 @@
-"""Whole games with a frozen policy."""
+"""Whole games with a frozen policy: their scores, and how well it foresaw its returns."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ddqn_cli.agent.actor import greedy_actions
+from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.envs.lanes import Lane, observe
+from ddqn_cli.envs.lanes import Lane, Step, observe
 from ddqn_cli.records import Episode, Evaluation
+
+
+@dataclass
+class _Game:
+    number: int
+    luck: np.random.Generator
+    estimates: float = 0.0  # summed over its states
+    steps: list[Step] = field(default_factory=list)
 
 
 def play(
@@ -17,6 +26,7 @@ def play(
     rng: np.random.Generator,
     *,
     epsilon: float,
+    gamma: float,
     episodes: int = 0,
     frames: int = 0,
     on_step: Callable[[int], None] = lambda games_done: None,
@@ -27,25 +37,46 @@ def play(
     ones. Each has a generator of its own, so its luck does not depend on the other lanes.
     """
     results: dict[int, Episode] = {}
-    playing: dict[Lane, tuple[int, np.random.Generator]] = {}
-    begun = played = 0
+    playing: dict[Lane, _Game] = {}
+    estimates: list[float] = []
+    returns: list[float] = []
+    begun = played = states = 0
     while True:
         for lane in lanes:
             wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
             if wanted and lane not in playing:
                 (luck,) = rng.spawn(1)
                 lane.start(int(luck.integers(2**63)))
-                playing[lane] = (begun, luck)
+                playing[lane] = _Game(begun, luck)
                 begun += 1
         if not playing:
-            return Evaluation([results[number] for number in range(begun)])
+            games = [results[number] for number in range(begun)]
+            return Evaluation(games, math.fsum(estimates) / states, math.fsum(returns) / states)
 
         on_step(len(results))
-        actions = greedy_actions(network, observe(list(playing))).tolist()
-        for (lane, (number, luck)), action in zip(list(playing.items()), actions, strict=True):
-            if luck.random() < epsilon:
-                action = int(luck.integers(len(lane.task.actions)))
-            if episode := lane.step(action).episode:
-                results[number] = episode
-                played += episode.length
+        values = q_values(network, observe(list(playing)))
+        best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), strict=True)
+        for (lane, game), (action, value) in zip(list(playing.items()), best, strict=True):
+            if game.luck.random() < epsilon:
+                action = int(game.luck.integers(len(lane.task.actions)))
+            game.estimates += value
+            game.steps.append(step := lane.step(action))
+            if step.episode:
+                rest = float(q_values(network, observe([lane])).max()) if step.truncated else 0.0
+                estimates.append(game.estimates)
+                returns.append(summed_returns(game.steps, gamma, rest))
+                results[game.number] = step.episode
+                played, states = played + step.episode.length, states + len(game.steps)
                 del playing[lane]
+
+
+def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> float:
+    """The discounted return from each of a game's states, summed.
+
+    As in training, a return ends at a terminal step, and `rest` stands for what a cap cut off.
+    """
+    total, following = 0.0, rest
+    for step in reversed(steps):
+        following = step.reward + (0.0 if step.terminated else gamma * following)
+        total += following
+    return total

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ddqn_cli.errors import UsageError, did_you_mean
 
+GYM = "gym"  # in place of a game: the Gymnasium task that `env.id` names
 # ale-py ships these, but loading one ends the process: they have no one-player mode.
 _UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}
 _GYMNASIUM_PARTS = re.compile(r"^ALE/|(NoFrameskip|Deterministic)?(-v\d)?$", re.I)
@@ -31,8 +32,14 @@ def find_game(name: str) -> str:
             return game
     if wanted in map(_letters, _UNLOADABLE):
         raise UsageError(f"The emulator cannot run {name} for one player. See `ddqn list games`.")
-    hint = did_you_mean(wanted, all_games())
-    raise UsageError(f"There is no game called {name!r}.{hint} See `ddqn list games`.")
+    raise UsageError(
+        f"There is no game called {name!r}.{did_you_mean(wanted, [*all_games(), 'cartpole'])} "
+        f"See `ddqn list games`. A Gymnasium task is env=gym env.id={name}."
+    )
+
+
+def is_game(name: str) -> bool:
+    return _letters(_GYMNASIUM_PARTS.sub("", name)) in map(_letters, all_games())
 
 
 def _letters(name: str) -> str:

@@ -15,7 +15,7 @@ import torch
 
 from ddqn_cli.errors import UsageError
 
-_PACKAGES = ("ddqn", "torch", "numpy", "ale-py")
+_PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
 
 

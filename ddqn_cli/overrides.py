@@ -10,7 +10,7 @@ from ddqn_cli.games import find_game
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
 PATH_KEYS = ("run.dir", "output", "init.weights", "init.replay")
-_OPEN_ENDED = ("eval.env.", "optim.kwargs.")  # keys under these need not exist beforehand
+OPEN_ENDED = re.compile(r"(eval\.env|\w+\.kwargs)\b")  # keys here need not exist beforehand
 _OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
 
 
@@ -23,11 +23,22 @@ def split(override: str) -> tuple[str, str]:
 
 
 def with_implied(overrides: Sequence[str]) -> list[str]:
-    """An evaluation lasts for episodes or for frames, so typing one turns the other off."""
-    match [pair for pair in map(split, overrides) if pair[0] in _OTHER_LENGTH]:
-        case [(key, value)] if value != "0":
-            return [*overrides, f"{_OTHER_LENGTH[key]}=0"]
-    return list(overrides)
+    """The overrides, and those that go without saying."""
+    typed, implied = dict(map(split, overrides)), {}
+    for key, other in _OTHER_LENGTH.items():  # an evaluation lasts for one or for the other
+        if typed.get(key, "0") != "0":
+            implied[other] = "0"
+    if typed.get("optim.lr", "").startswith("["):  # a recipe's decay must not bend a typed curve
+        implied["optim.lr_factor"] = "1"
+    if any(key.startswith("schedule.epsilon.") for key in typed):  # or a recipe's curve would win
+        implied["schedule.epsilon.points"] = "null"
+    return [*overrides, *(f"{key}={text}" for key, text in implied.items() if key not in typed)]
+
+
+def with_task(overrides: Sequence[str]) -> list[str]:
+    """For a new run, `env.id` alone means a Gymnasium task."""
+    typed = dict(map(split, overrides))
+    return ["env=gym", *overrides] if "env.id" in typed and "env" not in typed else list(overrides)
 
 
 def for_hydra(override: str, env_options: Collection[str]) -> str:
@@ -39,7 +50,9 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
     if key == "env" and value[:1] != "{" and "(" not in value:  # not a dict, choice() or glob()
         names = (name if name in env_options else find_game(name) for name in value.split(","))
         return f"env={','.join(names)}"
-    if override.startswith(_OPEN_ENDED):
+    if key == "schedule.epsilon" and value[:1] != "{":
+        return f"schedule.epsilon.points={value}"
+    if OPEN_ENDED.match(override):
         return f"++{override}"
     return override
 

@@ -2,8 +2,10 @@
 
 Shapes: L lanes, B batch. An observation is `frame_stack` frames, oldest first, along the last
 axis: [height, width, stack], which is the channels-last layout that convolutions run fastest on.
+A frame may also be a vector, or have planes: [height, width, planes].
 """
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +26,28 @@ class Task(NamedTuple):
     frame_shape: tuple[int, ...]
     frame_stack: int
     actions: tuple[str, ...]
+    dtype: str = "uint8"  # of a frame
+    left_out: tuple[str, ...] = ()  # parts of the task's observation that no frame holds
+
+    @property
+    def signature(self) -> State:
+        """What two tasks must share for one agent to play both."""
+        return {"frames": f"{list(self.frame_shape)} {self.dtype}", "actions": list(self.actions)}
+
+    def mismatch(self, other: State) -> str | None:
+        """How the task with the signature `other` differs from this one, if it does."""
+        if other["frames"] != (frames := self.signature["frames"]):
+            return f"other observations ({other['frames']}, not {frames})"
+        if tuple(other["actions"]) != self.actions:
+            return f"other actions ({' '.join(other['actions'])}, not {' '.join(self.actions)})"
+        return None
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """An observation as a torso takes it: (features,) or (channels, height, width)."""
+        if len(self.frame_shape) == 1:
+            return (math.prod(self.obs_shape),)
+        return (math.prod(self.obs_shape[2:]), *self.frame_shape[:2])
 
     @property
     def obs_shape(self) -> tuple[int, ...]:
@@ -75,6 +99,8 @@ class Evaluation:
     """The games that a frozen policy played; there is at least one."""
 
     games: Sequence[Episode]
+    value_estimate: float  # the best Q-value, averaged over the states that they visited
+    value_return: float  # the discounted return that followed, averaged likewise
 
     @property
     def scores(self) -> list[float]:
@@ -96,11 +122,15 @@ class Evaluation:
             "min": min(self.scores),
             "max": max(self.scores),
             "mean_length": statistics.fmean(game.length for game in self.games),
+            "value_estimate": self.value_estimate,
+            "value_return": self.value_return,
         }
 
 
 def stack_frames(frames: Array) -> Array:
     """Observations [B, ..., stack] from frames [stack, B, ...]."""
+    if len(frames) == 1:
+        return frames[0][..., None]
     # OpenCV interleaves with vector instructions; np.stack and torch copy byte by byte.
     planes = frames.reshape(len(frames), frames.shape[1], -1)
     return cv2.merge(list(planes)).reshape(*frames.shape[1:], len(frames))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from ddqn_cli.config import ScheduleSettings
+from ddqn_cli.config import AgentSettings, OptimSettings, ScheduleSettings
 
 
 def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
@@ -16,10 +16,22 @@ def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
     return points[-1][1]
 
 
-def epsilon_at(schedule: ScheduleSettings, frames: int) -> float:
-    """The exploration rate. As in DeepMind's agents, it starts to fall when warm-up ends."""
+def epsilon_curve(schedule: ScheduleSettings) -> Sequence[tuple[int, float]]:
+    """Unless points are given, epsilon starts to fall when warm-up ends, as DeepMind's does."""
     epsilon, warmup = schedule.epsilon, schedule.warmup
-    return interpolate([(warmup, epsilon.start), (warmup + epsilon.frames, epsilon.end)], frames)
+    return epsilon.points or [(warmup, epsilon.start), (warmup + epsilon.frames, epsilon.end)]
+
+
+def epsilon_at(schedule: ScheduleSettings, frames: int) -> float:
+    return interpolate(epsilon_curve(schedule), frames)
+
+
+def lr_at(optim: OptimSettings, frames: int) -> float:
+    return interpolate(optim.lr, frames) * interpolate(optim.lr_factor, frames)
+
+
+def n_step_at(agent: AgentSettings, frames: int) -> int:
+    return round(interpolate(agent.n_step, frames))
 
 
 def multiples(period: int, before: int, after: int) -> range:

@@ -5,32 +5,28 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
-import numpy as np
-import torch
-
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.config import Period, Settings
+from ddqn_cli.callbacks import Callbacks, Run
+from ddqn_cli.config import Settings
 from ddqn_cli.envs.lanes import Lanes
-from ddqn_cli.errors import DivergedError, Stopped
+from ddqn_cli.errors import Stopped
+from ddqn_cli.learning import Counters, learn
 from ddqn_cli.records import Episode, Evaluation, State
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
-from ddqn_cli.schedules import epsilon_at, interpolate, multiples
+from ddqn_cli.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
+from ddqn_cli.schema import Period
 from ddqn_cli.signals import StopRequest
 
 RECENT_GAMES = 20  # in the running mean score
 
 
 @dataclass
-class Ledger:
+class Ledger(Counters):
     """Where the run stands, and what it still owes at this frame count."""
 
-    learning_starts: int
-    frames: int = 0
-    updates: int = 0
-    episodes: int = 0
     seconds: float = 0.0
     recent_scores: list[float] = field(default_factory=list)
     logged_frames: int = 0
@@ -54,6 +50,7 @@ class Parts:
     actor: Actor
     learner: Learner
     replay: ReplayBuffer
+    callbacks: Callbacks
 
     def state_dict(self) -> State:
         return {
@@ -62,6 +59,7 @@ class Parts:
             "actor": self.actor.state_dict(),
             "learner": self.learner.state_dict(),
             "replay": self.replay.state_dict(),
+            "callbacks": self.callbacks.state_dict(),
         }
 
 
@@ -77,6 +75,8 @@ def reason_to_finish(settings: Settings, ledger: Ledger) -> str | None:
     score, wanted = ledger.current_score, schedule.stop_score
     if score is not None and wanted is not None and score >= wanted:
         return "schedule.stop_score"
+    if ledger.budget_given_up == schedule.frames:
+        return "a callback"
     return None
 
 
@@ -95,12 +95,9 @@ class Trainer:
         stop: StopRequest,
     ) -> None:
         self._settings, self._parts, self._ledger = settings, parts, parts.ledger
-        self._evaluator, self._writer, self._terminal, self._stop = (
-            evaluator,
-            writer,
-            terminal,
-            stop,
-        )
+        self._evaluator, self._writer = evaluator, writer
+        self._terminal, self._stop = terminal, stop
+        self._view = Run(writer.run, settings, parts.ledger, parts.learner.online)
         self._began = time.perf_counter() - parts.ledger.seconds
 
     def run(self) -> str:
@@ -108,6 +105,7 @@ class Trainer:
         settings, ledger = self._settings, self._ledger
         with self._terminal.progress(settings.schedule.frames, "frames") as self._progress:
             try:
+                self._parts.callbacks.on_start(self._view)
                 self._settle()
                 while not (reason := reason_to_finish(settings, ledger)):
                     self._stop.check()
@@ -120,6 +118,7 @@ class Trainer:
             except Stopped:
                 self.save(numbered=False)
                 raise
+        self._parts.callbacks.on_end(self._view)
         return reason
 
     def _advance(self) -> None:
@@ -129,46 +128,20 @@ class Trainer:
 
         actions = parts.actor.act(parts.lanes.observations(), epsilon_at(settings.schedule, before))
         transitions, games = parts.lanes.step(actions)
-        self._learn(before, after)  # on what earlier passes stored
+        learn(settings, parts.learner, parts.replay, ledger, after)  # from earlier passes alone
         parts.replay.add(transitions)
 
         ledger.frames = after
         self._tick()
         for game in games:
             self._log_game(game)
+        parts.callbacks.on_step(self._view)
         if multiples(settings.log.every, before, after):
             self._log_metrics()
         ledger.owes_evaluation = self._is_due(settings.eval.every, len(games))
         ledger.owes_checkpoint = self._is_due(settings.checkpoint.every, len(games))
         recent = ledger.recent_scores
         self._progress.show(after, f"score {sum(recent) / len(recent):.1f}" if recent else "")
-
-    def _learn(self, before: int, after: int) -> None:
-        """Each update happens at a frame count of its own, so the lanes do not bend any ratio."""
-        settings, ledger = self._settings, self._ledger
-        schedule, agent = settings.schedule, settings.agent
-        learner, replay = self._parts.learner, self._parts.replay
-        slots, errors = [], []
-        for frames in multiples(schedule.update_every, max(before, ledger.learning_starts), after):
-            if ledger.updates == 0 and settings.model.standardize_input:
-                learner.standardize(*replay.pixel_statistics())
-            beta, lr = interpolate(settings.buffer.beta, frames), self._lr(frames)
-            for _ in range(schedule.updates):
-                batch = replay.sample(agent.batch_size, agent.n_step, agent.gamma, beta)
-                errors.append(learner.update(batch, lr))
-                slots.append(batch.slot)
-                ledger.updates += 1
-            if multiples(schedule.target_every, frames - schedule.update_every, frames):
-                learner.sync_target()
-        if errors:
-            sizes = torch.cat(errors).cpu().numpy()
-            if not np.isfinite(sizes).all():
-                raise DivergedError("The TD error is no longer finite.")
-            replay.prioritize(np.concatenate(slots), sizes)
-
-    def _lr(self, frames: int) -> float:
-        optim = self._settings.optim
-        return optim.lr * interpolate(optim.lr_factor, frames)
 
     def _is_due(self, period: Period, new_games: int) -> bool:
         now, gained = self._ledger.frames, self._settings.frames_per_pass
@@ -198,6 +171,7 @@ class Trainer:
         self._writer.tables.add("evaluations", ledger.evaluation)
         self._writer.offer_best(learner.online.state_dict(), ledger.frames, result.mean)
         self._terminal.say(f"Evaluation at {ledger.frames:,} frames: {result}")
+        self._parts.callbacks.on_evaluation(self._view, dict(ledger.evaluation))
 
     def save(self, numbered: bool) -> None:
         parts = self._parts
@@ -211,6 +185,7 @@ class Trainer:
         ledger.recent_scores = [*ledger.recent_scores, game.score][-RECENT_GAMES:]
         row = {"frames": ledger.frames, "seconds": ledger.seconds, **game._asdict()}
         self._writer.tables.add("episodes", row)
+        self._parts.callbacks.on_episode(self._view, row)
 
     def _log_metrics(self) -> None:
         settings, ledger = self._settings, self._ledger
@@ -224,9 +199,12 @@ class Trainer:
             "frames_per_second": (frames - ledger.logged_frames)
             / (seconds - ledger.logged_seconds),
             "epsilon": epsilon_at(settings.schedule, frames),
-            "lr": self._lr(frames),
+            "lr": lr_at(settings.optim, frames),
+            "gamma": interpolate(settings.agent.gamma, frames),
+            "n_step": n_step_at(settings.agent, frames),
             "buffer_size": len(self._parts.replay),
             **self._parts.learner.take_figures(),
+            **self._parts.callbacks.figures(),
         }
         if ledger.recent_scores:
             row["score_mean"] = statistics.fmean(ledger.recent_scores)

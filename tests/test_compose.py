@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddqn_cli.compose import composer
-from ddqn_cli.config import Period, differences, parse_settings
+from ddqn_cli.config import differences, parse_settings
 from ddqn_cli.errors import UsageError
+from ddqn_cli.schema import Period
 from tests.support import settings_for
 
 
@@ -20,8 +21,9 @@ def test_the_tuned_recipe_has_the_papers_settings():
     assert (s.schedule.frames, s.schedule.warmup) == (200_000_000, 200_000)
     assert (s.schedule.update_every, s.schedule.target_every) == (16, 120_000)
     assert (s.schedule.epsilon.end, s.schedule.epsilon.frames) == (0.01, 4_000_000)
-    assert (s.optim.name, s.optim.lr, s.optim.eps) == ("DeepMindRMSprop", 2.5e-4, 0.01 / 32**2)
-    assert (s.agent.shared_bias, s.agent.dueling, s.agent.n_step) == (True, False, 1)
+    assert (s.optim.name, s.optim.eps) == ("DeepMindRMSprop", 0.01 / 32**2)
+    assert s.optim.lr == ((0, 2.5e-4),)
+    assert (s.agent.shared_bias, s.agent.dueling, s.agent.horizon) == (True, False, 1)
     assert (s.buffer.sampler, s.buffer.capacity, s.eval.epsilon) == ("uniform", 10**6, 0.001)
 
 
@@ -47,7 +49,7 @@ def test_env_and_buffer_change_one_key(choice, key):
 
 
 def test_a_key_beats_a_group_wherever_it_stands():
-    assert settings_for("optim.lr=0.5", "optim=sgd").optim.lr == 0.5
+    assert settings_for("optim.lr=0.5", "optim=sgd").optim.lr == ((0, 0.5),)
 
 
 def test_open_ended_keys_need_no_plus():
@@ -95,4 +97,4 @@ def test_a_users_recipe_beats_a_shipped_one_of_the_same_name(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/dqn.yaml").write_text("# @package _global_\nagent: {gamma: 0.5}\n")
     with composer(["recipe=dqn"], config_dir=str(tmp_path)) as config:
-        assert config.job().settings.agent.gamma == 0.5
+        assert config.job().settings.agent.gamma == ((0, 0.5),)

@@ -2,15 +2,20 @@ import re
 from pathlib import Path
 
 from ddqn_cli.compose import composer
-from ddqn_cli.config import Settings, keys_of
+from ddqn_cli.config import Settings
 from ddqn_cli.runs.metrics import COLUMNS
+from ddqn_cli.schema import keys_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
 def test_every_key_has_a_row_and_every_row_a_key():
     table = (DOCS / "settings.md").read_text().split("## Keys of")[1]
-    assert set(re.findall(r"^\| `(\S+)` \|", table, re.M)) == {*keys_of(Settings), "run.dir"}
+    assert set(re.findall(r"^\| `(\S+)` \|", table, re.M)) == {
+        *keys_of(Settings),
+        "run.dir",
+        "trust",
+    }
 
 
 def test_every_column_is_described():
@@ -24,4 +29,4 @@ def test_the_example_recipe_works():
     Path("mine/recipe/patient.yaml").write_text(example)
     with composer(["recipe=patient"], config_dir="mine") as config:
         settings = config.job().settings
-    assert (settings.agent.gamma, settings.agent.dueling) == (0.997, True)
+    assert (settings.agent.gamma, settings.agent.dueling) == (((0, 0.997),), True)

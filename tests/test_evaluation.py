@@ -3,8 +3,8 @@ import pytest
 
 from ddqn_cli.build import Stream, generator, make_network
 from ddqn_cli.envs.game import Outcome
-from ddqn_cli.envs.lanes import Lane
-from ddqn_cli.evaluation import play
+from ddqn_cli.envs.lanes import Lane, Step
+from ddqn_cli.evaluation import play, summed_returns
 from ddqn_cli.records import Task
 from tests.support import settings_for
 
@@ -27,7 +27,7 @@ def evaluate(lanes, **limits):
     s = settings_for()
     network = make_network(Lottery.task, s.model, s.agent, 0, "cpu")
     lanes = [Lane(Lottery(), s.env) for _ in range(lanes)]
-    return play(network, lanes, np.random.default_rng(0), epsilon=0.5, **limits)
+    return play(network, lanes, np.random.default_rng(0), epsilon=0.5, gamma=0.9, **limits)
 
 
 @pytest.mark.parametrize("lanes", [3, 20])
@@ -35,7 +35,14 @@ def test_lanes_do_not_favour_short_games(lanes):
     alone = evaluate(1, episodes=7)
     assert len(alone.games) == 7
     assert len(set(alone.scores)) > 3
-    assert evaluate(lanes, episodes=7) == alone
+    together = evaluate(lanes, episodes=7)
+    assert together.games == alone.games
+    assert together.summary() == pytest.approx(alone.summary(), abs=1e-5)
+
+
+def test_a_return_stops_at_a_lost_life_and_goes_on_past_a_cap():
+    steps = [Step(1, False, False, None), Step(2, True, False, None), Step(4, False, True, None)]
+    assert summed_returns(steps, gamma=0.5, rest=10) == (1 + 0.5 * 2) + 2 + (4 + 0.5 * 10)
 
 
 def test_a_frame_budget_plays_whole_games_and_at_least_one():

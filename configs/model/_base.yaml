@@ -1,5 +1,8 @@
 # Every key of the group, so that choosing a model replaces all that a recipe had set.
 convs: ???  # [channels, kernel, stride] for each layer
+residual_blocks: 0
+spectral_norm: false
+pool_size: 0
 hidden: ???
 activation: relu
 norm: none
@@ -8,3 +11,5 @@ standardize_input: false
 input_scale: 255
 output_gain: 1.0
 native_screen: 84
+path: null
+kwargs: null  # null wipes a recipe's arguments; merging {} would keep them

@@ -4,4 +4,3 @@ defaults: [_base, _self_]
 name: Adam
 lr: 6.25e-5
 eps: 1.5e-4
-kwargs: {}

@@ -3,4 +3,3 @@ defaults: [_base, _self_]
 
 name: SGD
 lr: 1e-2
-kwargs: {}

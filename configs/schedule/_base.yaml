@@ -8,6 +8,7 @@ epsilon:
   start: 1.0
   end: 0.01
   frames: ???  # counted from the end of warm-up
+  points: null
 max_seconds: 0
 max_episodes: 0
 stop_score: null

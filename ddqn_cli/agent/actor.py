@@ -8,17 +8,17 @@ from ddqn_cli.errors import DivergedError
 from ddqn_cli.records import Array, State
 
 
-def greedy_actions(network: QNetwork, obs: Array) -> Array:
-    """The best action for each observation, by a network that is in evaluation mode."""
+def q_values(network: QNetwork, obs: Array) -> Array:
+    """The value of each action [B, A], by a network that is in evaluation mode."""
     with torch.inference_mode():
-        q_values = network(network.input(obs)).cpu().numpy()
-    if not np.isfinite(q_values).all():
+        values = network(network.input(obs)).cpu().numpy()
+    if not np.isfinite(values).all():
         raise DivergedError("The network's Q-values are no longer finite.")
-    return q_values.argmax(axis=1)
+    return values
 
 
 class Actor:
-    """Epsilon-greedy play on a batch of lanes, each of which explores by its own draw."""
+    """Epsilon-greedy play on a batch of lanes, each of which explores by its own draws."""
 
     def __init__(self, network: QNetwork, actions: int, rng: np.random.Generator) -> None:
         self._network, self._actions, self._rng = network, actions, rng
@@ -28,7 +28,8 @@ class Actor:
         random = self._rng.integers(self._actions, size=len(obs))
         if explores.all():
             return random
-        return np.where(explores, random, greedy_actions(self._network, obs))
+        with self._network.drawing(self._rng, apart=True):
+            return np.where(explores, random, q_values(self._network, obs).argmax(axis=1))
 
     def state_dict(self) -> State:
         return {"rng": self._rng.bit_generator.state}

@@ -1,83 +1,100 @@
 """The update: the one place where the network changes."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddqn_cli.agent.losses import LOSSES, td_target
+from ddqn_cli import custom
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.objectives import Sample, make_objective
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
-from ddqn_cli.config import AgentSettings, OptimSettings, flatten
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.records import Array, Batch, State
+from ddqn_cli.schema import flatten
 
-FIGURES = ("loss", "q_mean", "td_error")
+FIGURES = ("loss", "q_mean", "td_error", "grad_norm")
+_NORM_EVERY = 10  # updates; a norm reads every gradient once more
 
 
 class Learner:
     """Owns both networks and the optimiser. Outside `update`, both are in evaluation mode."""
 
     def __init__(
-        self, online: QNetwork, agent: AgentSettings, optim: OptimSettings, bf16: bool = False
+        self, online: QNetwork, settings: Settings, rng: np.random.Generator, bf16: bool = False
     ) -> None:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
-        self._agent, self._optim, self._bf16 = agent, optim, bf16
+        self._settings, self._rng, self._bf16 = settings, rng, bf16
         self._device = online.device
+        with seeded_torch(rng, self._device):
+            self._objective = make_objective(settings.agent, settings.loss)
         self._weights = list(online.parameters())
-        self._optimizer = make_optimizer(self._weights, optim)
+        if isinstance(self._objective.own, nn.Module):
+            self._weights += self._objective.own.to(self._device).parameters()
+        self._optimizer = make_optimizer(self._weights, settings.optim)
         # Summed on the device, and read only when it is time to log.
         self._sums = torch.zeros(len(FIGURES), device=self._device)
         self._summed = 0
 
     def update(self, batch: Batch, lr: float) -> Tensor:
-        """One gradient step. Returns the size of each TD error [B], still on the device."""
+        """One gradient step. Returns each transition's new priority [B], still on the device."""
         obs, next_obs = self.online.input(batch.obs), self.online.input(batch.next_obs)
         action, reward, discount, weight = (
             torch.from_numpy(column).to(self._device, non_blocking=True)
             for column in (batch.action, batch.reward, batch.discount, batch.weight)
         )
-
-        with torch.no_grad():
-            target_q = self._forward(self.target, next_obs)
-            chooser_q = self._forward(self.online, next_obs) if self._agent.double else target_q
-            target = td_target(reward, discount, chooser_q, target_q)
-        q = self._forward(self.online.train(), obs).gather(1, action.unsqueeze(1)).squeeze(1)
-        self.online.eval()
-        loss = (weight * LOSSES[self._agent.loss](q, target)).mean()
+        sample = Sample(obs, action, reward, discount, next_obs)
+        with self._updating():
+            verdict = self._objective(sample, self.online, self.target)
+        loss = (weight * verdict.losses).mean()
         self._descend(loss, lr)
 
         with torch.no_grad():
-            errors = (q - target).abs()
-            self._sums += torch.stack([loss, q.mean(), errors.mean()])
+            self._sums[:-1] += torch.stack([loss, verdict.q.mean(), verdict.errors.mean()])
             self._summed += 1
-        return errors
+        return verdict.priorities
 
-    def _forward(self, network: QNetwork, obs: Tensor) -> Tensor:
-        if not self._bf16:
-            return network(obs)
-        with torch.autocast(self._device.type, torch.bfloat16):
-            return network(obs)
+    @contextmanager
+    def _updating(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self.online.eval)
+            stack.enter_context(self.online.drawing(self._rng))
+            stack.enter_context(self.target.drawing(self._rng))
+            if self._settings.model.path or self._settings.loss.path:  # dropout, say
+                stack.enter_context(seeded_torch(self._rng, self._device))
+            if self._bf16:
+                stack.enter_context(torch.autocast(self._device.type, torch.bfloat16))
+            yield
 
     def _descend(self, loss: Tensor, lr: float) -> None:
+        optim = self._settings.optim
         self._optimizer.zero_grad()
         loss.backward()
-        if self._optim.clip_value:
-            nn.utils.clip_grad_value_(self._weights, self._optim.clip_value)
-        if self._optim.clip_norm:
-            nn.utils.clip_grad_norm_(self._weights, self._optim.clip_norm)
+        if self._summed % _NORM_EVERY == 0:
+            gradients = [weight.grad for weight in self._weights if weight.grad is not None]
+            self._sums[-1] += nn.utils.get_total_norm(gradients)
+        if optim.clip_value:
+            nn.utils.clip_grad_value_(self._weights, optim.clip_value)
+        if optim.clip_norm:
+            nn.utils.clip_grad_norm_(self._weights, optim.clip_norm)
         self._optimizer.param_groups[0]["lr"] = lr
         self._optimizer.step()
 
     @torch.no_grad()
     def sync_target(self) -> None:
         """Move the target network `target_tau` of the way to the online one; 1 is a copy."""
-        tau = self._agent.target_tau
+        tau = self._settings.agent.target_tau
         pairs = zip(
             self.target.state_dict().values(), self.online.state_dict().values(), strict=True
         )
         for target, online in pairs:
+            if not isinstance(target, Tensor):  # a user's extra state
+                continue
             if tau < 1 and target.is_floating_point():
                 target.lerp_(online, tau)
             else:
@@ -90,16 +107,21 @@ class Learner:
             self.target.input.fit(mean, std)
 
     def take_figures(self) -> dict[str, float]:
-        """Means over the updates since the last call; empty if there was none."""
+        """Means over the updates since the last call, and the figures of the user's parts."""
         if not self._summed:
             return {}
-        means = [total / self._summed for total in self._sums.tolist()]
+        *totals, norms = self._sums.tolist()
+        means = [*(x / self._summed for x in totals), norms / -(-self._summed // _NORM_EVERY)]
         self._sums.zero_()
         self._summed = 0
-        return dict(zip(FIGURES, means, strict=True))
+        return (
+            dict(zip(FIGURES, means, strict=True))
+            | custom.figures_of(self.online.torso, "model.")
+            | custom.figures_of(self._objective.own, "loss.")
+        )
 
     def check_finite(self) -> None:
-        for name, value in flatten(self.state_dict()).items():
+        for name, value in flatten(self.state_dict() | {"loss": {}}).items():
             if isinstance(value, Tensor) and not value.isfinite().all():
                 raise DivergedError(f"The learner's {name} is no longer finite.")
 
@@ -108,6 +130,8 @@ class Learner:
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
             "optimizer": optimizer_state(self._optimizer),
+            "loss": custom.state_of(self._objective.own),
+            "rng": self._rng.bit_generator.state,
             "sums": self._sums,
             "summed": self._summed,
         }
@@ -116,5 +140,19 @@ class Learner:
         self.online.load_state_dict(state["online"])
         self.target.load_state_dict(state["target"])
         load_optimizer_state(self._optimizer, state["optimizer"])
+        custom.load_state(self._objective.own, state["loss"])
+        self._rng.bit_generator.state = state["rng"]
         self._sums.copy_(state["sums"])
         self._summed = state["summed"]
+
+
+@contextmanager
+def seeded_torch(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
+    """Within, PyTorch's global generators follow `rng`. Afterwards they are as they were."""
+    gpus = [device] if device.type == "cuda" else []
+    seed = int(rng.integers(2**63))
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        yield

@@ -1,23 +1,44 @@
-"""The maths of an update, as pure functions. Shapes: B batch, A actions."""
+"""The maths of an update, as pure functions. Shapes: B batch, A actions, N atoms or quantiles."""
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 
-def td_target(reward: Tensor, discount: Tensor, chooser_q: Tensor, target_q: Tensor) -> Tensor:
-    """The bootstrap target [B], from the next state's Q-values [B, A].
+def of_actions(outputs: Tensor, actions: Tensor) -> Tensor:
+    """The outputs [B, N] of one action [B] each, from those of all [B, A, N]."""
+    return outputs.gather(1, actions.view(-1, 1, 1).expand(-1, 1, outputs.shape[2])).squeeze(1)
 
-    `chooser_q` picks the action and `target_q` values it. In DQN they are the same; in Double DQN
-    the online network chooses.
+
+def greedy_return(chooser_q: Tensor, returns: Tensor) -> Tensor:
+    """What follows [B, N] the next state's best action, by the target network's returns [B, A, N].
+
+    `chooser_q` [B, A] picks the action. In DQN the target network chooses too; in Double DQN the
+    online network does.
     """
-    choice = chooser_q.argmax(dim=1, keepdim=True)
-    return reward + discount * target_q.gather(1, choice).squeeze(1)
+    return of_actions(returns, chooser_q.argmax(dim=1))
+
+
+def soft_return(q: Tensor, returns: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """What follows [B, N] under the softmax of q [B, A], and that policy's scaled entropy [B]."""
+    log_policy = functional.log_softmax(q / temperature, dim=1)
+    policy = log_policy.exp()
+    entropy = -(policy * log_policy).sum(dim=1)
+    return (policy.unsqueeze(2) * returns).sum(dim=1), temperature * entropy
+
+
+def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, alpha: float) -> Tensor:
+    """A penalty [B] on actions that the softmax of q [B, A] shuns (Vieillard et al. 2020)."""
+    log_policy = functional.log_softmax(q / temperature, dim=1)
+    return alpha * (temperature * log_policy.gather(1, actions.unsqueeze(1))).squeeze(1).clamp(
+        -1, 0
+    )
 
 
 def huber(prediction: Tensor, target: Tensor) -> Tensor:
-    """Losses [B] whose slope is the error clipped to [-1, 1]: DQN's error clipping."""
+    """Losses whose slope is the error clipped to [-1, 1]: DQN's error clipping."""
     return functional.huber_loss(prediction, target, reduction="none")
 
 
@@ -26,3 +47,22 @@ def squared(prediction: Tensor, target: Tensor) -> Tensor:
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"huber": huber, "mse": squared}
+
+
+def project(returns: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
+    """The distribution [B, N] on `atoms` that shares each return [B, N] between its neighbours."""
+    last = len(atoms) - 1
+    place = ((returns - atoms[0]) / (atoms[-1] - atoms[0]) * last).clamp(0, last)
+    # The upper atom is the lower plus one. With a ceiling, a return on an atom would be lost.
+    lower = place.nan_to_num().floor().clamp(max=last - 1)
+    upper_share, index = place - lower, lower.long()
+    projected = torch.zeros_like(probabilities)
+    projected.scatter_add_(1, index, probabilities * (1 - upper_share))
+    return projected.scatter_add_(1, index + 1, probabilities * upper_share)
+
+
+def quantile_huber(quantiles: Tensor, fractions: Tensor, samples: Tensor) -> Tensor:
+    """Losses [B] of quantiles [B, N] at fractions [B, N], against samples [B, N'] of the target."""
+    each, against = torch.broadcast_tensors(quantiles.unsqueeze(2), samples.unsqueeze(1))
+    weight = torch.where(against < each, 1 - fractions.unsqueeze(2), fractions.unsqueeze(2))
+    return (weight * huber(each, against)).mean(dim=2).sum(dim=1)

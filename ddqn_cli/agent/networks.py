@@ -1,147 +1,123 @@
-"""The Q-network: convolutions, then a head."""
+"""The Q-network: a torso, dense layers, and a head. Shapes: B batch, A actions, N outputs each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent.heads import HEADS
+from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear
+from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config import AgentSettings, ModelSettings
-from ddqn_cli.errors import UsageError
-from ddqn_cli.records import Array, Task
+from ddqn_cli.records import Task
 
-_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
-    "relu": lambda: nn.ReLU(inplace=True),
-    "leaky_relu": lambda: nn.LeakyReLU(inplace=True),
-    "elu": nn.ELU,
-    "gelu": nn.GELU,
-    "silu": nn.SiLU,
-    "tanh": nn.Tanh,
-}
+
+class Prediction(NamedTuple):
+    outputs: Tensor  # [B, A, N]
+    fractions: Tensor | None  # [B, N] where the outputs are quantiles
+
+
+class _Chance:
+    """Where noise and fractions come from. It is no module, so setting it costs nothing."""
+
+    rng: np.random.Generator | None = None
+    apart = False
 
 
 class QNetwork(nn.Module):
-    """Q-values [B, actions] are `network(network.input(obs))`, for obs [B, height, width, stack].
+    """Q-values [B, A] are `network(network.input(obs))`, for observations [B, ..., stack].
 
-    The two steps are apart so that a batch is scaled once for both networks.
+    The two steps are apart so that a batch is scaled once for both networks. Outside `drawing`,
+    the network is a fixed function: noisy layers use their means, and IQN even fractions.
     """
 
     def __init__(self, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
         self.input = InputScaling(task.obs_shape, model.input_scale)
-        self.convs, features = _convolutions(task, model)
-        self.head = QHead(features, len(task.actions), model, agent)
+        self.torso, features = make_torso(task, model)
+        self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
+        self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
+        self.head = HEADS[agent.head](agent)
+        self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
+        self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
+        self._chance = _Chance()
 
     @property
     def device(self) -> torch.device:
         return self.input.mean.device
 
+    @contextmanager
+    def drawing(self, rng: np.random.Generator, apart: bool = False) -> Iterator[None]:
+        """Within, each pass draws anew: one noise for the batch, or if `apart`, one a row."""
+        self._chance.rng, self._chance.apart = rng, apart
+        try:
+            yield
+        finally:
+            self._chance.rng = None
+
+    def predict(self, scaled: Tensor) -> Prediction:
+        rng, batch = self._chance.rng, len(scaled)
+        for layer in self._noisy:
+            layer.draw(rng, batch if self._chance.apart else 1)
+        features = self.torso(scaled.contiguous() if self._plain_input else scaled)
+        fractions = self.head.fractions(batch, rng)
+        if self.embedding is None:
+            return Prediction(self.dense(features), fractions)
+        outputs = self.dense(self.embedding(features, fractions))  # [B * N, A, 1]
+        return Prediction(outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2), fractions)
+
     def forward(self, scaled: Tensor) -> Tensor:
-        # Both permutations only relabel memory that is channels-last throughout.
-        images = scaled.permute(0, 3, 1, 2)
-        return self.head(self.convs(images).permute(0, 2, 3, 1).flatten(1))
+        return self.head.mean(self.head.returns(self.predict(scaled).outputs))
 
 
-class InputScaling(nn.Module):
-    """(obs - mean) / (std + scale), pixel by pixel. Until it is fitted, that is obs / scale.
-
-    Fitting removes the background, and tones down what is large and always changing, such as a
-    score, beside what is small and seldom at any one place, such as a ball.
-    """
-
-    mean: Tensor
-    gain: Tensor
-
-    def __init__(self, shape: tuple[int, ...], scale: float) -> None:
-        super().__init__()
-        self._scale = scale
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("gain", torch.full(shape, 1 / scale))
-
-    def fit(self, mean: Array, std: Array) -> None:
-        """Take the statistics of single frames for every frame of a stack."""
-        self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
-        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).float().unsqueeze(-1))
-
-    def forward(self, obs: Array) -> Tensor:
-        """Scaled observations on this module's device. They travel there as bytes."""
-        if self.mean.is_cpu:
-            floats = torch.from_numpy(obs.astype(np.float32))  # vectorised, unlike torch's cast
-        else:
-            floats = torch.from_numpy(obs).to(self.mean.device, non_blocking=True).float()
-        return floats.sub_(self.mean).mul_(self.gain)
-
-
-class QHead(nn.Module):
-    """Dense layers from features to one value for each action."""
+class Dense(nn.Module):
+    """Dense layers from features [B, F] to outputs [B, A, size]."""
 
     def __init__(
-        self, features: int, actions: int, model: ModelSettings, agent: AgentSettings
+        self, features: int, actions: int, size: int, model: ModelSettings, agent: AgentSettings
     ) -> None:
         super().__init__()
+        self._model, self._agent, self._size = model, agent, size
         split = agent.dueling and model.split_streams
         shared, own = ((), model.hidden) if split else (model.hidden, ())
-        self.trunk, features = _dense(features, shared, model)
-        self.actions = _stream(features, own, actions, model, bias=not agent.shared_bias)
-        self.value = _stream(features, own, 1, model, bias=True) if agent.dueling else None
+        self.trunk, features = self._hidden(features, shared)
+        self.actions = self._stream(features, own, actions * size, bias=not agent.shared_bias)
+        self.value = self._stream(features, own, size, bias=True) if agent.dueling else None
         self.shared_bias = nn.Parameter(torch.zeros(1)) if agent.shared_bias else None
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.trunk(features)
-        q_values = self.actions(features).float()
+        outputs = self.actions(features).float().unflatten(1, (-1, self._size))
         if self.value is not None:
-            q_values = dueling(self.value(features).float(), q_values)
-        return q_values if self.shared_bias is None else q_values + self.shared_bias
+            outputs = dueling(self.value(features).float().unsqueeze(1), outputs)
+        return outputs if self.shared_bias is None else outputs + self.shared_bias
+
+    def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
+        if self._agent.noisy:
+            return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)
+        return nn.Linear(inputs, outputs, bias)
+
+    def _hidden(self, features: int, sizes: Sequence[int]) -> tuple[nn.Sequential, int]:
+        layers, norm = nn.Sequential(), self._model.norm
+        for size in sizes:
+            layers.append(self._linear(features, size))
+            if norm != "none":
+                layers.append(nn.LayerNorm(size) if norm == "layer" else nn.BatchNorm1d(size))
+            layers.append(activation(self._model))
+            features = size
+        return layers, features
+
+    def _stream(self, inputs: int, sizes: Sequence[int], outputs: int, bias: bool) -> nn.Sequential:
+        layers, features = self._hidden(inputs, sizes)
+        last = self._linear(features, outputs, bias)
+        for parameter in last.parameters():
+            parameter.detach().mul_(self._model.output_gain)
+        return layers.append(last)
 
 
 def dueling(value: Tensor, advantages: Tensor) -> Tensor:
-    """Q-values [B, A] from state values [B, 1] and advantages [B, A] (Wang et al. 2016)."""
+    """Outputs [B, A, N] from the state's [B, 1, N] and advantages [B, A, N] (Wang et al. 2016)."""
     return value + advantages - advantages.mean(dim=1, keepdim=True)
-
-
-def _convolutions(task: Task, model: ModelSettings) -> tuple[nn.Sequential, int]:
-    """The layers, and the number of features that they give."""
-    height, width, channels = task.obs_shape
-    if min(height, width) < (smallest := _smallest_side(model)):
-        raise UsageError(
-            f"A screen of {height}x{width} is too small for model.convs. Raise env.screen_size to "
-            f"{smallest} or more, or use smaller kernels and strides."
-        )
-    layers = nn.Sequential()
-    for outputs, kernel, stride in model.convs:
-        layers.append(nn.Conv2d(channels, outputs, kernel, stride))
-        if model.norm == "batch":
-            layers.append(nn.BatchNorm2d(outputs))
-        layers.append(_ACTIVATIONS[model.activation]())
-        channels = outputs
-        height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
-    return layers, height * width * channels
-
-
-def _smallest_side(model: ModelSettings) -> int:
-    side = 1
-    for _, kernel, stride in reversed(model.convs):
-        side = (side - 1) * stride + kernel
-    return side
-
-
-def _dense(features: int, sizes: Sequence[int], model: ModelSettings) -> tuple[nn.Sequential, int]:
-    layers = nn.Sequential()
-    for size in sizes:
-        layers.append(nn.Linear(features, size))
-        if model.norm != "none":
-            layers.append(nn.LayerNorm(size) if model.norm == "layer" else nn.BatchNorm1d(size))
-        layers.append(_ACTIVATIONS[model.activation]())
-        features = size
-    return layers, features
-
-
-def _stream(
-    features: int, sizes: Sequence[int], outputs: int, model: ModelSettings, bias: bool
-) -> nn.Sequential:
-    layers, features = _dense(features, sizes, model)
-    last = nn.Linear(features, outputs, bias=bias)
-    for parameter in last.parameters():
-        parameter.detach().mul_(model.output_gain)
-    layers.append(last)
-    return layers

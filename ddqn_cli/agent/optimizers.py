@@ -32,7 +32,7 @@ class DeepMindRMSprop(Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            weights = group["params"]
+            weights = [weight for weight in group["params"] if weight.grad is not None]
             for weight in weights:
                 if not (state := self.state[weight]):
                     state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight))
@@ -53,7 +53,7 @@ class DeepMindRMSprop(Optimizer):
 def make_optimizer(weights: Sequence[Tensor], settings: OptimSettings) -> Optimizer:
     kind = _find(settings.name)
     accepted = inspect.signature(kind).parameters
-    arguments: dict[str, Any] = {"lr": settings.lr}
+    arguments: dict[str, Any] = {"lr": max(rate for _, rate in settings.lr)}
     # Recipes set these two, and they must not stand in the way of optim.name=SGD.
     if settings.eps is not None and "eps" in accepted and kind is not torch.optim.Adafactor:
         arguments["eps"] = settings.eps

@@ -13,7 +13,7 @@ from ddqn_cli.commands import summary
 from ddqn_cli.errors import DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
-from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.runs.terminal import Terminal, command, trust_for
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import Parts, Trainer
@@ -41,7 +41,7 @@ def drive(
         except Stopped as stopped:
             terminal.say(
                 f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
-                f"and saved. To continue:\n  {command('resume', run)}"
+                f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
             )
             raise
         except (DivergedError, OSError, torch.OutOfMemoryError) as error:
@@ -98,5 +98,5 @@ def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str
         cause, remedy = "The disk is full", "Free some space or move the folder"
     return (
         f"{cause}, so the run stopped at {frames:,} frames. {kept} {remedy}, then:\n"
-        f"  {command('resume', run)}"
+        f"  {command('resume', run, *trust_for(record.settings))}"
     )

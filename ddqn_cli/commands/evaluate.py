@@ -8,10 +8,12 @@ from typing import Any
 
 import yaml
 
-from ddqn_cli.build import Stream, check_fits, generator, make_lanes, make_network
+from ddqn_cli import custom
+from ddqn_cli.build import Stream, generator, load_network, make_lanes
 from ddqn_cli.commands.summary import protocol
 from ddqn_cli.compose import CONFIGS, applied, read_overrides
-from ddqn_cli.config import EvaluateSettings, check_same_view, parse
+from ddqn_cli.config import EnvSettings, EvaluateSettings, check_same_view
+from ddqn_cli.envs.gym import GymGame
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
 from ddqn_cli.games import human_normalized
@@ -20,6 +22,9 @@ from ddqn_cli.runs.directory import RECORD_FILE, check_writable
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.runs.weights import Weights
+from ddqn_cli.schedules import interpolate
+from ddqn_cli.schema import parse
 from ddqn_cli.signals import stop_on_signals
 
 
@@ -30,21 +35,23 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     weights = find_weights(path)
     env = weights.eval_env.changed(asked.env, "env")
     check_same_view(weights.env, env, "env")
+    env = env.rewarded_like(weights.env)
     epsilon = weights.eval_epsilon if asked.epsilon is None else asked.epsilon
     output = _checked_output(Path(asked.output)) if asked.output else None
     runtime = choose_runtime(asked.device, "fp32", asked.threads)
     terminal = Terminal()
+    changes = vet_code(weights, env, asked.trust, typed_task="id" in asked.env)
+    for change in changes:
+        terminal.warn(f"Since these weights were saved, {change}.")
 
     with configured(runtime), stop_on_signals() as stop:
         count = env.num_envs if "num_envs" in asked.env else asked.num_envs
         lanes = make_lanes(env, min(count, asked.episodes))
-        check_fits(weights, lanes[0].task, weights.model, weights.agent)
-        network = make_network(lanes[0].task, weights.model, weights.agent, 0, runtime.device)
-        network.load_state_dict(weights.network)
+        network = load_network(weights, lanes[0].task, runtime.device)
         which = "the run's latest weights, " if weights.path.parent.parent == path else ""
         terminal.say(
-            f"Playing {env.game} with {which}{weights.path}, after {weights.frames:,} frames.\n"
-            f"Protocol: {protocol(env)}; epsilon {epsilon:g}, seed {asked.seed}."
+            f"Playing {env.name} with {which}{weights.path}, after {weights.frames:,} frames.\n"
+            f"Protocol: {protocol(env, lanes[0].task)}; epsilon {epsilon:g}, seed {asked.seed}."
         )
         with terminal.progress(asked.episodes, "games") as progress:
 
@@ -53,22 +60,27 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
                 progress.show(games)
 
             rng = generator(asked.seed, Stream.EVALUATE_COMMAND)
+            gamma, games = interpolate(weights.agent.gamma, weights.frames), asked.episodes
             result = play(
-                network, lanes, rng, epsilon=epsilon, episodes=asked.episodes, on_step=on_step
+                network, lanes, rng, epsilon=epsilon, gamma=gamma, episodes=games, on_step=on_step
             )
 
     normalized = human_normalized(env.game, result.mean)
     terminal.say(f"Scores: {' '.join(f'{score:g}' for score in result.scores)}\nResult: {result}")
+    terminal.say(
+        f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
+    )
     if normalized is not None:
         terminal.say(f"Human-normalised: {normalized:.1%}")
     report = {
-        "game": env.game,
+        "game": env.name,
         "weights": str(weights.path),
         "frames": weights.frames,
         "scores": result.scores,
         "lengths": [game.length for game in result.games],
         **result.summary(),
         "human_normalized": normalized,
+        "code_changes": changes,
         "protocol": env.model_dump(exclude={"workers"})
         | {"num_envs": len(lanes), "epsilon": epsilon, "seed": asked.seed},
     }
@@ -77,6 +89,17 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
         write_atomically(output, f"{json.dumps(report, indent=2)}\n".encode())
         terminal.say(f"Wrote {output}")
     return report
+
+
+def vet_code(
+    weights: Weights, env: EnvSettings, trust: bool, typed_task: bool = False
+) -> list[str]:
+    """Refuse the imports that weights ask for, unless trusted. Returns how that code changed."""
+    model = [weights.model.path] if weights.model.path else []
+    custom.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
+    now = {path: custom.fingerprint(custom.load(path, "model.path")) for path in model}
+    now |= {name: GymGame(env).fingerprint() for name in env.imports}
+    return custom.code_changes({name: x for name, x in weights.code.items() if name in now}, now)
 
 
 def _checked_output(output: Path) -> Path:

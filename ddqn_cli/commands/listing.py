@@ -21,6 +21,7 @@ def list_choices(topic: str | None) -> None:
             print(
                 f"{title.capitalize()} ({group}=NAME)\n{textwrap.indent(_described(group), '  ')}\n"
             )
+        print(f"Gymnasium tasks (env=NAME)\n{textwrap.indent(_described('env'), '  ')}\n")
         games = textwrap.fill(" ".join(all_games()), 98)
         print(f"Games (env=NAME)\n{textwrap.indent(games, '  ')}")
 

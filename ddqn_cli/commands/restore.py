@@ -1,11 +1,15 @@
 """Building a run's parts as they were at a checkpoint, and saying where that falls short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ddqn_cli.build import make_parts
+from ddqn_cli.build import code_hashes, make_lanes, make_parts
+from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands.warm_start import warm_start
-from ddqn_cli.config import Settings, differences, flatten
+from ddqn_cli.config import Settings, differences
+from ddqn_cli.custom import code_changes
+from ddqn_cli.envs.lanes import play_alike
+from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import (
     Runtime,
     choose_runtime,
@@ -18,12 +22,17 @@ from ddqn_cli.records import State
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.schema import flatten
 from ddqn_cli.training import Ledger, Parts
 
 
 @contextmanager
 def restored(
-    record: RunRecord, settings: Settings, checkpoint: Checkpoint | None, terminal: Terminal
+    record: RunRecord,
+    settings: Settings,
+    checkpoint: Checkpoint | None,
+    callbacks: Sequence[Callback],
+    terminal: Terminal,
 ) -> Iterator[Parts]:
     """The parts, with the process configured for them and `record` brought up to date."""
     changes = differences(record.settings, settings)
@@ -32,11 +41,12 @@ def restored(
     runtime = _runtime(record, settings)
     origin = describe(runtime)
     with configured(runtime, settings.deterministic):
-        parts = make_parts(settings, runtime)
+        parts = make_parts(settings, runtime, callbacks)
+        record.code = code_hashes(settings, callbacks)
         if checkpoint:
-            inexact = _arithmetic_changes(checkpoint, origin, settings) + _load(
-                parts, settings, checkpoint
-            )
+            inexact = _arithmetic_changes(checkpoint, origin, settings)
+            inexact += code_changes(checkpoint.origin["code"], record.code)
+            inexact += _load(parts, settings, checkpoint)
         else:
             inexact = []
             warm_start(settings, parts, terminal)
@@ -76,7 +86,7 @@ def _runtime(record: RunRecord, settings: Settings) -> Runtime:
 
 def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Settings) -> list[str]:
     """The reasons, if any, why sums will not round as they would have."""
-    then, now = flatten(checkpoint.origin), flatten(origin)
+    then, now = flatten(checkpoint.origin | {"code": {}}), flatten(origin)
     reasons = [
         f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
@@ -92,7 +102,14 @@ def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]
     state, inexact = checkpoint.state, []
     parts.ledger = ledger = Ledger(**state["ledger"])
     parts.actor.load_state_dict(state["actor"])
-    parts.learner.load_state_dict(state["learner"])
+    parts.callbacks.load_state_dict(state["callbacks"])
+    try:
+        parts.learner.load_state_dict(state["learner"])
+    except RuntimeError as error:
+        raise UsageError(
+            f"{checkpoint.path} no longer fits the network. Bring back the code of the task and "
+            f"the model that it was saved with. {' '.join(str(error).split())[:300]}"
+        ) from None
 
     if checkpoint.chunks is not None:
         parts.replay.load_state_dict(state["replay"])
@@ -109,8 +126,10 @@ def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]
             f"{ledger.learning_starts - ledger.frames:,} frames to refill it before it learns"
         )
 
-    if not parts.lanes.load_state_dict(state["lanes"]):
+    # Games that have only just begun would not show that a task has luck of its own.
+    repeats = not settings.env.id or play_alike(*make_lanes(settings.env, 2))
+    if not (parts.lanes.load_state_dict(state["lanes"]) and repeats):
         parts.replay.cut(dict(enumerate(parts.lanes.newest_frames())))
         parts.lanes.restart()
-        inexact.append("the games in progress did not play again as before, so fresh ones begin")
+        inexact.append("the task does not repeat from its seed and actions, so fresh games begin")
     return inexact

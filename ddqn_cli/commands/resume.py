@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands import summary
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.restore import restored
-from ddqn_cli.compose import TRAIN_KEYS, applied, read_overrides
-from ddqn_cli.config import Settings, differences, parse_settings, unknown_key
+from ddqn_cli.compose import TRAIN_KEYS, applied, pop_switch, read_overrides
+from ddqn_cli.config import Settings, differences, parse_settings
+from ddqn_cli.custom import check_trusted
 from ddqn_cli.errors import UsageError
-from ddqn_cli.overrides import GROUPS
+from ddqn_cli.overrides import GROUPS, OPEN_ENDED
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -26,6 +28,7 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
+from ddqn_cli.schema import unknown_key
 from ddqn_cli.training import Ledger, reason_to_finish
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
@@ -41,18 +44,26 @@ def may_change(key: str) -> bool:
     return key in _CHANGEABLE
 
 
-def resume(path: Path, overrides: Sequence[str] = ()) -> TrainResult:
+def resume(
+    path: Path, overrides: Sequence[str] = (), callbacks: Sequence[Callback] = ()
+) -> TrainResult:
     values = read_overrides(overrides)
-    target, drop_replay = values.pop("run.dir", None), values.pop("drop_replay", False)
-    if not isinstance(drop_replay, bool):
-        raise UsageError(f"drop_replay={drop_replay}: expected true or false.")
+    target, drop_replay = values.pop("run.dir", None), pop_switch(values, "drop_replay")
+    trust = pop_switch(values, "trust")
     run, named = locate(path)
     elsewhere = target is not None and Path(target).resolve() != run.resolve()
     if elsewhere or named not in (None, *list_checkpoints(run)[:1]):
-        return _branch(run, named, target and Path(target), values, drop_replay)
+        record, _ = recover_record(run)
+        check_trusted(record.settings.imports, run, trust)
+        settings = _changed(record.settings, values)
+        return _branch(
+            run, record, settings, named, target and Path(target), drop_replay, callbacks
+        )
     with locked(run):
         record, damage = recover_record(run)
-        return carry_on(run, record, damage, _changed(record.settings, values), named, drop_replay)
+        check_trusted(record.settings.imports, run, trust)
+        settings = _changed(record.settings, values)
+        return carry_on(run, record, damage, settings, named, drop_replay, callbacks)
 
 
 def carry_on(
@@ -62,6 +73,7 @@ def carry_on(
     settings: Settings,
     only: Path | None = None,
     drop_replay: bool = False,
+    callbacks: Sequence[Callback] = (),
 ) -> TrainResult:
     """Continue the locked folder `run` in place, under `settings`."""
     terminal = Terminal()
@@ -85,7 +97,7 @@ def carry_on(
     else:
         terminal.say("The run ended before its first checkpoint, so it starts again from 0.")
     altered = _altered_files(run, record.settings, checkpoint, terminal)
-    with restored(record, settings, checkpoint, terminal) as parts:
+    with restored(record, settings, checkpoint, callbacks, terminal) as parts:
         for path in (*damage, *altered):
             if path.exists():
                 terminal.say(f"Set {path} aside as {set_aside(run, path)}.")
@@ -102,12 +114,16 @@ def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) 
 
 
 def _branch(
-    run: Path, named: Path | None, target: Path | None, values: Mapping[str, Any], drop_replay: bool
+    run: Path,
+    old: RunRecord,
+    settings: Settings,
+    named: Path | None,
+    target: Path | None,
+    drop_replay: bool,
+    callbacks: Sequence[Callback],
 ) -> TrainResult:
     """Continue in a new folder, and only read the old one."""
     terminal = Terminal()
-    old, _ = recover_record(run)
-    settings = _changed(old.settings, values)
     checkpoint, damage = find_start(run, old, named, drop_replay or not settings.checkpoint.replay)
     if checkpoint is None:
         raise UsageError(f"{run} has no checkpoint to branch from. Resume it without run.dir.")
@@ -124,7 +140,7 @@ def _branch(
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
     record.branched_from = source.name
-    with restored(record, settings, checkpoint, terminal) as parts:
+    with restored(record, settings, checkpoint, callbacks, terminal) as parts:
         beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
         beside = beside if run.is_absolute() else Path(os.path.relpath(beside))
         folder = make_folder(target) if target else make_folder(beside, unique=True)
@@ -136,7 +152,7 @@ def _branch(
 def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
     for key in values:
-        if key not in TRAIN_KEYS and not key.startswith(("eval.env.", "optim.kwargs.")):
+        if key not in TRAIN_KEYS and not OPEN_ENDED.match(key):
             raise UsageError(unknown_key(key, [*TRAIN_KEYS, "drop_replay"]))
     if not (refused := [key for key in values if key in GROUPS]):
         settings = parse_settings(applied(values, saved.model_dump(mode="json")))

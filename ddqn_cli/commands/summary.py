@@ -1,71 +1,124 @@
 """What a run says as it begins and as it ends."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.config import EnvSettings, Period, Settings
+from ddqn_cli.config import EnvSettings, Settings
+from ddqn_cli.records import Task
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.runs.terminal import Terminal, command, quote
+from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
+from ddqn_cli.schedules import epsilon_at, epsilon_curve
+from ddqn_cli.schema import Period
 from ddqn_cli.training import Ledger, Parts
 from ddqn_cli.units import counted, format_bytes, format_count, format_duration
+
+_MOST_ACTIONS = 18  # that are named
 
 
 def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> None:
     settings, layout = record.settings, parts.replay.layout
-    env, agent, schedule = settings.env, settings.agent, settings.schedule
+    env, schedule, task = settings.env, settings.schedule, layout.task
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
-    kind = ("Dueling " if agent.dueling else "") + ("Double DQN" if agent.double else "DQN")
-    epsilon, actions = schedule.epsilon, layout.task.actions
-    learned = ["clipped rewards" if env.clip_rewards else "raw rewards"]
-    learned += ["a lost life is terminal"] if env.life_loss_terminal else []
-    differing = "".join(f", {key}={value}" for key, value in settings.eval.env.items())
-    length = f"{format_count(settings.eval.frames)} frames"
-    length = counted(settings.eval.episodes, "game") if settings.eval.episodes else length
+    actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
+    rate = _course(settings.optim.lr)
     lines = {
-        "Game": f"{env.game}, {env.num_envs} at a time, seed {settings.seed}",
-        "Actions": f"{len(actions)}: {' '.join(actions)}",
-        "Protocol": protocol(env),
-        "Agent": f"{kind}, {agent.n_step}-step, discount {agent.gamma:g}, {', '.join(learned)}",
-        "Model": f"{weights:,} parameters; {settings.optim.name}, rate {settings.optim.lr:g}",
+        "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
+        "Actions": f"{len(task.actions)}: {actions}",
+        "Protocol": protocol(env, task),
+        "Agent": _agent(settings),
+        "Model": f"{weights:,} parameters; {settings.optim.name}, rate {rate}",
+        "Own code": ", ".join(record.code),
         "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
         f"{format_bytes(layout.slots * layout.row_bytes)} of memory when full",
         "Budget": _span(settings, schedule.frames, from_start=True),
         "Warm-up": _span(settings, settings.learning_starts, from_start=True),
-        "Update": f"{schedule.updates} x batch {agent.batch_size} "
+        "Update": f"{schedule.updates} x batch {settings.agent.batch_size} "
         + _every(settings, Period(schedule.update_every, "frames")),
         "Target": _every(settings, Period(schedule.target_every, "frames")),
-        "Epsilon": f"{epsilon.start:g} to {epsilon.end:g} over {_span(settings, epsilon.frames)}",
-        "Evaluation": _every(settings, settings.eval.every)
-        + f"; {length}, epsilon {settings.eval.epsilon:g}{differing}",
+        "Epsilon": _epsilon(settings),
+        "Evaluation": _evaluation(settings),
         "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
         "Hardware": "{device}, {precision}, threads={threads}".format(**record.runtime),
         "Folder": quote(run),
     }
-    if not settings.eval.every.length:
-        lines["Evaluation"] = "never"
-    terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items()))
+    terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
+    _advise(settings, parts, terminal)
 
-    if schedule.warmup + epsilon.frames > schedule.frames and epsilon.start != epsilon.end:
+
+def _advise(settings: Settings, parts: Parts, terminal: Terminal) -> None:
+    schedule, agent = settings.schedule, settings.agent
+    curve = epsilon_curve(schedule)
+    if curve[-1][0] > schedule.frames and epsilon_at(schedule, schedule.frames) != curve[-1][1]:
         terminal.warn(
-            f"The budget ends before exploration does, at {schedule.warmup + epsilon.frames:,} "
+            f"The budget ends before exploration does, at {curve[-1][0]:,} "
             "frames. Raise schedule.frames, or lower schedule.epsilon.frames (10% is a tenth)."
         )
-    if settings.init.weights and epsilon.start == 1 and not parts.ledger.frames:
+    if not (agent.noisy or any(epsilon for _, epsilon in curve)):
+        terminal.warn(
+            "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
+            "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
+        )
+    if left_out := parts.lanes.task.left_out:
+        terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
+    if settings.init.weights and curve[0][1] == 1 and not parts.ledger.frames:
         terminal.say(
             "Warm-up plays at random. With schedule.epsilon.start=0.05 it plays the loaded policy."
         )
 
 
-def protocol(env: EnvSettings) -> str:
-    cap = format_count(env.max_episode_frames)
-    return ", ".join(
-        [
-            f"skip {env.frame_skip}" + ("" if env.max_pool else " without max-pooling"),
-            f"{env.frame_stack} frames of {env.screen_size}x{env.screen_size}",
-            f"up to {env.noop_max} no-ops" if env.noop_max else "no no-ops",
-            f"sticky actions {env.sticky_prob:g}" if env.sticky_prob else "no sticky actions",
-            f"a cap of {cap} frames" if env.max_episode_frames else "no cap",
-        ]
-    )
+def protocol(env: EnvSettings, task: Task) -> str:
+    cap, shape = format_count(env.max_episode_frames), "x".join(map(str, task.frame_shape))
+    shape += " numbers" if len(task.frame_shape) == 1 else ""
+    rules = [
+        f"skip {env.frame_skip}" + ("" if env.max_pool or env.id else " without max-pooling"),
+        f"{counted(env.frame_stack, 'frame')} of {shape}",
+    ]
+    if not env.id:
+        rules.append(f"up to {env.noop_max} no-ops" if env.noop_max else "no no-ops")
+    if env.sticky_prob or not env.id:
+        rules.append(
+            f"sticky actions {env.sticky_prob:g}" if env.sticky_prob else "no sticky actions"
+        )
+    rules.append(f"a cap of {cap} frames" if env.max_episode_frames else "no cap")
+    return ", ".join(rules)
+
+
+def _agent(settings: Settings) -> str:
+    agent, env = settings.agent, settings.env
+    kind = [name.title() for name in ("noisy", "dueling", "munchausen") if getattr(agent, name)]
+    kind += ["Double"] * (agent.double and not settings.loss.path)
+    kind += [
+        {
+            "q": "DQN",
+            "c51": f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})",
+            "qr": f"QR-DQN ({agent.quantiles} quantiles)",
+            "iqn": f"IQN ({agent.quantiles} fractions)",
+        }[agent.head]
+    ]
+    parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
+    parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]
+    return ", ".join(parts + ["a lost life is terminal"] * env.life_loss_terminal)
+
+
+def _course(curve: Sequence[tuple[int, float]]) -> str:
+    first, last = curve[0][1], curve[-1][1]
+    return f"{first:g}" if len({value for _, value in curve}) == 1 else f"{first:g} to {last:g}"
+
+
+def _epsilon(settings: Settings) -> str:
+    curve = epsilon_curve(settings.schedule)
+    if " to " not in (course := _course(curve)):
+        return course
+    return f"{course} over {_span(settings, curve[-1][0] - curve[0][0])}"
+
+
+def _evaluation(settings: Settings) -> str:
+    plan = settings.eval
+    if not plan.every.length:
+        return "never"
+    length = counted(plan.episodes, "game") if plan.episodes else counted(plan.frames, "frame")
+    differing = "".join(f", {key}={value}" for key, value in plan.env.items())
+    return f"{_every(settings, plan.every)}; {length}, epsilon {plan.epsilon:g}{differing}"
 
 
 def _span(settings: Settings, frames: int, from_start: bool = False) -> str:
@@ -99,15 +152,18 @@ def closing(run: Path, record: RunRecord, ledger: Ledger, reason: str, terminal:
 
 
 def next_steps(run: Path, record: RunRecord, reason: str) -> str:
+    doubled = format_count(2 * record.settings.schedule.frames).replace(",", "")
     longer = {
-        "schedule.frames": format_count(2 * record.settings.schedule.frames).replace(",", ""),
-        "schedule.stop_score": "null",
-    }.get(reason, "0")
+        "schedule.max_seconds": "schedule.max_seconds=0",
+        "schedule.max_episodes": "schedule.max_episodes=0",
+        "schedule.stop_score": "schedule.stop_score=null",
+    }.get(reason, f"schedule.frames={doubled}")
+    trust = trust_for(record.settings)
     return "\n  ".join(
         [
             "Next:",
-            command("evaluate", run),
-            command("resume", run, f"{reason}={longer}"),
+            command("evaluate", run, *trust),
+            command("resume", run, longer, *trust),
             f"tensorboard --logdir {quote(run)}",
         ]
     )

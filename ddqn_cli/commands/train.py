@@ -1,9 +1,12 @@
 """`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
 
+import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.build import make_parts
+from ddqn_cli.build import code_hashes, make_parts
+from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.resume import carry_on, may_change
 from ddqn_cli.commands.warm_start import warm_start
@@ -20,27 +23,28 @@ from ddqn_cli.runs.directory import (
     make_folder,
 )
 from ddqn_cli.runs.recovery import recover_record
-from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.runs.terminal import Terminal, command, trust_for
 
 OUTPUTS = Path("outputs")
 
 
-def train(job: Job) -> TrainResult:
+def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     settings, run = job.settings, job.folder
     if run and is_run(run):
         with locked(run):
             record, damage = recover_record(run)
             _check_same(run, record.settings, settings)
-            return carry_on(run, record, damage, settings)
+            return carry_on(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
     runtime = choose_runtime(settings.device, settings.precision, settings.threads)
     record = RunRecord(settings=settings, recipe=job.recipe, **describe(runtime))
     terminal = Terminal()
     with configured(runtime, settings.deterministic):
-        parts = make_parts(settings, runtime)
+        parts = make_parts(settings, runtime, callbacks)
+        record.code = code_hashes(settings, callbacks)
         warm_start(settings, parts, terminal)
-        name = stamped(f"{settings.env.game}-{job.recipe or 'custom'}-seed{settings.seed}")
+        name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)
         with locked(run):
             check_vacant(run)  # again: a twin command may have come and gone in the meantime
@@ -49,7 +53,11 @@ def train(job: Job) -> TrainResult:
 
 def stamped(name: str) -> Path:
     """A folder under `outputs/` that sorts by when it was made."""
-    return OUTPUTS / f"{time.strftime('%Y%m%d-%H%M%S')}-{name.replace('/', '-')}"
+    return OUTPUTS / f"{time.strftime('%Y%m%d-%H%M%S')}-{folder_name(name)}"
+
+
+def folder_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text)
 
 
 def _check_same(run: Path, saved: Settings, typed: Settings) -> None:
@@ -58,6 +66,7 @@ def _check_same(run: Path, saved: Settings, typed: Settings) -> None:
     lines = [f"{run} holds a run with other settings:"]
     lines += [f"  {key} is {old} there, and {new} here" for key, (old, new) in changes.items()]
     asked = [f"{key}={new}" for key, (_, new) in changes.items() if may_change(key)]
+    asked += trust_for(saved)
     lines += ["Choose another run.dir for a new run. To continue that one:"]
     lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
     raise UsageError("\n".join(lines))

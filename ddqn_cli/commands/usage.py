@@ -1,12 +1,14 @@
 """The text of `--help`."""
 
 OVERVIEW = """\
-Train Double DQN on Atari games.
+Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
 
   ddqn train recipe=smoke    check the installation, in a few seconds
   ddqn train env=pong        learn Pong, in minutes on a laptop
+  ddqn train env=cartpole    learn CartPole, in under a minute
   ddqn evaluate RUN          play games with what a run has learned
   ddqn resume RUN            continue a run that was interrupted
+  ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, recipes and models
 
 Settings are key=value. `ddqn COMMAND --help` lists the common ones.
@@ -19,15 +21,17 @@ examples:
   ddqn train env=pong
   ddqn train env=breakout schedule.frames=5M env.sticky_prob=0.25
   ddqn train env=pong recipe=double_dqn device=cuda
+  ddqn train env=pong agent.head=iqn agent.noisy=true
+  ddqn train env=gym env.id=Acrobot-v1
   ddqn train env=pong agent.double=true,false seed=0,1,2 --multirun
 
 choices (see `ddqn list`):
-  env=        a game: pong, space_invaders, ALE/Breakout-v5, ...
-  recipe=     quick (the default), smoke, dqn, double_dqn, double_dqn_tuned
-  model=      small, nature
+  env=        a game: pong, space_invaders, ALE/Breakout-v5, ...; cartpole; gym with env.id=ID
+  recipe=     quick (the default), classic (for Gymnasium), smoke, dqn, double_dqn, rainbow, ...
+  model=      small, nature, impala, mlp, grid
   buffer=     uniform, prioritized
   optim=      adam, rmsprop, sgd
-  schedule=   quick, smoke, atari_100k, paper
+  schedule=   quick, classic, smoke, atari_100k, paper
 
 common keys (`ddqn train --cfg job` shows them all):
   seed=0                  the same seed gives the same run
@@ -37,6 +41,7 @@ common keys (`ddqn train --cfg job` shows them all):
   optim.lr=1e-4           the learning rate
   buffer.capacity=100k    replay size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
+  model.path=module:Name  your own network; also loss.path and callback.path, with *.kwargs.*
 
 Lengths are in emulator frames: 4000000, 4e6, 4M, 10000steps, or 10% of the budget.
 """
@@ -55,6 +60,7 @@ keys:
   eval.every, .episodes, .frames, .num_envs; checkpoint.*; log.every
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)
+  trust=true         import the code of your own that the run names
 """
 
 EVALUATE = """\
@@ -70,7 +76,23 @@ keys:
   seed=0                 which games
   output=FILE            write the scores and the protocol as JSON
   env.sticky_prob=0.25   any env key that should differ from the run's evaluations
+  trust=true             import the task or network of your own that the weights name
   device=auto, threads=auto, num_envs=5
+"""
+
+SEQUENCE = """\
+One agent learns the tasks in turn, and is scored on all of them after each.
+
+examples:
+  ddqn sequence pong@500k breakout@1M
+  ddqn sequence MinAtar/Asterix-v0 MinAtar/Seaquest-v0 keep_replay=true
+
+A task is an Atari game, cartpole or a Gymnasium id, with its budget in frames after an @.
+
+keys:
+  keep_replay=false   whether a task begins with the replay of the one before
+  run.dir=FOLDER      where to write; typed again, the command continues that sequence
+  any key of `ddqn train`, for every task
 """
 
 LIST = "List what env=, recipe= and model= can choose."

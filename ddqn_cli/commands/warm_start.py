@@ -1,39 +1,53 @@
 """`init.weights` and `init.replay`: a new run that begins with an old one's."""
 
+from operator import attrgetter
 from pathlib import Path
 
+from ddqn_cli.agent.learner import Learner
 from ddqn_cli.build import check_fits
 from ddqn_cli.config import Settings
 from ddqn_cli.errors import UsageError
+from ddqn_cli.records import Task
 from ddqn_cli.replay.warm_start import pour
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training import Parts
 
 # What a stored frame, action or reward means depends on these.
-_SHARED_BY_REPLAYS = (
-    *("game", "screen_size", "frame_skip", "max_pool"),
-    *("clip_rewards", "life_loss_terminal", "full_action_space"),
+_SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "life_loss_terminal")
+# These leave no mark on the shapes of the weights.
+_SHARED_BY_NETWORKS = (
+    *("model.activation", "model.standardize_input"),
+    *("agent.head", "agent.v_min", "agent.v_max"),
 )
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
     if settings.init.weights:
-        weights = find_weights(Path(settings.init.weights))
-        check_fits(weights, parts.lanes.task, settings.model, settings.agent)
-        for key in ("activation", "standardize_input"):  # these leave no mark on the shapes
-            if (theirs := getattr(weights.model, key)) != getattr(settings.model, key):
-                raise UsageError(f"{weights.path} was trained with model.{key}={theirs}. Set that.")
-        parts.learner.online.load_state_dict(weights.network)
-        parts.learner.target.load_state_dict(weights.network)
+        weights = load_weights(
+            Path(settings.init.weights), settings, parts.lanes.task, parts.learner
+        )
         terminal.say(f"Starting from {weights.path}, trained for {weights.frames:,} frames.")
     if settings.init.replay:
-        _load_replay(Path(settings.init.replay), settings, parts)
-        terminal.say(f"Starting with {len(parts.replay):,} transitions of {settings.init.replay}.")
+        game = _load_replay(source := Path(settings.init.replay), settings, parts)
+        terminal.say(f"Starting with {len(parts.replay):,} transitions of {game} from {source}.")
 
 
-def _load_replay(source: Path, settings: Settings, parts: Parts) -> None:
+def load_weights(source: Path, settings: Settings, task: Task, learner: Learner) -> Weights:
+    weights = find_weights(source)
+    for key in _SHARED_BY_NETWORKS:
+        if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
+            raise UsageError(f"{weights.path} was trained with {key}={theirs}. Set that.")
+    check_fits(weights, task, settings.model, settings.agent)
+    learner.online.load_state_dict(weights.network)
+    learner.target.load_state_dict(weights.network)
+    return weights
+
+
+def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
+    """Returns the name of the task that it was played on."""
     run, named = locate(source)
     if not (paths := [named] if named else list_checkpoints(run)):
         raise UsageError(f"init.replay: {source} has no checkpoint yet, and so no replay.")
@@ -45,5 +59,11 @@ def _load_replay(source: Path, settings: Settings, parts: Parts) -> None:
             raise UsageError(
                 f"init.replay: {source} was played with env.{key}={theirs}. Use the same value."
             )
-    saved = checkpoint.state["replay"]
+    saved, game = checkpoint.state["replay"], checkpoint.settings.env.name
+    if mismatch := parts.lanes.task.mismatch(saved["task"]):
+        raise UsageError(
+            f"init.replay: {source} holds {game}, with {mismatch}. Atari games have the same "
+            "actions only with env.full_action_space=true."
+        )
     pour(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], parts.replay)
+    return game

@@ -45,9 +45,8 @@ class AtariGame:
         if origin is None:
             origin = ale.cloneState(include_rng=True).serialize()
         else:
-            with suppress(
-                SystemError
-            ):  # another version's snapshot: the lane will see the game differ
+            # Another version's snapshot does not load, and the lane will see the game differ.
+            with suppress(SystemError):
                 ale.restoreState(ALEState(origin))
         self.origin = origin
         self._rng = np.random.default_rng(seed)

@@ -1,5 +1,6 @@
 """Games in progress: their frame stacks, scores and limits, alone and stepped together."""
 
+import zlib
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddqn_cli.config import EnvSettings
-from ddqn_cli.envs.game import Game
+from ddqn_cli.envs.game import Game, Outcome
 from ddqn_cli.records import Array, Episode, State, Transitions, stack_frames
 
 
@@ -31,12 +32,18 @@ class Lane:
         self._seed, self._lives = seed, first.lives
         self._actions = array("i")
         self._score = self._clipped_return = 0.0
+        self._trace = self._first_trace(first)  # a checksum of every frame shown
+
+    def _first_trace(self, first: Outcome) -> int:
+        # An emulator that has loaded its origin shows nothing until it has stepped.
+        return 0 if self._game.origin else zlib.crc32(first.frame.data)
 
     def step(self, action: int) -> Step:
         settings = self._settings
         outcome = self._game.step(action)
         self.frames = [*self.frames[1:], outcome.frame]
         self._actions.append(action)
+        self._trace = zlib.crc32(outcome.frame.data, self._trace)
         clipped = max(-1.0, min(1.0, outcome.reward))
         self._score += outcome.reward
         self._clipped_return += clipped
@@ -58,6 +65,7 @@ class Lane:
             "origin": np.frombuffer(self._game.origin, np.uint8),
             "actions": np.array(self._actions, np.int32),
             "frames": np.array(self.frames),
+            "trace": self._trace,
             "lives": self._lives,
             "score": self._score,
             "clipped_return": self._clipped_return,
@@ -65,17 +73,34 @@ class Lane:
 
     def load_state_dict(self, state: State) -> bool:
         """Play the saved game again up to where it was. Returns whether it arrived there."""
-        self._seed, self._lives = state["seed"], state["lives"]
+        self._seed, self._lives, self._trace = state["seed"], state["lives"], state["trace"]
         self._score, self._clipped_return = state["score"], state["clipped_return"]
         self._actions = array("i", state["actions"].tolist())
         self.frames = list(state["frames"])
 
-        self._game.reset(self._seed, state["origin"].tobytes())
-        frame, score = self.frames[-1], 0.0  # an emulator shows nothing until it has stepped
+        first = self._game.reset(self._seed, state["origin"].tobytes())
+        trace, score = self._first_trace(first), 0.0
         for action in self._actions:
             outcome = self._game.step(action)
-            frame, score = outcome.frame, score + outcome.reward
-        return score == self._score and np.array_equal(frame, self.frames[-1])
+            if outcome.game_over or outcome.truncated:
+                return False
+            trace, score = zlib.crc32(outcome.frame.data, trace), score + outcome.reward
+        return (trace, score) == (self._trace, self._score)
+
+
+def play_alike(first: Lane, second: Lane) -> bool:
+    """Whether two instances of a task agree for a few short games, given seeds and actions."""
+    rng = np.random.default_rng(0)
+    for seed in range(5):
+        first.start(seed)
+        second.start(seed)
+        for action in rng.integers(len(first.task.actions), size=20).tolist():
+            step = first.step(action)
+            if step != second.step(action) or not np.array_equal(first.frames, second.frames):
+                return False
+            if step.episode:
+                break
+    return True
 
 
 def observe(lanes: Sequence[Lane]) -> Array:

@@ -47,13 +47,14 @@ class Layout(NamedTuple):
 
     @property
     def row_bytes(self) -> int:
-        return math.prod(self.task.frame_shape) + ROW.itemsize + _SAMPLER_BYTES
+        frame = math.prod(self.task.frame_shape) * np.dtype(self.task.dtype).itemsize
+        return frame + ROW.itemsize + _SAMPLER_BYTES
 
 
 class ReplayBuffer:
     def __init__(self, layout: Layout, sampler: Sampler) -> None:
         self.layout, self._sampler = layout, sampler
-        self._frames = FrameStore(layout.slots, layout.task.frame_shape)
+        self._frames = FrameStore(layout.slots, layout.task.frame_shape, layout.task.dtype)
         self._rows = np.zeros(layout.slots, ROW)
         self._all_lanes = np.arange(layout.lanes)
         self.written = np.zeros(layout.lanes, np.int64)  # each lane's cursor
@@ -171,6 +172,7 @@ class ReplayBuffer:
     def state_dict(self) -> State:
         """All but the rows, which are too large to copy: those travel as `blocks`."""
         return {
+            "task": self.layout.task.signature,
             "written": self.written,
             "oldest": self.oldest,
             "age": self._age,

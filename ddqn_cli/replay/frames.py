@@ -8,8 +8,8 @@ from ddqn_cli.records import Array
 class FrameStore:
     """Plain frames in main memory. The system hands over pages only as they are first written."""
 
-    def __init__(self, slots: int, shape: tuple[int, ...]) -> None:
-        self._frames = np.zeros((slots, *shape), np.uint8)
+    def __init__(self, slots: int, shape: tuple[int, ...], dtype: str) -> None:
+        self._frames = np.zeros((slots, *shape), dtype)
 
     def write(self, slots: Array, frames: Array) -> None:
         self._frames[slots] = frames

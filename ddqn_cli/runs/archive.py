@@ -82,10 +82,26 @@ def _pack(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name] = np.asarray(value, order="C")
         return {"$array": name}
+    prefix = f"{name}." if name else ""
     if isinstance(value, Mapping):
-        prefix = f"{name}." if name else ""
-        return {key: _pack(item, prefix + key, arrays) for key, item in value.items()}
-    return value
+        if all(isinstance(key, str) for key in value):
+            return {key: _pack(item, prefix + key, arrays) for key, item in value.items()}
+        return {"$items": _pack([list(pair) for pair in value.items()], name, arrays)}
+    if isinstance(value, list | tuple):
+        items = [_pack(item, f"{prefix}{index}", arrays) for index, item in enumerate(value)]
+        return {"$tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise UsageError(
+        f"Cannot save {name}, a {type(value).__name__}. A state_dict may hold numbers, text, "
+        "arrays and tensors, in lists, tuples and dicts."
+    )
+
+
+def check_savable(content: State) -> None:
+    _pack(content, "", {})
 
 
 def _unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
@@ -94,6 +110,12 @@ def _unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
             return torch.from_numpy(arrays[name])
         case {"$array": name}:
             return arrays[name]
+        case {"$items": pairs}:
+            return dict(_unpack(pairs, arrays))
+        case {"$tuple": items}:
+            return tuple(_unpack(items, arrays))
+        case list():
+            return [_unpack(item, arrays) for item in value]
         case dict():
             return {key: _unpack(item, arrays) for key, item in value.items()}
     return value

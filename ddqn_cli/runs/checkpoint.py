@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
     run_id: str
     frames: int
     settings: Settings
-    origin: State  # the runtime, hardware and packages that it was saved under
+    origin: State  # the runtime, hardware, packages and user's code that it was saved under
     exact: bool
     state: State
     chunks: list[State] | None  # None if the replay was not saved

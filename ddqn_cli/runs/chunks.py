@@ -36,21 +36,31 @@ def write_chunks(run: Path, frames: int, blocks: Iterable[Block]) -> list[State]
 
 
 def _compressed_groups(blocks: Iterable[Block]) -> Iterator[list[State]]:
-    compressor = zstandard.ZstdCompressor(level=1)
     group, size = [], 0
-    for lane, start, frames, rows in blocks:
-        plain = io.BytesIO()
-        np.save(plain, frames, allow_pickle=False)
-        np.save(plain, rows, allow_pickle=False)
-        # The copy lets go of the compressor's worst-case allocation.
-        data = np.frombuffer(compressor.compress(plain.getbuffer()), np.uint8).copy()
-        group.append({"lane": lane, "start": start, "end": start + len(rows), "data": data})
-        size += len(data)
+    for block in map(compress, blocks):
+        group.append(block)
+        size += len(block["data"])
         if size >= _CHUNK_BYTES:
             yield group
             group, size = [], 0
     if group:
         yield group
+
+
+def compress(block: Block) -> State:
+    plain = io.BytesIO()
+    np.save(plain, block.frames, allow_pickle=False)
+    np.save(plain, block.rows, allow_pickle=False)
+    # The copy lets go of the compressor's worst-case allocation.
+    data = np.frombuffer(zstandard.compress(plain.getbuffer(), 1), np.uint8).copy()
+    end = block.start + len(block.rows)
+    return {"lane": block.lane, "start": block.start, "end": end, "data": data}
+
+
+def decompress(block: State) -> Block:
+    plain = io.BytesIO(zstandard.decompress(block["data"].tobytes()))
+    frames, rows = np.load(plain, allow_pickle=False), np.load(plain, allow_pickle=False)
+    return Block(block["lane"], block["start"], frames, rows)
 
 
 def still_needed(entries: Iterable[State], oldest: Array) -> list[State]:
@@ -68,10 +78,7 @@ def read_blocks(run: Path, entries: Iterable[State], by_lane: bool = False) -> I
     packed: Iterable[State] = (block for entry in entries for block in _read(run, entry).values())
     if by_lane:
         packed = sorted(packed, key=lambda block: (block["lane"], block["start"]))
-    for block in packed:
-        plain = io.BytesIO(zstandard.decompress(block["data"].tobytes()))
-        frames, rows = np.load(plain, allow_pickle=False), np.load(plain, allow_pickle=False)
-        yield Block(block["lane"], block["start"], frames, rows)
+    return map(decompress, packed)
 
 
 def _read(run: Path, entry: State) -> State:

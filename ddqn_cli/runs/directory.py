@@ -44,13 +44,14 @@ class RunRecord:
     runtime: State = field(default_factory=dict)
     hardware: State = field(default_factory=dict)
     packages: State = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)  # a hash of each part of the user's own
     resumes: list[State] = field(default_factory=list)
     settings: Settings
 
     @property
     def origin(self) -> State:
         """What exact repetition depends on, besides the settings."""
-        return {"runtime": self.runtime, "hardware": self.hardware, "packages": self.packages}
+        return {key: getattr(self, key) for key in ("runtime", "hardware", "packages", "code")}
 
 
 def write_record(run: Path, record: RunRecord) -> None:

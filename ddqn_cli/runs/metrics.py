@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import zstandard
@@ -23,9 +24,13 @@ COLUMNS = {
     "episodes": ("frames", "score", "clipped_return", "length", "seconds"),
     "metrics": (
         *("frames", "steps", "updates", "episodes", "seconds", "frames_per_second"),
-        *("epsilon", "lr", "loss", "q_mean", "td_error", "buffer_size", "score_mean"),
+        *("epsilon", "lr", "gamma", "n_step", "loss", "q_mean", "td_error", "grad_norm"),
+        *("buffer_size", "score_mean"),
     ),
-    "evaluations": ("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
+    "evaluations": (
+        *("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
+        *("value_estimate", "value_return"),
+    ),
 }
 FILES = tuple(f"{table}.csv" for table in COLUMNS)
 BOARD_FOLDER = "tensorboard"
@@ -44,8 +49,15 @@ def altered_tables(run: Path, state: State) -> list[Path]:
     return [
         path
         for path, text in texts.items()
-        if not (path.is_file() and path.read_bytes().startswith(text))
+        if not (path.is_file() and _grew_from(text, path.read_bytes()))
     ]
+
+
+def _grew_from(before: bytes, now: bytes) -> bool:
+    """Whether a table has only gained rows and columns."""
+    old, new = before.split(b"\n")[:-1], now.split(b"\n")[:-1]
+    pairs = zip(old, new, strict=False)
+    return len(old) <= len(new) and all((b + b",").startswith(a + b",") for a, b in pairs)
 
 
 class Tables:
@@ -53,19 +65,32 @@ class Tables:
 
     def __init__(self, run: Path, state: State | None) -> None:
         texts = saved_tables(state)
-        self._columns = {}
-        self._files = {}
+        self._run = run
+        self._columns: dict[str, list[str]] = {}
+        self._files: dict[str, BinaryIO] = {}
         self._board = _Board(run / BOARD_FOLDER)
         for table, text in texts.items():
-            write_atomically(run / f"{table}.csv", text)
-            self._files[table] = (run / f"{table}.csv").open("a+b")
-            rows = csv.DictReader(io.StringIO(text.decode()))
-            self._columns[table] = rows.fieldnames or ()
-            for row in rows:
+            self._open(table, text)
+            for row in csv.DictReader(io.StringIO(text.decode())):
                 self._board.add(table, {name: float(cell) for name, cell in row.items() if cell})
+
+    def _open(self, table: str, text: bytes) -> None:
+        write_atomically(self._run / f"{table}.csv", text)
+        self._files[table] = (self._run / f"{table}.csv").open("a+b")
+        self._columns[table] = text.partition(b"\n")[0].decode().split(",")
+
+    def _widen(self, table: str, names: list[str]) -> None:
+        with self._files[table] as file:
+            file.seek(0)
+            header, *rows = file.read().splitlines()
+        lines = [f"{header.decode()},{','.join(names)}".encode()]
+        lines += [row + b"," * len(names) for row in rows]
+        self._open(table, b"\n".join([*lines, b""]))
 
     def add(self, table: str, row: Mapping[str, float]) -> None:
         """Append a row. A figure that is absent, such as a loss before any update, stays empty."""
+        if new := [name for name in row if name not in self._columns[table]]:
+            self._widen(table, new)
         cells = (_cell(name, row[name]) if name in row else "" for name in self._columns[table])
         self._files[table].write(f"{','.join(cells)}\n".encode())
         self._files[table].flush()
@@ -86,7 +111,7 @@ class Tables:
 
 
 def _cell(name: str, value: float) -> str:
-    return str(round(value, 3) if "second" in name else value)
+    return str(round(value, 3) if name in ("seconds", "frames_per_second") else value)
 
 
 class _Board:

@@ -8,7 +8,7 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.runs import checkpoint as checkpoints
 from ddqn_cli.runs.checkpoint import Checkpoint, checkpoint_path, list_checkpoints, read_checkpoint
 from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record
-from ddqn_cli.runs.terminal import command
+from ddqn_cli.runs.terminal import command, trust_for
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
 
 Damage = dict[Path, DamagedFileError]  # by the file or folder to set aside
@@ -84,7 +84,7 @@ def find_start(run: Path, record: RunRecord, only: Path | None, may_drop_replay:
     if without_replay:
         remedy = (
             "Restore it from a backup, or go on without the saved replay, which is not exact:\n  "
-            + command("resume", only or run, "drop_replay=true")
+            + command("resume", only or run, "drop_replay=true", *trust_for(record.settings))
         )
     else:
         remedy = (
@@ -116,9 +116,8 @@ def find_weights(path: Path) -> Weights:
     run, checkpoint = (path, None) if latest.exists() else locate(path)
     if checkpoint:
         saved = read_checkpoint(checkpoint)
-        return Weights.of(
-            checkpoint, saved.state["learner"]["online"], saved.frames, saved.settings
-        )
+        network = saved.state["learner"]["online"]
+        return Weights.of(checkpoint, network, saved.frames, saved.settings, saved.origin["code"])
     if not latest.exists():
         raise UsageError(f"{latest} is missing. A run writes it with each checkpoint.")
     weights = read_weights(latest)
@@ -126,6 +125,6 @@ def find_weights(path: Path) -> Weights:
         settings = read_record(run).settings
     except DamagedFileError:
         return weights  # the file is complete without its run
-    if weights != Weights.of(latest, weights.network, weights.frames, settings):
+    if weights != Weights.of(latest, weights.network, weights.frames, settings, weights.code):
         raise DamagedFileError(latest, f"belongs to another run than {run / RECORD_FILE} does")
     return weights

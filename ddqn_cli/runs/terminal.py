@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ddqn_cli.config import Settings
 from ddqn_cli.runs.progress import Progress
 
 
@@ -23,6 +24,11 @@ def quote(word: str | Path) -> str:
 def command(verb: str, *words: str | Path) -> str:
     """A command to type next, through the same launcher as the current one."""
     return " ".join([os.environ.get("DDQN_COMMAND", "ddqn"), verb, *map(quote, words)])
+
+
+def trust_for(settings: Settings) -> list[str]:
+    """What a command must add to open a run that imports code of the user's own."""
+    return ["trust=true"] if settings.imports else []
 
 
 class Terminal:

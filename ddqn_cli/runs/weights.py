@@ -9,13 +9,12 @@ from ddqn_cli.config import (
     EnvSettings,
     ModelSettings,
     OptimSettings,
-    Section,
     Settings,
-    parse,
 )
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.schema import Section, parse
 
 FOLDER = "weights"
 
@@ -32,9 +31,12 @@ class Weights(NamedTuple):
     buffer: BufferSettings
     eval_env: EnvSettings
     eval_epsilon: float
+    code: dict[str, str]
 
     @classmethod
-    def of(cls, path: Path, network: State, frames: int, settings: Settings) -> "Weights":
+    def of(
+        cls, path: Path, network: State, frames: int, settings: Settings, code: dict[str, str]
+    ) -> "Weights":
         return cls(
             path=path,
             network=network,
@@ -47,6 +49,7 @@ class Weights(NamedTuple):
             buffer=settings.buffer,
             eval_env=settings.eval_env,
             eval_epsilon=settings.eval.epsilon,
+            code=code,
         )
 
 
@@ -79,6 +82,7 @@ def read_weights(path: Path) -> Weights:
             buffer=parse(BufferSettings, content["buffer"], "buffer"),
             eval_env=parse(EnvSettings, content["eval_env"], "eval.env"),
             eval_epsilon=content["eval_epsilon"],
+            code=content["code"],
         )
     except (UsageError, KeyError) as error:
         reason = str(error).rstrip(".")

@@ -1,5 +1,6 @@
 """All that a live run writes to its folder, in an order that is safe to interrupt anywhere."""
 
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Protocol
@@ -50,9 +51,8 @@ class RunWriter:
         if start:
             self._write_weights("latest", start.state["learner"]["online"], start.frames)
             for frames, file in numbered_weights(start.run).items():
-                if (
-                    start.run != self.run and frames <= start.frames
-                ):  # a branch takes its past along
+                # A branch takes its past along.
+                if start.run != self.run and frames <= start.frames:
                     write_atomically(weights_path(self.run, frames), file.read_bytes())
         else:
             weights_path(self.run, "latest").unlink(missing_ok=True)
@@ -64,7 +64,7 @@ class RunWriter:
     def offer_best(self, network: State, frames: int, mean: float) -> None:
         """Keep these weights as `best`, if no evaluation has had a higher mean."""
         if self._best is None or mean >= self._best["mean"]:
-            network = {name: tensor.to("cpu", copy=True) for name, tensor in network.items()}
+            network = copy.deepcopy(network)
             self._best = {"network": network, "frames": frames, "mean": mean}
             self._write_weights("best", network, frames)
 
@@ -102,4 +102,4 @@ class RunWriter:
 
     def _write_weights(self, name: str | int, network: State, frames: int) -> None:
         path = weights_path(self.run, name)
-        write_weights(Weights.of(path, network, frames, self.record.settings))
+        write_weights(Weights.of(path, network, frames, self.record.settings, self.record.code))

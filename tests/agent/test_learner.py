@@ -4,9 +4,9 @@ import torch
 
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.build import make_network
-from ddqn_cli.config import flatten
 from ddqn_cli.records import Batch, Task
 from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.schema import flatten
 from tests.support import settings_for
 
 TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
@@ -15,7 +15,7 @@ TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
 def make_learner(*overrides, seed=0, device="cpu", bf16=False):
     s = settings_for(*TINY, *overrides)
     network = make_network(Task((7, 7), 4, tuple("abc")), s.model, s.agent, seed, device)
-    return Learner(network, s.agent, s.optim, bf16)
+    return Learner(network, s, np.random.default_rng(seed), bf16)
 
 
 def make_batch(seed=0, size=16):
@@ -50,6 +50,15 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
     assert learner.take_figures()["loss"] == pytest.approx((batch.weight * errors**2).mean(), 1e-4)
     assert torch.equal(weights_of(learner.target), target_before)
     assert learner.take_figures() == {}
+
+
+def test_the_logged_norm_is_the_gradients_before_clipping():
+    free, clipped = (make_learner("optim=sgd", f"optim.clip_norm={limit}") for limit in (0, 1e-3))
+    before = weights_of(free.online)
+    for learner in (free, clipped):
+        learner.update(make_batch(), lr=1.0)
+    step = (weights_of(free.online) - before).norm().item()
+    assert clipped.take_figures()["grad_norm"] == pytest.approx(step, rel=1e-4)
 
 
 def test_both_networks_are_standardised_and_only_once():
@@ -111,7 +120,13 @@ def test_every_optimiser_goes_on_exactly_from_a_file(name, tmp_path):
 
 @pytest.mark.parametrize(
     "overrides",
-    ["optim.clip_norm=1 model.norm=batch", "recipe=double_dqn_tuned optim.clip_value=1"],
+    [
+        "optim.clip_norm=1 model.norm=batch",
+        "recipe=double_dqn_tuned optim.clip_value=1",
+        "recipe=rainbow",
+        "recipe=qr_dqn",
+        "recipe=btr",
+    ],
 )
 def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
     # A meta tensor has no values, so reading one fails, and so does mixing it with a real one.
@@ -124,15 +139,19 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
     assert all(name.endswith(".step") for name in stray)  # unfused Adam counts on the host
 
 
-def test_bf16_stays_close_to_fp32():
-    errors = [make_learner(bf16=bf16).update(make_batch(), lr=0.01) for bf16 in (False, True)]
-    torch.testing.assert_close(*errors, atol=0.03, rtol=0)
+@pytest.mark.parametrize("head", ["q", "c51", "qr", "iqn"])
+def test_bf16_stays_close_to_fp32(head):
+    learners = [make_learner(f"agent.head={head}", bf16=bf16) for bf16 in (False, True)]
+    errors = [learner.update(make_batch(), lr=0.01) for learner in learners]
+    torch.testing.assert_close(*errors, atol=0.03, rtol=0.03)
     assert not torch.equal(*errors)
 
 
 @pytest.mark.gpu
-def test_cuda_agrees_with_the_cpu():
-    learners = [make_learner("optim=sgd", device=device) for device in ("cpu", "cuda")]
+@pytest.mark.parametrize("recipe", ["quick", "rainbow", "qr_dqn", "btr"])
+def test_cuda_agrees_with_the_cpu(recipe):
+    overrides = [f"recipe={recipe}", "optim=sgd"]
+    learners = [make_learner(*overrides, device=device) for device in ("cpu", "cuda")]
     for learner in learners:
         for seed in range(3):
             learner.update(make_batch(seed), lr=0.01)

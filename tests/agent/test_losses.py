@@ -1,16 +1,7 @@
 import pytest
 import torch
 
-from ddqn_cli.agent.losses import huber, squared, td_target
-
-
-@pytest.mark.parametrize(
-    ("double", "discount", "expected"), [(False, 0.99, 4.96), (True, 0.99, 1.495), (True, 0, 1)]
-)
-def test_worked_targets(double, discount, expected):
-    online, target = torch.tensor([[1.0, 3, 2]]), torch.tensor([[4.0, 0.5, 2]])
-    y = td_target(torch.ones(1), torch.tensor([discount]), online if double else target, target)
-    assert y.item() == pytest.approx(expected)
+from ddqn_cli.agent.losses import huber, project, quantile_huber, squared
 
 
 def test_worked_huber_loss():
@@ -20,3 +11,23 @@ def test_worked_huber_loss():
     assert losses.tolist() == [0.125, 0.5, 2.5]
     assert errors.grad.tolist() == [0.5, -1, 1]
     assert squared(errors, torch.zeros(3)).tolist() == [0.25, 1, 9]
+
+
+@pytest.mark.parametrize(
+    ("reward", "discount", "expected"),
+    [
+        (0.5, 0.9, [0.03, 0.15, 0.32, 0.32, 0.18]),
+        (1, 0, [0, 0, 0, 1, 0]),
+        (0.5, 0, [0, 0, 0.5, 0.5, 0]),
+        (-7, 0.9, [1, 0, 0, 0, 0]),
+    ],
+)
+def test_worked_projections(reward, discount, expected):
+    atoms, following = torch.linspace(-2, 2, 5), torch.tensor([[0.1, 0.2, 0.4, 0.2, 0.1]])
+    projected = project(reward + discount * atoms[None], following, atoms)
+    assert projected[0].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_worked_quantile_loss():
+    quantiles, fractions, samples = torch.tensor([[[0, 1]], [[0.25, 0.75]], [[0.5, 3]]])
+    assert quantile_huber(quantiles, fractions, samples).item() == 0.90625

@@ -20,7 +20,7 @@ def test_warm_up_can_play_the_loaded_policy(straight, monkeypatch):
         raise AssertionError
 
     overrides = [*SMOKE, *IDLE, f"init.weights={straight}", "schedule.frames=400"]
-    monkeypatch.setattr("ddqn_cli.agent.actor.greedy_actions", refuse)
+    monkeypatch.setattr("ddqn_cli.agent.actor.q_values", refuse)
     assert ddqn("train", *overrides) == 0
     with pytest.raises(AssertionError):
         ddqn("train", *overrides, "schedule.epsilon.start=0.05")
@@ -40,7 +40,7 @@ def test_a_warm_run_resumes_without_the_old_one(finished, stop_at):
     [
         ("weights", "model.hidden=[7]", "does not fit this network"),
         ("weights", "model.activation=tanh", "model.activation=relu"),
-        ("replay", "env=breakout", "env.game=pong"),
+        ("replay", "env=breakout", "holds pong, with other actions"),
     ],
 )
 def test_what_does_not_fit_is_refused(key, change, message, straight, capsys):

@@ -1,0 +1,11 @@
+# mlp, grid or small, whichever fits the task's observations.
+defaults: [_base, _self_]
+
+convs: auto
+hidden: auto
+norm: auto
+split_streams: auto
+standardize_input: auto
+input_scale: auto
+output_gain: auto
+native_screen: auto

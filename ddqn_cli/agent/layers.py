@@ -1,0 +1,101 @@
+"""Layers that PyTorch does not have. Shapes: B batch, N fractions, F features."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ddqn_cli.records import Array
+
+_COSINES = 64
+
+
+class InputScaling(nn.Module):
+    """(obs - mean) / (std + scale), pixel by pixel. Until it is fitted, that is obs / scale.
+
+    Fitting removes the background, and tones down what is large and always changing, such as a
+    score, beside what is small and seldom at any one place, such as a ball.
+    """
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, shape: tuple[int, ...], scale: float) -> None:
+        super().__init__()
+        self._scale = scale
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("gain", torch.full(shape, 1 / scale))
+
+    def fit(self, mean: Array, std: Array) -> None:
+        """Take the statistics of single frames for every frame of a stack."""
+        self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
+        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).float().unsqueeze(-1))
+
+    def forward(self, obs: Array) -> Tensor:
+        """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
+        if self.mean.is_cpu:
+            floats = torch.from_numpy(obs.astype(np.float32))  # vectorised, unlike torch's cast
+        else:  # pixels travel as bytes
+            floats = torch.from_numpy(obs).to(self.mean.device, non_blocking=True).float()
+        floats.sub_(self.mean).mul_(self.gain)
+        # The permutation only relabels memory that stays channels-last.
+        return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
+
+
+class NoisyLinear(nn.Linear):
+    """Factorised Gaussian noise (Fortunato et al. 2018). Without a draw, it is its mean alone."""
+
+    def __init__(self, inputs: int, outputs: int, sigma: float, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
+        first = sigma / math.sqrt(inputs)
+        self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), first))
+        self.bias_sigma = nn.Parameter(torch.full((outputs,), first)) if bias else None
+        self.noise: Tensor | None = None  # [draws, inputs + outputs], standard normal
+
+    def draw(self, rng: np.random.Generator | None, draws: int) -> None:
+        """Each draw serves an equal stretch of the rows of the next input."""
+        self.noise = None
+        if rng is not None:
+            normal = rng.standard_normal((draws, self.in_features + self.out_features), np.float32)
+            self.noise = torch.from_numpy(normal).to(self.weight.device, non_blocking=True)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs = super().forward(inputs)
+        if self.noise is None:
+            return outputs
+        noise = (self.noise.sign() * self.noise.abs().sqrt()).unsqueeze(1)
+        before, after = noise.split([self.in_features, self.out_features], dim=2)
+        # Scaling what goes in and what comes out equals a noisy matrix, and never builds one.
+        scaled = inputs.unflatten(0, (len(noise), -1)) * before
+        shift = functional.linear(scaled, self.weight_sigma, self.bias_sigma) * after
+        return outputs + shift.flatten(0, 1)
+
+
+class FractionEmbedding(nn.Module):
+    """IQN's features [B * N, F] from the state's [B, F] and fractions [B, N]."""
+
+    frequencies: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(_COSINES, features)
+        frequencies = math.pi * torch.arange(1.0, _COSINES + 1)
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+    def forward(self, features: Tensor, fractions: Tensor) -> Tensor:
+        cosines = torch.cos(fractions.unsqueeze(2) * self.frequencies)
+        return (features.unsqueeze(1) * self.linear(cosines).relu()).flatten(0, 1)
+
+
+class Residual(nn.Sequential):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + super().forward(inputs)
+
+
+class FlattenPixels(nn.Module):
+    """Features [B, F] from images, in the order in which channels-last memory already has them."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images.permute(0, 2, 3, 1).flatten(1)

@@ -1,0 +1,111 @@
+"""The part of a network that turns scaled observations into features [B, F]."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+from torch.nn.utils.parametrizations import spectral_norm
+
+from ddqn_cli import custom
+from ddqn_cli.agent.layers import FlattenPixels, Residual
+from ddqn_cli.config import ModelSettings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.records import Task
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+}
+
+
+def activation(model: ModelSettings) -> nn.Module:
+    """For use after a layer whose output nothing else reads, since it may overwrite that."""
+    layer = ACTIVATIONS[model.activation]()
+    if isinstance(layer, nn.ReLU | nn.LeakyReLU):
+        layer.inplace = True
+    return layer
+
+
+def make_torso(task: Task, model: ModelSettings) -> tuple[nn.Module, int]:
+    """The layers, and the number of features that they give."""
+    shape = task.input_shape
+    if model.path:
+        return _users_own(shape, model.path, model)
+    if len(shape) == 1:
+        if model.convs:
+            raise UsageError(
+                f"model.convs needs pictures or grids, and this task gives {task.frame_shape[0]} "
+                "numbers. Use model=mlp."
+            )
+        return nn.Identity(), shape[0]
+    layers, (channels, height, width) = (_stages if model.residual_blocks else _plain)(shape, model)
+    if model.pool_size:
+        layers.append(nn.AdaptiveMaxPool2d(model.pool_size))
+        height = width = model.pool_size
+    return layers.append(FlattenPixels()), channels * height * width
+
+
+def _plain(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential, tuple[int, ...]]:
+    channels, height, width = shape
+    if min(height, width) < (smallest := _smallest_side(model)):
+        raise UsageError(
+            f"A screen of {height}x{width} is too small for model.convs. Raise env.screen_size to "
+            f"{smallest} or more, or use smaller kernels and strides. A grid is never resized: "
+            "model=grid fits it."
+        )
+    layers = nn.Sequential()
+    for outputs, kernel, stride in model.convs:
+        layers.append(nn.Conv2d(channels, outputs, kernel, stride))
+        if model.norm == "batch":
+            layers.append(nn.BatchNorm2d(outputs))
+        layers.append(activation(model))
+        channels = outputs
+        height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+    return layers, (channels, height, width)
+
+
+def _smallest_side(model: ModelSettings) -> int:
+    side = 1
+    for _, kernel, stride in reversed(model.convs):
+        side = (side - 1) * stride + kernel
+    return side
+
+
+def _stages(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential, tuple[int, ...]]:
+    """IMPALA: each stage is a padded convolution, a max-pool with the stride, and blocks."""
+    channels, height, width = shape
+    layers = nn.Sequential()
+    for outputs, kernel, stride in model.convs:
+        layers.append(nn.Conv2d(channels, outputs, kernel, padding="same"))
+        if model.norm == "batch":
+            layers.append(nn.BatchNorm2d(outputs))
+        layers.append(nn.MaxPool2d(3, stride, padding=1))
+        layers.extend(_block(outputs, kernel, model) for _ in range(model.residual_blocks))
+        channels, height, width = outputs, -(-height // stride), -(-width // stride)
+    return layers.append(ACTIVATIONS[model.activation]()), (channels, height, width)
+
+
+def _block(channels: int, kernel: int, model: ModelSettings) -> Residual:
+    block = Residual()
+    for _ in range(2):
+        conv: nn.Module = nn.Conv2d(channels, channels, kernel, padding="same")
+        block.append(ACTIVATIONS[model.activation]())
+        block.append(spectral_norm(conv) if model.spectral_norm else conv)
+    return block
+
+
+def _users_own(shape: tuple[int, ...], path: str, model: ModelSettings) -> tuple[nn.Module, int]:
+    torso = custom.make(path, "model", nn.Module, shape, **model.kwargs)
+    with torch.no_grad():
+        features = torso.eval()(torch.zeros(2, *shape))
+    if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:
+        found = list(features.shape) if isinstance(features, torch.Tensor) else type(features)
+        raise UsageError(
+            f"model.path={path} must return features [batch, number], but for a batch of 2 it "
+            f"returned {found}. End it with nn.Flatten()."
+        )
+    return torso, features.shape[1]

@@ -1,0 +1,178 @@
+"""An agent for callers who own the loop."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ddqn_cli import build
+from ddqn_cli.agent.actor import Actor, q_values
+from ddqn_cli.api.functions import Overrides, PathLike, as_typed
+from ddqn_cli.api.senses import Senses
+from ddqn_cli.commands.warm_start import load_weights
+from ddqn_cli.compose import applied, composer
+from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.custom import check_trusted
+from ddqn_cli.envs.spaces import Space, pack_space, unpack_space, view_of
+from ddqn_cli.errors import UsageError
+from ddqn_cli.hardware import choose_runtime
+from ddqn_cli.learning import Counters, learn
+from ddqn_cli.records import Array, State, Transitions
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.runs import chunks
+from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.runs.directory import check_writable
+from ddqn_cli.schedules import epsilon_at
+
+
+class Agent:
+    """Call `act`, play the action, and tell `observe` what came of it.
+
+    `overrides` are the settings of `ddqn train env=gym`. With `learning = False` the agent plays
+    greedily and learns nothing, until you set it again.
+    """
+
+    def __init__(
+        self, observation_space: Space, action_space: Space, overrides: Overrides = ()
+    ) -> None:
+        with composer(["env=gym", "env.id=Agent", *as_typed(overrides)]) as config:
+            settings = config.job(view_of(observation_space, 1).kind).settings
+        if settings.callback.path or settings.init.replay:
+            raise UsageError("callback.path and init.replay are for runs, not for an Agent.")
+        self._build(observation_space, action_space, settings)
+        if settings.init.weights:
+            load_weights(Path(settings.init.weights), settings, self._senses.task, self._learner)
+
+    def _build(self, observation_space: Space, action_space: Space, settings: Settings) -> None:
+        self.learning = True
+        self._spaces, self._settings = (observation_space, action_space), settings
+        self._senses = Senses.of(observation_space, action_space, settings.env)
+        task, rng = self._senses.task, build.generator(settings.seed, build.Stream.ACTOR)
+        build.check_memory(settings, task)
+        runtime = choose_runtime(settings.device, settings.precision, 1)
+        self._learner = build.make_learner(settings, task, runtime)
+        self._actor = Actor(self._learner.online, len(task.actions), rng)
+        self._counters = Counters(settings.learning_starts)
+        self._replay: ReplayBuffer | None = None  # until the first step shows how many lanes
+        self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there
+        self._expected: dict[int, Array] = {}  # by lane: where a stored game stands
+
+    @property
+    def frames(self) -> int:
+        """The steps that it has learned from. Its schedules follow this count."""
+        return self._counters.frames
+
+    def act(self, obs: Any) -> Any:
+        """An action for one observation, or an array of actions for a batch."""
+        frames, single = self._senses.frames(obs)
+        stacks = self._senses.see(frames)
+        if self.learning:
+            actions = self._actor.act(stacks, epsilon_at(self._settings.schedule, self.frames))
+        else:
+            actions = q_values(self._learner.online, stacks).argmax(axis=1)
+        self._acted = (frames, actions)
+        return self._senses.actions(actions, single)
+
+    def q_values(self, obs: Any) -> Array:
+        """The value of each action: [actions], or [batch, actions]."""
+        frames, single = self._senses.frames(obs)
+        values = q_values(self._learner.online, self._senses.see(frames, remember=False))
+        return np.array(values[0] if single else values)
+
+    def observe(self, next_obs: Any, reward: Any, terminated: Any, truncated: Any = False) -> None:
+        """What followed the last `act`, in the order in which `env.step` returns it."""
+        if self._acted is None:
+            raise UsageError("observe tells what followed an action. Call act before each.")
+        (frames, actions), (following, _) = self._acted, self._senses.frames(next_obs)
+        try:
+            following = np.broadcast_to(following, frames.shape)
+            rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
+            over, cut = (np.full(actions.shape, x, bool) for x in (terminated, truncated))
+        except ValueError:
+            raise UsageError(f"observe needs {len(actions)} of each, as act was given.") from None
+        if not np.isfinite(rewards).all():
+            raise UsageError(f"The reward {reward} is not finite.")
+        if self.learning:
+            rewards = rewards.clip(-1, 1) if self._settings.env.clip_rewards else rewards
+            finals = {lane: following[lane] for lane in np.flatnonzero(cut & ~over).tolist()}
+            self._learn(Transitions(frames, actions, rewards, over, over | cut, finals), following)
+        self._senses.forget(over | cut)
+        self._acted = None
+
+    def _learn(self, step: Transitions, following: Array) -> None:
+        replay, counters = self._replay_for(len(step.action)), self._counters
+        # A game that was left without a word, or while learning was off, ends where it stood.
+        if left := {
+            i: x for i, x in self._expected.items() if not np.array_equal(x, step.frame[i])
+        }:
+            replay.cut(left)
+        until = counters.frames + self._settings.frames_per_pass
+        learn(self._settings, self._learner, replay, counters, until)
+        replay.add(step)
+        counters.frames = until
+        self._expected = {lane: following[lane] for lane in np.flatnonzero(~step.last).tolist()}
+
+    def _replay_for(self, lanes: int) -> ReplayBuffer:
+        if self._replay is None:
+            self._settings = _with(self._settings.model_dump(mode="json"), "env.num_envs", lanes)
+            self._counters.learning_starts = self._settings.learning_starts
+            self._replay = build.make_replay(self._settings, self._senses.task)
+        if lanes != (before := self._replay.layout.lanes):
+            raise UsageError(
+                f"This agent learns from {before} games at a time, not {lanes}. Keep the size of "
+                "the batch, or set learning = False first."
+            )
+        return self._replay
+
+    def reset(self, ended: Any = True) -> None:
+        """Forget earlier pictures as a game begins. `observe` does this for the games it ends."""
+        self._senses.forget(ended)
+
+    def save(self, path: PathLike) -> None:
+        """Write all that it takes to go on exactly, the replay included, to one file."""
+        path, replay = Path(path).expanduser(), self._replay
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Name a file, such as agent.safetensors.")
+        check_writable(path.parent, "the path")
+        self._learner.check_finite()
+        content: State = {
+            "settings": self._settings.model_dump(mode="json"),
+            "spaces": [pack_space(space) for space in self._spaces],
+            "learning": self.learning,
+            "counters": asdict(self._counters),
+            "acted": self._acted,
+            "expected": self._expected,
+            **{name: part.state_dict() for name, part in self._parts().items()},
+        }
+        if replay is not None:
+            content["blocks"] = [chunks.compress(block) for block in replay.blocks(replay.oldest)]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_archive(path, "agent", content)
+
+    @classmethod
+    def load(cls, path: PathLike, *, device: str = "auto", trust: bool = False) -> Self:
+        """The agent that `save` wrote. `trust` lets it import a network or loss that it names."""
+        content = read_archive(path := Path(path).expanduser(), "agent").content
+        settings = _with(content["settings"], "device", device)
+        check_trusted(settings.imports, path, trust)
+        agent = cls.__new__(cls)
+        observation_space, action_space = map(unpack_space, content["spaces"])
+        agent._build(observation_space, action_space, settings)
+        replay = agent._replay_for(settings.env.num_envs) if "blocks" in content else None
+        for name, part in agent._parts().items():
+            part.load_state_dict(content[name])
+        if replay is not None:
+            for block in content["blocks"]:
+                replay.load_block(chunks.decompress(block))
+        agent.learning, agent._counters = content["learning"], Counters(**content["counters"])
+        agent._acted, agent._expected = content["acted"], content["expected"]
+        return agent
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {"senses": self._senses, "actor": self._actor, "learner": self._learner}
+        return parts if self._replay is None else parts | {"replay": self._replay}
+
+
+def _with(settings: State, key: str, value: Any) -> Settings:
+    return parse_settings(applied({key: value}, settings))

@@ -1,0 +1,65 @@
+"""The commands as functions. They return results, and raise `DdqnError` where a command exits."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ddqn_cli.callbacks import Callback
+from ddqn_cli.commands.drive import TrainResult
+from ddqn_cli.commands.evaluate import evaluate as evaluate_command
+from ddqn_cli.commands.resume import resume as resume_command
+from ddqn_cli.commands.train import train as train_command
+from ddqn_cli.compose import composer
+from ddqn_cli.schema import flatten
+
+Overrides = str | Sequence[str] | Mapping[str, Any]
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    overrides: Overrides = (),
+    callbacks: Sequence[Callback] = (),
+    *,
+    config_dir: PathLike | None = None,
+) -> TrainResult:
+    """`ddqn train`. Returns the run's `folder`, `frames` and `score`.
+
+    `overrides` is `["env=pong", "seed=1"]`, `"env=pong seed=1"` or `{"env": "pong", "seed": 1}`.
+    An interrupt saves the run, and then raises `KeyboardInterrupt`.
+    """
+    with composer(as_typed(overrides), os.fspath(config_dir) if config_dir else None) as config:
+        job = config.job()
+    return train_command(job, _listed(callbacks))
+
+
+def resume(
+    run: PathLike, overrides: Overrides = (), callbacks: Sequence[Callback] = ()
+) -> TrainResult:
+    """`ddqn resume`. New instances of the run's `callbacks` get their state back."""
+    return resume_command(Path(run).expanduser(), as_typed(overrides), _listed(callbacks))
+
+
+def evaluate(run_or_weights: PathLike, overrides: Overrides = ()) -> dict[str, Any]:
+    """`ddqn evaluate`. Returns what its JSON holds: `scores`, `mean`, `std` and more."""
+    return evaluate_command(Path(run_or_weights).expanduser(), as_typed(overrides))
+
+
+def as_typed(overrides: Overrides) -> list[str]:
+    if isinstance(overrides, str):
+        return shlex.split(overrides)
+    if isinstance(overrides, Mapping):
+        return [f"{key}={_text(value)}" for key, value in flatten(overrides).items()]
+    return [str(each) for each in overrides]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    return json.dumps(value, default=lambda numbers: numbers.tolist(), ensure_ascii=False)
+
+
+def _listed(callbacks: Any) -> list[Callback]:
+    return list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]

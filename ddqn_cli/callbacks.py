@@ -1,0 +1,129 @@
+"""Code of the user's own that follows a run, with figures and state that the run keeps."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ddqn_cli import custom
+from ddqn_cli.config import CodeSettings, Settings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.records import State
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ddqn_cli.learning import Counters
+
+
+class Run:
+    """What a callback sees of the run."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, counters: "Counters", network: "nn.Module"
+    ) -> None:
+        self.folder = folder
+        self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
+        self.network = network
+        self._counters, self._budget = counters, settings.schedule.frames
+
+    @property
+    def frames(self) -> int:
+        return self._counters.frames
+
+    @property
+    def updates(self) -> int:
+        return self._counters.updates
+
+    @property
+    def episodes(self) -> int:
+        return self._counters.episodes
+
+    def finish(self) -> None:
+        """End the run after this step, as if its budget were spent."""
+        self._counters.budget_given_up = self._budget
+
+
+class Callback:
+    """Subclass it, and override what you need."""
+
+    def on_start(self, run: Run) -> None:
+        """Before the first step, and again after each resume."""
+
+    def on_step(self, run: Run) -> None:
+        """After each step of all lanes."""
+
+    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
+        """After each training game, with its row of `episodes.csv`."""
+
+    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+        """After each evaluation, with its row of `evaluations.csv`."""
+
+    def on_end(self, run: Run) -> None:
+        """After the last save of a run that has finished."""
+
+    def figures(self) -> Mapping[str, float]:
+        """Numbers for the next row of `metrics.csv`, where they stand as `callback.NAME`."""
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        """What each checkpoint keeps for this callback."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take back what `state_dict` gave, on a resume."""
+
+
+class Callbacks(Callback):
+    """Any number of callbacks as one. Each one's state is saved under the name of its class."""
+
+    def __init__(self, members: Sequence[Callback]) -> None:
+        seen: Counter[str] = Counter()
+        self._members: dict[str, Callback] = {}
+        for member in members:
+            seen[name := type(member).__name__] += 1
+            self._members[name if seen[name] == 1 else f"{name}-{seen[name]}"] = member
+        self._unclaimed: State = {}  # of callbacks that this resume was not given
+
+    def on_start(self, run: Run) -> None:
+        for member in self._members.values():
+            member.on_start(run)
+
+    def on_step(self, run: Run) -> None:
+        for member in self._members.values():
+            member.on_step(run)
+
+    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
+        for member in self._members.values():
+            member.on_episode(run, row)
+
+    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+        for member in self._members.values():
+            member.on_evaluation(run, row)
+
+    def on_end(self, run: Run) -> None:
+        for member in self._members.values():
+            member.on_end(run)
+
+    def figures(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for member in self._members.values():
+            found |= custom.figures_of(member, "callback.")
+        return found
+
+    def state_dict(self) -> State:
+        return self._unclaimed | {name: each.state_dict() for name, each in self._members.items()}
+
+    def load_state_dict(self, state: State) -> None:
+        self._unclaimed = {name: x for name, x in state.items() if name not in self._members}
+        for name, member in self._members.items():
+            if name in state:
+                member.load_state_dict(state[name])
+
+
+def make_callbacks(named: CodeSettings, given: Sequence[Callback]) -> Callbacks:
+    for each in given:
+        if not isinstance(each, Callback):
+            raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")
+    own = [custom.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
+    return Callbacks([*own, *given])

@@ -1,0 +1,182 @@
+"""`ddqn sequence`: a chain of ordinary runs, each beginning with the weights of the one before."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ddqn_cli.build import load_network, make_evaluator, make_lanes
+from ddqn_cli.commands.train import folder_name, stamped, train
+from ddqn_cli.compose import Job, composer, pop_switch, read_overrides
+from ddqn_cli.config import InitSettings, Settings
+from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
+from ddqn_cli.games import human_normalized, is_game
+from ddqn_cli.hardware import choose_runtime, configured
+from ddqn_cli.overrides import split
+from ddqn_cli.records import State
+from ddqn_cli.runs.archive import FORMAT_VERSION, check_version
+from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder
+from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.runs.recovery import find_weights, recover_record
+from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.signals import stop_on_signals
+
+RECORD_FILE, TABLE_FILE = "sequence.json", "sequence.csv"
+COLUMNS = ("stage", "trained_on", "frames", "task", "episodes", "mean", "std", "human_normalized")
+
+
+class Stage(NamedTuple):
+    name: str
+    job: Job
+
+
+def sequence(words: Sequence[str], config_dir: str | None, arguments: Sequence[str]) -> None:
+    """`words` are the tasks and the overrides; `arguments` is all that was typed."""
+    own = [word for word in words if word.startswith("keep_replay=")]
+    keep_replay = pop_switch(read_overrides(own), "keep_replay")
+    stages = _stages(
+        [word for word in words if "=" not in word],
+        [word for word in words if "=" in word and word not in own],
+        config_dir,
+    )
+    _check_chain(stages, keep_replay)
+    if folder := stages[0].job.folder:
+        check_writable(folder, "run.dir")
+        if is_run(folder):
+            raise UsageError(f"{folder} holds a single run. Give the sequence another run.dir.")
+        make_folder(folder)
+    else:
+        folder = make_folder(stamped("sequence"), unique=True)
+        arguments = [*arguments, f"run.dir={folder}"]
+    try:
+        with locked(folder):
+            rows = _run_chain(folder, stages, keep_replay)
+    except Stopped:
+        print(f"To continue the whole sequence:\n  {command('sequence', *arguments)}")
+        raise
+    print(f"\nMean scores, also in {folder / TABLE_FILE}:\n{_matrix(rows)}")
+
+
+def _stages(tasks: Sequence[str], overrides: Sequence[str], config_dir: str | None) -> list[Stage]:
+    if len(tasks) < 2:
+        raise UsageError("A sequence needs two tasks or more: ddqn sequence pong@500k breakout@1M")
+    keys = {split(override)[0] for override in overrides}
+    if named := keys & {"env", "env.id", "env.game"}:
+        raise UsageError(
+            f"Name the tasks without {min(named)}=, as in: ddqn sequence pong breakout"
+        )
+    if "env.full_action_space" not in keys and all(is_game(t.partition("@")[0]) for t in tasks):
+        overrides = [
+            *overrides,
+            "env.full_action_space=true",
+        ]  # so that an action keeps its meaning
+    stages = []
+    for task in tasks:
+        name, at, budget = task.partition("@")
+        is_id = not is_game(name) and re.search(r":|-v\d+$", name)
+        chosen = ["env=gym", f"env.id={name}"] if is_id else [f"env={name}"]
+        budgets = [f"schedule.frames={budget}"] if at else []
+        with composer([*chosen, *overrides, *budgets], config_dir) as config:
+            job = config.job()
+        stages.append(Stage(job.settings.env.name if is_game(name) else name, job))
+    return stages
+
+
+def _check_chain(stages: Sequence[Stage], keep_replay: bool) -> None:
+    (name, first), *_ = stages
+    task = make_lanes(first.settings.env, 1)[0].task
+    for stage in stages[1:]:
+        if mismatch := task.mismatch(make_lanes(stage.job.settings.env, 1)[0].task.signature):
+            raise UsageError(
+                f"One network cannot play both {name} and {stage.name}, which has {mismatch}."
+            )
+    if keep_replay and not first.settings.checkpoint.replay:
+        raise UsageError("keep_replay=true takes it from a checkpoint. Set checkpoint.replay=true.")
+    if not (first.settings.eval.episodes or first.settings.eval.frames):
+        raise UsageError("A sequence evaluates after each task. Set eval.episodes above 0.")
+
+
+def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list[State]:
+    plan = {"tasks": [stage.name for stage in stages], "keep_replay": keep_replay}
+    rows = _saved_rows(folder, plan)
+    _write(folder, plan, rows)
+    tasks = {name: job.settings for name, job in stages}
+    previous, frames = None, 0
+    for number, (name, job) in enumerate(stages, start=1):
+        run = folder / f"{number}-{folder_name(name)}"
+        print(f"\nTask {number} of {len(stages)}: {name}", flush=True)
+        settings = job.settings
+        if previous:
+            settings = settings.model_copy(update={"init": _init(run, previous, keep_replay)})
+        frames += train(job._replace(settings=settings, folder=run)).frames
+        scored = {row["task"] for row in rows if row["stage"] == number}
+        for task in (task for task in tasks if task not in scored):
+            place = {"stage": number, "trained_on": name, "frames": frames, "task": task}
+            rows.append(place | _score(run, tasks[task]))
+            _write(folder, plan, rows)
+        previous = run
+    return rows
+
+
+def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
+    if is_run(run):  # as it was written, even if the sequence has been moved since
+        return recover_record(run)[0].settings.init
+    source = os.path.relpath(previous)
+    return InitSettings(weights=source, replay=source if keep_replay else None)
+
+
+def _score(run: Path, settings: Settings) -> State:
+    """A run's final weights on the task of `settings`. Every stage plays the same games."""
+    runtime = choose_runtime(settings.device, "fp32", settings.threads)
+    with configured(runtime), stop_on_signals() as stop:
+        task = make_lanes(settings.env, 1)[0].task
+        network = load_network(find_weights(run), task, runtime.device)
+        result = make_evaluator(settings, network)(0, lambda _: stop.check())
+    Terminal().say(f"After {run.name}, on {settings.env.name}: {result}")
+    normalized = human_normalized(settings.env.game, result.mean)
+    figures = result.summary() | {"human_normalized": normalized}
+    return {name: figure for name, figure in figures.items() if name in COLUMNS}
+
+
+def _saved_rows(folder: Path, plan: State) -> list[State]:
+    if not (path := folder / RECORD_FILE).exists():
+        return []
+    try:
+        check_version(path, saved := json.loads(path.read_bytes()))
+        tasks, rows = saved["tasks"], [{key: row[key] for key in COLUMNS} for row in saved["rows"]]
+        same = plan["tasks"][: len(tasks)] == tasks and plan["keep_replay"] == saved["keep_replay"]
+    except (LookupError, ValueError, TypeError):
+        raise DamagedFileError(path, "is damaged. Delete it, and it is made again") from None
+    if not same:
+        raise UsageError(
+            f"{folder} holds the sequence {' '.join(tasks)}, with keep_replay="
+            f"{str(saved['keep_replay']).lower()}. Tasks can be added at its end; for anything "
+            "else, choose another run.dir."
+        )
+    return rows
+
+
+def _write(folder: Path, plan: State, rows: list[State]) -> None:
+    rows.sort(key=lambda row: row["stage"])
+    record = {"format_version": FORMAT_VERSION, **plan, "rows": rows}
+    write_atomically(folder / RECORD_FILE, f"{json.dumps(record, indent=2)}\n".encode())
+    table = csv.DictWriter(text := io.StringIO(), COLUMNS, lineterminator="\n")
+    table.writeheader()
+    table.writerows(rows)
+    write_atomically(folder / TABLE_FILE, text.getvalue().encode())
+
+
+def _matrix(rows: Sequence[State]) -> str:
+    tasks = list(dict.fromkeys(row["task"] for row in rows))
+    lines = {"after": tasks}
+    for row in rows:
+        lines.setdefault(f"{row['stage']} {row['trained_on']}", []).append(f"{row['mean']:.1f}")
+    left, width = max(map(len, lines)), max(8, *map(len, tasks)) + 2
+    return "\n".join(
+        f"  {label:<{left}}" + "".join(f"{cell:>{width}}" for cell in cells)
+        for label, cells in lines.items()
+    )

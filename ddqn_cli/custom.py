@@ -1,0 +1,95 @@
+"""Code of the user's own, named by an import path: loading it, trusting it, and its state."""
+
+import hashlib
+import importlib
+import inspect
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ddqn_cli.errors import UsageError, did_you_mean
+from ddqn_cli.records import State
+
+
+def load(path: str, key: str) -> Any:
+    """What `module`, `module:Name` or `module.Name` stands for, also in the working directory."""
+    if not {"", str(Path.cwd())} & set(sys.path):
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()  # a notebook may have written the file a moment ago
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        hint = ""
+        if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+            hint = did_you_mean(error.name or "", dir(error.obj))
+        elif isinstance(error, ModuleNotFoundError):
+            hint = " Install it, or run the command in the folder that holds it."
+        raise UsageError(f"{key}: cannot import {path}: {error}.{hint}") from None
+
+
+def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
+    """Refuse `KEY.kwargs` that do not fit, without mistaking an error within for that."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        name = getattr(function, "__name__", function)
+        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.") from None
+
+
+def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
+    """Call what `KEY.path` names. The result must be a `base`."""
+    maker = load(path, f"{key}.path")
+    if callable(maker):
+        check_arguments(maker, key, *args, **kwargs)
+        if isinstance(made := maker(*args, **kwargs), base):
+            return made
+    raise UsageError(f"{key}.path={path} must name a subclass of {base.__name__}.")
+
+
+def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:
+    """Refuse paths that were read from a file, which may have been downloaded."""
+    if (paths := list(paths)) and not trust:
+        raise UsageError(
+            f"{source} asks to import {', '.join(map(ascii, paths))}, which runs that code. "
+            "If you trust it, add trust=true."
+        )
+
+
+def fingerprint(*things: Any) -> str:
+    """A hash of the source files that define `things`. How their lines end makes no difference."""
+    digest = hashlib.sha256()
+    for module in dict.fromkeys(map(inspect.getmodule, things)):
+        if file := getattr(module, "__file__", None):
+            digest.update(Path(file).read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:16]
+
+
+def code_changes(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """How the user's code differs, given the fingerprints of its parts."""
+    changes = [f"the callback {name} is no longer given" for name in then if name not in now]
+    changed = (name for name in now if then.get(name, now[name]) != now[name])
+    return changes + [f"the code of {name} has changed" for name in changed]
+
+
+def figures_of(part: object, prefix: str) -> dict[str, float]:
+    """What a part's `figures()` gives, under names that are safe as columns."""
+    figures: Mapping[str, Any] = part.figures() if hasattr(part, "figures") else {}
+    return {
+        prefix + re.sub(r"[^\w.-]+", "_", str(name)): float(value)
+        for name, value in figures.items()
+        if value is not None
+    }
+
+
+def state_of(part: object) -> State:
+    return part.state_dict() if hasattr(part, "state_dict") else {}
+
+
+def load_state(part: object, state: State) -> None:
+    if hasattr(part, "load_state_dict"):
+        part.load_state_dict(state)

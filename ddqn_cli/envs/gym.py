@@ -1,0 +1,92 @@
+"""One instance of a Gymnasium task."""
+
+import importlib.metadata
+import math
+import weakref
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from ddqn_cli import custom
+from ddqn_cli.config import EnvSettings
+from ddqn_cli.envs.game import Outcome
+from ddqn_cli.envs.spaces import actions_of, task_of, view_of
+from ddqn_cli.errors import DdqnError, UsageError
+
+
+class GymGame:
+    origin = b""  # a task that repeats does so from its seed alone
+
+    def __init__(self, settings: EnvSettings) -> None:
+        self._settings = settings
+        self.env = env = _make(settings.name, settings.kwargs)
+        weakref.finalize(self, env.close)
+        self._actions = actions_of(env.action_space)
+        self.view = view_of(env.observation_space, settings.screen_size)
+        self.task = task_of(self.view, settings.frame_stack, self._actions)
+
+    def fingerprint(self) -> str:
+        """A hash of the module that the id names, and of the one that defines the task."""
+        module = custom.load(self._settings.name.rpartition(":")[0], "env.id")
+        return custom.fingerprint(module, type(self.env.unwrapped))
+
+    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
+        obs, _ = self.env.reset(seed=seed % 2**31)  # older generators take no more
+        self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
+        self._held: int | None = None
+        return self._outcome(obs, 0.0, False, False)
+
+    def step(self, action: int) -> Outcome:
+        total = 0.0
+        for _ in range(self._settings.frame_skip):
+            sticks = self._rng is not None and self._rng.random() < self._settings.sticky_prob
+            if self._held is None or not sticks:
+                self._held = action
+            obs, reward, terminated, truncated, _ = self.env.step(self._actions[self._held])
+            total += float(reward)
+            if terminated or truncated:
+                break
+        return self._outcome(obs, total, bool(terminated), bool(truncated))
+
+    def _outcome(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> Outcome:
+        frame, name = self.view.frame(obs), self._settings.name
+        if frame.shape != self.view.shape:
+            raise DdqnError(
+                f"{name} gave an observation that does not fit its observation_space, "
+                f"{self.env.observation_space}. Mend the task."
+            )
+        if not (math.isfinite(reward) and np.isfinite(frame).all()):
+            raise DdqnError(
+                f"{name} gave a reward or observation that is not finite. Mend the task."
+            )
+        return Outcome(frame, reward, terminated, truncated, lives=0)
+
+
+def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    module, _, task = name.rpartition(":")
+    if module:
+        custom.load(module, "env.id")
+    if task not in gymnasium.registry:
+        _register_plugins(task)
+    if module and task not in gymnasium.registry and task.isidentifier():
+        maker = custom.load(name, "env.id")  # a class or a function, not registered
+        custom.check_arguments(maker, "env", **kwargs)
+        if not isinstance(env := maker(**kwargs), gymnasium.Env):
+            raise UsageError(f"env.id={name} must give a gymnasium.Env.")
+        return env
+    try:
+        return gymnasium.make(task, disable_env_checker=True, **kwargs)
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
+        reason = str(error).partition(" was raised from the environment creator")[0]
+        hint = ""
+        if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
+            hint = " If a module of yours registers it, write env.id=module:Id."
+        raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.')}.{hint}") from None
+
+
+def _register_plugins(task: str) -> None:
+    """Packages such as MinAtar announce their tasks in a way that Gymnasium no longer reads."""
+    for plugin in importlib.metadata.entry_points(group="gymnasium.envs"):
+        if task.startswith(f"{plugin.name}/") and callable(register := plugin.load()):
+            register()

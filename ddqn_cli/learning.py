@@ -1,0 +1,50 @@
+"""When updates and target copies fall. The trainer and `Agent` both learn through this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.config import Settings
+from ddqn_cli.errors import DivergedError
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.schedules import interpolate, lr_at, multiples, n_step_at
+
+
+@dataclass
+class Counters:
+    learning_starts: int
+    frames: int = 0
+    updates: int = 0
+    episodes: int = 0
+    budget_given_up: int | None = None  # the budget under which a callback asked to finish
+
+
+def learn(
+    settings: Settings, learner: Learner, replay: ReplayBuffer, counters: Counters, until: int
+) -> None:
+    """Run the updates that fall after `counters.frames` and up to `until`.
+
+    Each happens at a frame count of its own, so the number of lanes does not bend any ratio.
+    """
+    schedule, agent = settings.schedule, settings.agent
+    since = max(counters.frames, counters.learning_starts)
+    slots, priorities = [], []
+    for frames in multiples(schedule.update_every, since, until):
+        if counters.updates == 0 and settings.model.standardize_input:
+            learner.standardize(*replay.pixel_statistics())
+        n_step, gamma = n_step_at(agent, frames), interpolate(agent.gamma, frames)
+        beta, lr = interpolate(settings.buffer.beta, frames), lr_at(settings.optim, frames)
+        for _ in range(schedule.updates):
+            batch = replay.sample(agent.batch_size, n_step, gamma, beta)
+            priorities.append(learner.update(batch, lr))
+            slots.append(batch.slot)
+            counters.updates += 1
+        if multiples(schedule.target_every, frames - schedule.update_every, frames):
+            learner.sync_target()
+    if priorities:
+        sizes = torch.cat(priorities).cpu().numpy()
+        if not np.isfinite(sizes).all():
+            raise DivergedError("The TD error is no longer finite.")
+        replay.prioritize(np.concatenate(slots), sizes)

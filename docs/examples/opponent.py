@@ -1,0 +1,54 @@
+"""An `Agent` in a loop of your own: it finds the habit of an opponent at rock, paper, scissors.
+
+python opponent.py
+"""
+
+import random
+
+from gymnasium import spaces
+
+from ddqn_cli import Agent
+
+ROUNDS = 10  # in a match
+NOTHING = 3  # stands for the last moves before the first round
+
+
+def opponent(its_last: int, yours: int, luck: random.Random) -> int:
+    """Mostly it repeats a move that won, and otherwise plays what beats your last."""
+    if its_last == NOTHING or luck.random() < 0.2:
+        return luck.randrange(3)
+    return its_last if outcome(its_last, yours) == 1 else (yours + 1) % 3
+
+
+def outcome(move: int, against: int) -> int:
+    return (0, 1, -1)[(move - against) % 3]
+
+
+def match(agent: Agent, luck: random.Random) -> float:
+    """The agent's wins less its losses, per round."""
+    last, total = (NOTHING, NOTHING), 0
+    for number in range(1, ROUNDS + 1):
+        mine, theirs = agent.act(last), opponent(last[1], last[0], luck)
+        last, reward = (mine, theirs), outcome(mine, theirs)
+        agent.observe(last, reward, terminated=False, truncated=number == ROUNDS)
+        total += reward
+    return total / ROUNDS
+
+
+def main() -> float:
+    last_moves = spaces.Tuple([spaces.Discrete(4), spaces.Discrete(4)])
+    settings = "schedule.frames=4000 schedule.warmup=400 agent.gamma=0.5 agent.n_step=1"
+    agent, luck = Agent(last_moves, spaces.Discrete(3), settings), random.Random(0)
+    while agent.frames < 4000:
+        match(agent, luck)
+
+    agent.learning = False
+    agent.save("agent.safetensors")
+    agent = Agent.load("agent.safetensors")
+    margin = sum(match(agent, luck) for _ in range(100)) / 100
+    print(f"Wins less losses per round: {margin:.2f}. Chance gives 0, and perfect play 0.72.")
+    return margin
+
+
+if __name__ == "__main__":
+    main()

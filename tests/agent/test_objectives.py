@@ -1,0 +1,48 @@
+import pytest
+import torch
+
+from ddqn_cli.agent.heads import Head
+from ddqn_cli.agent.networks import Prediction
+from ddqn_cli.agent.objectives import Objective, Sample
+from tests.support import settings_for
+
+HERE, NEXT = torch.tensor([0]), torch.tensor([1])
+
+
+class Table(torch.nn.Module):
+    """A network that looks its Q-values up."""
+
+    def __init__(self, agent, here, following):
+        super().__init__()
+        self.head, self.q = Head(agent), torch.tensor([here, following], dtype=torch.float64)
+
+    def predict(self, state):
+        return Prediction(self.q[state][..., None], None)
+
+    def forward(self, state):
+        return self.q[state]
+
+
+def target_for(overrides, discount, online_next, target_here, target_next):
+    """For the first action and a reward of 1. Its Q-value is 0, so the error is the target."""
+    agent = settings_for(*overrides.split()).agent
+    online = Table(agent, [0] * len(online_next), online_next)
+    batch = Sample(HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT)
+    return Objective(agent)(batch, online, Table(agent, target_here, target_next)).errors.item()
+
+
+@pytest.mark.parametrize(
+    ("double", "discount", "expected"), [(False, 0.99, 4.96), (True, 0.99, 1.495), (True, 0, 1)]
+)
+def test_worked_targets(double, discount, expected):
+    y = target_for(f"agent.double={double}", discount, [1, 3, 2], [0, 0, 0], [4, 0.5, 2])
+    assert y == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("here", "discount", "expected"),
+    [([1, 1.03], 0.99, 2.983546), ([1, 1.03], 0, 1 - 0.035458), ([0, 2], 0, 1 - 0.9)],
+)
+def test_worked_munchausen_targets(here, discount, expected):
+    y = target_for("agent.double=false agent.munchausen=true", discount, [9, 0], here, [2, 2.03])
+    assert y == pytest.approx(expected, abs=1e-6)

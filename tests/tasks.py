@@ -1,0 +1,81 @@
+"""Small Gymnasium tasks, and parts of a user's own, that tests name by import path."""
+
+import copy
+import random
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+A, B, C, LOOP = range(4)
+
+
+class Fork(gymnasium.Env):
+    """A -> B -> C -> the end, or A -> LOOP, which only a time limit ends."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.state, self.time = A, 0
+        return A, {}
+
+    def step(self, action):
+        self.time += 1
+        following, reward = {
+            A: [(B, 0.0), (LOOP, -0.5)],
+            B: [(C, 0.5), (C, 0.5)],
+            C: [(None, 1.0), (None, 0.0)],
+            LOOP: [(LOOP, 0.25), (LOOP, 0.25)],
+        }[self.state][action]
+        self.state = self.state if following is None else following
+        return self.state, reward, following is None, self.time == 4, {}
+
+
+SPACES = {
+    "vector": spaces.Box(-5, 5, (3,)),
+    "discrete": spaces.Discrete(5, start=2),
+    "dict": spaces.Dict(a=spaces.Discrete(3), b=spaces.Box(0, 1, (2,)), note=spaces.Text(4)),
+    "tuple": spaces.Tuple([spaces.Discrete(3), spaces.MultiBinary(2)]),
+    "grid": spaces.Box(0, 1, (10, 10, 4), bool),
+    "board": spaces.Box(-1, 1, (3, 3), np.int8),
+    "rgb": spaces.Box(0, 255, (50, 30, 3), np.uint8),
+    "rgb_first": spaces.Box(0, 1, (3, 40, 40), np.float32),
+    "stacked": spaces.Box(0, 255, (4, 48, 48), np.uint8),
+    "wrapped_grid": spaces.Dict(image=spaces.Box(0, 255, (7, 7, 3), np.uint8), text=spaces.Text(4)),
+    "picture_and_more": spaces.Tuple(
+        [spaces.Box(0, 255, (40, 40, 3), np.uint8), spaces.Discrete(2)]
+    ),
+}
+
+
+class Noise(gymnasium.Env):
+    """Shows samples of a space, and never ends."""
+
+    def __init__(self, space="vector", reward=1.0, actions=None):
+        self.observation_space = copy.deepcopy(SPACES[space])
+        self.action_space = spaces.MultiDiscrete(actions) if actions else spaces.Discrete(2)
+        self.reward = float(reward)
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.observation_space.sample(), self.reward, False, False, {}
+
+
+class Fickle(Fork):
+    """Its rewards come from a generator that no seed reaches."""
+
+    def step(self, action):
+        state, _, terminated, truncated, info = super().step(action)
+        return state, random.SystemRandom().random(), terminated, truncated, info
+
+
+def averaged_loss(batch, online, target):
+    return online(batch.obs).mean()
+
+
+def pull_to(batch, online, target, value=0.0):
+    return (online(batch.obs) - value).square().mean(dim=1)
