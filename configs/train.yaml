@@ -32,6 +32,7 @@ env:
   game: pong  # all that `env=<game>` sets; those choices are registered in compose.py
   id: null
   kwargs: {}
+  view: screen
   num_envs: 1
   workers: 0
   frame_skip: 4
@@ -101,6 +102,7 @@ log:
 init:
   weights: null
   replay: null
+  fresh_noise: false
 
 hydra:
   output_subdir: null

@@ -7,7 +7,6 @@ from enum import IntEnum
 import numpy as np
 import torch
 
-from ddqn_cli import custom
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner, seeded_torch
 from ddqn_cli.agent.networks import QNetwork
@@ -19,13 +18,14 @@ from ddqn_cli.envs.lanes import Lane, Lanes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
 from ddqn_cli.hardware import Runtime, free_memory
+from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Evaluation, Task
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.schedules import interpolate
-from ddqn_cli.training import Evaluator, Ledger, Parts
+from ddqn_cli.training import Evaluator, Parts
 from ddqn_cli.units import format_bytes, format_count
 
 _BYTES_PER_WEIGHT = 4 * 8  # two networks, a gradient, two moments, `best`, and copies in a save
@@ -126,17 +126,6 @@ def _outline(task: Task, model: ModelSettings, agent: AgentSettings) -> QNetwork
         return make_network(task, model, agent, 0, "cpu")
     with torch.device("meta"):
         return QNetwork(task, model, agent)
-
-
-def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[str, str]:
-    """A hash of the source behind each import path, and of each callback given as an object."""
-    tasks = {env.name: env for env in (settings.env, settings.eval_env) if env.imports}
-    paths = {f"{key}.path": getattr(settings, key).path for key in ("model", "loss", "callback")}
-    return (
-        {name: GymGame(env).fingerprint() for name, env in tasks.items()}
-        | {path: custom.fingerprint(custom.load(path, key)) for key, path in paths.items() if path}
-        | {type(each).__name__: custom.fingerprint(type(each)) for each in callbacks}
-    )
 
 
 def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:

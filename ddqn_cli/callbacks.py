@@ -13,35 +13,35 @@ from ddqn_cli.records import State
 if TYPE_CHECKING:
     from torch import nn
 
-    from ddqn_cli.learning import Counters
+    from ddqn_cli.ledger import Ledger
 
 
 class Run:
     """What a callback sees of the run."""
 
     def __init__(
-        self, folder: Path, settings: Settings, counters: "Counters", network: "nn.Module"
+        self, folder: Path, settings: Settings, ledger: "Ledger", network: "nn.Module"
     ) -> None:
         self.folder = folder
         self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
         self.network = network
-        self._counters, self._budget = counters, settings.schedule.frames
+        self._ledger, self._budget = ledger, settings.schedule.frames
 
     @property
     def frames(self) -> int:
-        return self._counters.frames
+        return self._ledger.frames
 
     @property
     def updates(self) -> int:
-        return self._counters.updates
+        return self._ledger.updates
 
     @property
     def episodes(self) -> int:
-        return self._counters.episodes
+        return self._ledger.episodes
 
     def finish(self) -> None:
         """End the run after this step, as if its budget were spent."""
-        self._counters.budget_given_up = self._budget
+        self._ledger.budget_given_up = self._budget
 
 
 class Callback:
@@ -107,8 +107,9 @@ class Callbacks(Callback):
 
     def figures(self) -> dict[str, float]:
         found: dict[str, float] = {}
-        for member in self._members.values():
-            found |= custom.figures_of(member, "callback.")
+        for name, member in self._members.items():
+            for column, value in custom.figures_of(member, "callback.").items():
+                found[f"{column}.{name}" if column in found else column] = value
         return found
 
     def state_dict(self) -> State:

@@ -126,7 +126,7 @@ def job_of(config: DictConfig, recipe: str | None, view: str | None = None) -> J
         raise UsageError("The only setting under run is run.dir.")
     raw.pop("trust", None)  # never saved, or a downloaded run could vouch for itself
     settings = parse_settings(fit_to_task(raw, view))
-    init = {key: path and _relative(path) for key, path in settings.init}
+    init = {key: _relative(path) for key, path in settings.init if isinstance(path, str)}
     settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
     return Job(settings, None if run.get("dir") is None else Path(str(run["dir"])), recipe)
 

@@ -33,6 +33,7 @@ from ddqn_cli.schema import (
     parse,
 )
 
+ViewKind = Literal["vector", "grid", "screen", "planes"]
 _ATARI_ONLY = ("max_pool", "noop_max", "life_loss_terminal", "full_action_space")
 
 
@@ -40,6 +41,7 @@ class EnvSettings(Section):
     game: Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
     id: str | None
     kwargs: Arguments
+    view: ViewKind
     num_envs: LaneCount
     workers: Literal[0]
     frame_skip: Count = Field(ge=1, le=1000)
@@ -64,9 +66,9 @@ class EnvSettings(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.game != GYM and (self.id or self.kwargs):
+        if self.game != GYM and (self.id or self.kwargs or self.view != "screen"):
             raise UsageError(
-                f"env.id and env.kwargs are for env=gym, and {self.game} is an Atari game."
+                f"env.id, env.kwargs and env.view are for env=gym, and {self.game} is Atari."
             )
         if self.game == GYM and not self.id:
             raise UsageError("env=gym needs the task's id, as in env.id=Acrobot-v1.")
@@ -198,6 +200,7 @@ class LogSettings(Section):
 class InitSettings(Section):
     weights: str | None
     replay: str | None
+    fresh_noise: bool
 
 
 class Settings(Section):

@@ -1,5 +1,6 @@
 """Code of the user's own, named by an import path: loading it, trusting it, and its state."""
 
+import functools
 import hashlib
 import importlib
 import inspect
@@ -64,9 +65,15 @@ def fingerprint(*things: Any) -> str:
     """A hash of the source files that define `things`. How their lines end makes no difference."""
     digest = hashlib.sha256()
     for module in dict.fromkeys(map(inspect.getmodule, things)):
-        if file := getattr(module, "__file__", None):
-            digest.update(Path(file).read_bytes().replace(b"\r\n", b"\n"))
+        if module and (file := Path(getattr(module, "__file__", None) or "")).is_file():
+            digest.update(_source(module, id(module.__spec__), file))
     return digest.hexdigest()[:16]
+
+
+@functools.cache
+def _source(module: ModuleType, version: int, file: Path) -> bytes:
+    """Read once for each import or reload: an edit after that does not change what runs."""
+    return file.read_bytes().replace(b"\r\n", b"\n")
 
 
 def code_changes(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

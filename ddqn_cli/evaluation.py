@@ -38,8 +38,7 @@ def play(
     """
     results: dict[int, Episode] = {}
     playing: dict[Lane, _Game] = {}
-    estimates: list[float] = []
-    returns: list[float] = []
+    sums: list[tuple[float, float, float]] = []  # a game's estimates, returns and shares cut off
     begun = played = states = 0
     while True:
         for lane in lanes:
@@ -51,7 +50,7 @@ def play(
                 begun += 1
         if not playing:
             games = [results[number] for number in range(begun)]
-            return Evaluation(games, math.fsum(estimates) / states, math.fsum(returns) / states)
+            return Evaluation(games, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
 
         on_step(len(results))
         values = q_values(network, observe(list(playing)))
@@ -63,20 +62,20 @@ def play(
             game.steps.append(step := lane.step(action))
             if step.episode:
                 rest = float(q_values(network, observe([lane])).max()) if step.truncated else 0.0
-                estimates.append(game.estimates)
-                returns.append(summed_returns(game.steps, gamma, rest))
+                sums.append((game.estimates, *summed_returns(game.steps, gamma, rest)))
                 results[game.number] = step.episode
                 played, states = played + step.episode.length, states + len(game.steps)
                 del playing[lane]
 
 
-def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> float:
-    """The discounted return from each of a game's states, summed.
+def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:
+    """The discounted return from each of a game's states, and the weight of `rest` in it, summed.
 
     As in training, a return ends at a terminal step, and `rest` stands for what a cap cut off.
     """
-    total, following = 0.0, rest
+    returns, weights, following, weight = 0.0, 0.0, rest, 1.0
     for step in reversed(steps):
-        following = step.reward + (0.0 if step.terminated else gamma * following)
-        total += following
-    return total
+        discount = 0.0 if step.terminated else gamma
+        following, weight = step.reward + discount * following, discount * weight
+        returns, weights = returns + following, weights + weight
+    return returns, weights

@@ -1,15 +1,15 @@
-"""`auto` in a model's keys and in `env.frame_stack`: what fits the task's observations.
+"""`auto` in a model's keys, `env.view` and `env.frame_stack`: what fits the task's observations.
 
 It is settled before a run begins, so saved settings do not depend on a later release's choices.
 """
 
 import importlib.resources
+from contextlib import closing
 from typing import Any
 
 import yaml
 
 from ddqn_cli.config import EnvSettings, frame_skip_of
-from ddqn_cli.games import GYM
 from ddqn_cli.schema import parse
 
 AUTO = "auto"
@@ -21,9 +21,10 @@ def fit_to_task(raw: dict[str, Any], view: str | None) -> dict[str, Any]:
     env, model = raw.get("env"), raw.get("model")
     if not (isinstance(env, dict) and isinstance(model, dict)):
         return raw
-    if AUTO not in (*model.values(), env.get("frame_stack")):
+    if AUTO not in (*model.values(), env.get("frame_stack"), env.get("view")):
         return raw
-    name, stack = _FITS[view or _view_of(env)]
+    env = _filled(env, {"view": view or _guess(env)}) if env.get("view") == AUTO else env
+    name, stack = _FITS[_checked(env).view]
     preset = _preset("_base") | _preset(name)
     return raw | {
         "model": _filled(model, preset),
@@ -31,14 +32,20 @@ def fit_to_task(raw: dict[str, Any], view: str | None) -> dict[str, Any]:
     }
 
 
-def _view_of(env: dict[str, Any]) -> str:
-    if env.get("game") != GYM:
-        return "screen"
+def _checked(env: dict[str, Any]) -> EnvSettings:
     trial = env | {"frame_stack": 1, "screen_size": 1, "max_episode_frames": 0}
-    settings = parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
-    from ddqn_cli.envs.gym import GymGame  # only now, so that other mistakes are reported at once
+    return parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
 
-    return GymGame(settings).view.kind
+
+def _guess(env: dict[str, Any]) -> str:
+    if not (settings := _checked(env | {"view": "screen"})).id:
+        return "screen"
+    # Only now, so that other mistakes are reported at once.
+    from ddqn_cli.envs.gym import make_task
+    from ddqn_cli.envs.spaces import kind_of
+
+    with closing(make_task(settings.id, settings.kwargs)) as task:
+        return kind_of(task.observation_space)
 
 
 def _preset(name: str) -> dict[str, Any]:

@@ -17,8 +17,6 @@ class Counters:
     learning_starts: int
     frames: int = 0
     updates: int = 0
-    episodes: int = 0
-    budget_given_up: int | None = None  # the budget under which a callback asked to finish
 
 
 def learn(

@@ -101,6 +101,7 @@ class Evaluation:
     games: Sequence[Episode]
     value_estimate: float  # the best Q-value, averaged over the states that they visited
     value_return: float  # the discounted return that followed, averaged likewise
+    value_cut_off: float  # the share of that return which lay past a cap, and is only estimated
 
     @property
     def scores(self) -> list[float]:
@@ -124,6 +125,7 @@ class Evaluation:
             "mean_length": statistics.fmean(game.length for game in self.games),
             "value_estimate": self.value_estimate,
             "value_return": self.value_return,
+            "value_cut_off": self.value_cut_off,
         }
 
 

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
@@ -11,7 +11,8 @@ from ddqn_cli.callbacks import Callbacks, Run
 from ddqn_cli.config import Settings
 from ddqn_cli.envs.lanes import Lanes
 from ddqn_cli.errors import Stopped
-from ddqn_cli.learning import Counters, learn
+from ddqn_cli.learning import learn
+from ddqn_cli.ledger import Ledger, reason_to_finish
 from ddqn_cli.records import Episode, Evaluation, State
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.terminal import Terminal
@@ -21,24 +22,6 @@ from ddqn_cli.schema import Period
 from ddqn_cli.signals import StopRequest
 
 RECENT_GAMES = 20  # in the running mean score
-
-
-@dataclass
-class Ledger(Counters):
-    """Where the run stands, and what it still owes at this frame count."""
-
-    seconds: float = 0.0
-    recent_scores: list[float] = field(default_factory=list)
-    logged_frames: int = 0
-    logged_seconds: float = 0.0
-    evaluation: dict[str, float] = field(default_factory=dict)  # the newest row
-    owes_evaluation: bool = False
-    owes_checkpoint: bool = False
-
-    @property
-    def current_score(self) -> float | None:
-        """The mean of the evaluation at this very frame count, if there was one."""
-        return self.evaluation["mean"] if self.evaluation.get("frames") == self.frames else None
 
 
 @dataclass
@@ -61,23 +44,6 @@ class Parts:
             "replay": self.replay.state_dict(),
             "callbacks": self.callbacks.state_dict(),
         }
-
-
-def reason_to_finish(settings: Settings, ledger: Ledger) -> str | None:
-    """The key whose limit has been reached, if there is one."""
-    schedule = settings.schedule
-    if ledger.frames >= schedule.frames:
-        return "schedule.frames"
-    if 0 < schedule.max_seconds <= ledger.seconds:
-        return "schedule.max_seconds"
-    if 0 < schedule.max_episodes <= ledger.episodes:
-        return "schedule.max_episodes"
-    score, wanted = ledger.current_score, schedule.stop_score
-    if score is not None and wanted is not None and score >= wanted:
-        return "schedule.stop_score"
-    if ledger.budget_given_up == schedule.frames:
-        return "a callback"
-    return None
 
 
 # Plays the evaluation for a frame count, calling back on every step with the games finished.

@@ -13,6 +13,9 @@ from ddqn_cli.compose import composer
 SMOKE = ["recipe=smoke", "threads=1", "device=cpu"]
 # Everything that makes a resume hard: sticky actions, lanes, priorities, and a ring that wraps.
 HARD = [*SMOKE, "env.sticky_prob=0.25", "env.num_envs=3", "buffer.capacity=200"]
+GYM = ["env=gym", "schedule=smoke", "threads=1", "device=cpu", "eval.episodes=2", "log.every=200"]
+GYM += ["eval.every=50%", "checkpoint.every=50%"]
+FORK = [*GYM, "env.id=tests.tasks:Fork"]
 TABLES = ("episodes", "metrics", "evaluations")
 
 
@@ -29,6 +32,13 @@ def ddqn(*arguments):
 def train(run, *overrides, base=SMOKE):
     assert ddqn("train", *base, *overrides, f"run.dir={run}") == 0
     return run
+
+
+def resumed_copy(run):
+    """A finished run once more, from the checkpoint before its last."""
+    older = sorted((run / "checkpoints").iterdir(), key=lambda path: int(path.name))[-2]
+    assert ddqn("resume", older, "trust=true", f"run.dir={run}-copy") == 0
+    return run.with_name(f"{run.name}-copy")
 
 
 def spawn(*arguments, **options):

@@ -57,7 +57,8 @@ class Noise(gymnasium.Env):
         self.reward = float(reward)
 
     def reset(self, *, seed=None, options=None):
-        self.observation_space.seed(seed)
+        if seed is not None:
+            self.observation_space.seed(seed)
         return self.observation_space.sample(), {}
 
     def step(self, action):
@@ -71,6 +72,17 @@ class Fickle(Fork):
     def step(self, action):
         state, _, terminated, truncated, info = super().step(action)
         return state, random.SystemRandom().random(), terminated, truncated, info
+
+
+class Echo(Fork):
+    """Pays for the action before, even across a reset."""
+
+    held = 0
+
+    def step(self, action):
+        state, _, terminated, truncated, info = super().step(action)
+        reward, self.held = self.held, action
+        return state, reward, terminated, truncated, info
 
 
 def averaged_loss(batch, online, target):

@@ -42,7 +42,7 @@ def test_lanes_do_not_favour_short_games(lanes):
 
 def test_a_return_stops_at_a_lost_life_and_goes_on_past_a_cap():
     steps = [Step(1, False, False, None), Step(2, True, False, None), Step(4, False, True, None)]
-    assert summed_returns(steps, gamma=0.5, rest=10) == (1 + 0.5 * 2) + 2 + (4 + 0.5 * 10)
+    assert summed_returns(steps, gamma=0.5, rest=10) == ((1 + 1) + 2 + (4 + 5), 0.5)
 
 
 def test_a_frame_budget_plays_whole_games_and_at_least_one():

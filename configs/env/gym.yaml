@@ -8,6 +8,7 @@ defaults:
 
 env:
   game: gym
+  view: auto
   frame_skip: 1
   frame_stack: auto
   screen_size: ${model.native_screen}

@@ -27,6 +27,8 @@ schedule:
   update_every: 64steps
   target_every: 32000steps
   epsilon:
+    start: 1.0  # these two count only where the points are turned off
+    end: 0.01
     # 0.01 + 0.99 exp(-frames / 8M), and none from half of the paper's budget on.
     points: [[0, 1], [2M, 0.781], [4M, 0.61], [8M, 0.374], [12M, 0.231], [16M, 0.144],
              [24M, 0.059], [32M, 0.028], [48M, 0.012], [100M, 0.01], [100M, 0]]

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -16,7 +17,8 @@ from ddqn_cli.config import AgentSettings, CodeSettings
 from ddqn_cli.errors import UsageError
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     """A batch of n-step transitions on the device. A user's loss is given this too."""
 
     obs: Tensor  # scaled, as the networks take them
@@ -64,7 +66,7 @@ class Objective:
         return Target(batch.reward + bonus + batch.discount * entropy, batch.discount, following)
 
 
-class UsersObjective(Objective):
+class UsersObjective:
     """`loss(batch, online, target)`: a function, or an instance of a class."""
 
     def __init__(self, path: str, kwargs: dict[str, Any]) -> None:
@@ -89,5 +91,5 @@ class UsersObjective(Objective):
         return Verdict(each, q, errors, errors)
 
 
-def make_objective(agent: AgentSettings, loss: CodeSettings) -> Objective:
+def make_objective(agent: AgentSettings, loss: CodeSettings) -> Objective | UsersObjective:
     return UsersObjective(loss.path, loss.kwargs) if loss.path else Objective(agent)

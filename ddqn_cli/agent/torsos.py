@@ -1,5 +1,6 @@
 """The part of a network that turns scaled observations into features [B, F]."""
 
+import inspect
 from collections.abc import Callable
 
 import torch
@@ -100,6 +101,11 @@ def _block(channels: int, kernel: int, model: ModelSettings) -> Residual:
 
 def _users_own(shape: tuple[int, ...], path: str, model: ModelSettings) -> tuple[nn.Module, int]:
     torso = custom.make(path, "model", nn.Module, shape, **model.kwargs)
+    if not inspect.signature(torso.state_dict).parameters:
+        raise UsageError(
+            f"model.path={path} must keep PyTorch's own state_dict. A network holds further state "
+            "in buffers, or gives it through get_extra_state and set_extra_state."
+        )
     with torch.no_grad():
         features = torso.eval()(torch.zeros(2, *shape))
     if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:

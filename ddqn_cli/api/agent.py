@@ -1,5 +1,6 @@
 """An agent for callers who own the loop."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -9,21 +10,28 @@ import numpy as np
 from ddqn_cli import build
 from ddqn_cli.agent.actor import Actor, q_values
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
+from ddqn_cli.api.saved_spaces import pack_space, unpack_space
 from ddqn_cli.api.senses import Senses
 from ddqn_cli.commands.warm_start import load_weights
 from ddqn_cli.compose import applied, composer
 from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.custom import check_trusted
-from ddqn_cli.envs.spaces import Space, pack_space, unpack_space, view_of
+from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import choose_runtime
 from ddqn_cli.learning import Counters, learn
+from ddqn_cli.overrides import split
 from ddqn_cli.records import Array, State, Transitions
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
 from ddqn_cli.runs.directory import check_writable
 from ddqn_cli.schedules import epsilon_at
+
+_FOR_RUNS = re.compile(
+    r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|init\.replay"
+    r"|schedule\.(max_\w+|stop_score)|env(\.(?!view|frame_stack|screen_size|clip_rewards).*)?"
+)
 
 
 class Agent:
@@ -36,10 +44,14 @@ class Agent:
     def __init__(
         self, observation_space: Space, action_space: Space, overrides: Overrides = ()
     ) -> None:
-        with composer(["env=gym", "env.id=Agent", *as_typed(overrides)]) as config:
-            settings = config.job(view_of(observation_space, 1).kind).settings
-        if settings.callback.path or settings.init.replay:
-            raise UsageError("callback.path and init.replay are for runs, not for an Agent.")
+        typed = as_typed(overrides)
+        for key, _ in map(split, typed):
+            if _FOR_RUNS.fullmatch(key):
+                raise UsageError(
+                    f"{key} has no effect on an Agent, whose loop is yours. Leave it out."
+                )
+        with composer(["env=gym", "env.id=Agent", *typed]) as config:
+            settings = config.job(kind_of(observation_space)).settings
         self._build(observation_space, action_space, settings)
         if settings.init.weights:
             load_weights(Path(settings.init.weights), settings, self._senses.task, self._learner)

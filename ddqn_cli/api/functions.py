@@ -13,6 +13,7 @@ from ddqn_cli.commands.evaluate import evaluate as evaluate_command
 from ddqn_cli.commands.resume import resume as resume_command
 from ddqn_cli.commands.train import train as train_command
 from ddqn_cli.compose import composer
+from ddqn_cli.errors import UsageError
 from ddqn_cli.schema import flatten
 
 Overrides = str | Sequence[str] | Mapping[str, Any]
@@ -51,15 +52,21 @@ def as_typed(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
         return shlex.split(overrides)
     if isinstance(overrides, Mapping):
-        return [f"{key}={_text(value)}" for key, value in flatten(overrides).items()]
+        return [f"{key}={_text(key, value)}" for key, value in flatten(overrides).items()]
     return [str(each) for each in overrides]
 
 
-def _text(value: Any) -> str:
+def _text(key: str, value: Any) -> str:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
-    return json.dumps(value, default=lambda numbers: numbers.tolist(), ensure_ascii=False)
+    try:
+        return json.dumps(value, default=lambda numbers: numbers.tolist(), ensure_ascii=False)
+    except AttributeError:
+        raise UsageError(
+            f"{key}={value!r} cannot be saved as a setting. Name code by its import path, "
+            "module:Name; what a script or a notebook defines is __main__:Name."
+        ) from None
 
 
 def _listed(callbacks: Any) -> list[Callback]:
-    return list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+    return list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]

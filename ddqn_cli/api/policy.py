@@ -10,7 +10,7 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.api.functions import PathLike
 from ddqn_cli.api.senses import Senses
 from ddqn_cli.build import load_network, make_lanes
-from ddqn_cli.commands.evaluate import vet_code
+from ddqn_cli.commands.vetting import vet_code
 from ddqn_cli.envs.gym import GymGame
 from ddqn_cli.hardware import choose_runtime
 from ddqn_cli.records import Array

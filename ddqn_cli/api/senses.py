@@ -28,7 +28,7 @@ class Senses:
 
     @classmethod
     def of(cls, observations: Space, actions: Space, env: EnvSettings) -> Self:
-        view, choices = view_of(observations, env.screen_size), actions_of(actions)
+        view, choices = view_of(observations, env.screen_size, env.view), actions_of(actions)
         task = task_of(view, env.frame_stack, choices)
         return cls(observations, view.frame, env.frame_stack, task, choices)
 

@@ -3,8 +3,8 @@
 import errno
 import signal
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 
@@ -19,7 +19,8 @@ from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import Parts, Trainer
 
 
-class TrainResult(NamedTuple):
+@dataclass(frozen=True)
+class TrainResult:
     """A finished run."""
 
     folder: Path

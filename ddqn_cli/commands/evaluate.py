@@ -8,12 +8,11 @@ from typing import Any
 
 import yaml
 
-from ddqn_cli import custom
 from ddqn_cli.build import Stream, generator, load_network, make_lanes
 from ddqn_cli.commands.summary import protocol
+from ddqn_cli.commands.vetting import vet_code
 from ddqn_cli.compose import CONFIGS, applied, read_overrides
-from ddqn_cli.config import EnvSettings, EvaluateSettings, check_same_view
-from ddqn_cli.envs.gym import GymGame
+from ddqn_cli.config import EvaluateSettings, check_same_view
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
 from ddqn_cli.games import human_normalized
@@ -22,7 +21,6 @@ from ddqn_cli.runs.directory import RECORD_FILE, check_writable
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runs.weights import Weights
 from ddqn_cli.schedules import interpolate
 from ddqn_cli.schema import parse
 from ddqn_cli.signals import stop_on_signals
@@ -67,9 +65,9 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
 
     normalized = human_normalized(env.game, result.mean)
     terminal.say(f"Scores: {' '.join(f'{score:g}' for score in result.scores)}\nResult: {result}")
-    terminal.say(
-        f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
-    )
+    value = f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
+    cut_off = f" (of which a cap left {result.value_cut_off:.0%} to the estimate)"
+    terminal.say(value + cut_off * (result.value_cut_off >= 0.01))
     if normalized is not None:
         terminal.say(f"Human-normalised: {normalized:.1%}")
     report = {
@@ -89,17 +87,6 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
         write_atomically(output, f"{json.dumps(report, indent=2)}\n".encode())
         terminal.say(f"Wrote {output}")
     return report
-
-
-def vet_code(
-    weights: Weights, env: EnvSettings, trust: bool, typed_task: bool = False
-) -> list[str]:
-    """Refuse the imports that weights ask for, unless trusted. Returns how that code changed."""
-    model = [weights.model.path] if weights.model.path else []
-    custom.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
-    now = {path: custom.fingerprint(custom.load(path, "model.path")) for path in model}
-    now |= {name: GymGame(env).fingerprint() for name in env.imports}
-    return custom.code_changes({name: x for name, x in weights.code.items() if name in now}, now)
 
 
 def _checked_output(output: Path) -> Path:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ddqn_cli.build import code_hashes, make_lanes, make_parts
+from ddqn_cli.build import make_lanes, make_parts
 from ddqn_cli.callbacks import Callback
+from ddqn_cli.commands.vetting import code_hashes
 from ddqn_cli.commands.warm_start import warm_start
 from ddqn_cli.config import Settings, differences
 from ddqn_cli.custom import code_changes
@@ -18,12 +19,13 @@ from ddqn_cli.hardware import (
     has_device,
     usable_cores,
 )
+from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import State
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.schema import flatten
-from ddqn_cli.training import Ledger, Parts
+from ddqn_cli.training import Parts
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands import summary
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.restore import restored
+from ddqn_cli.commands.vetting import code_hashes
 from ddqn_cli.compose import TRAIN_KEYS, applied, pop_switch, read_overrides
 from ddqn_cli.config import Settings, differences, parse_settings
-from ddqn_cli.custom import check_trusted
+from ddqn_cli.custom import check_trusted, code_changes
 from ddqn_cli.errors import UsageError
+from ddqn_cli.ledger import Ledger, reason_to_finish
 from ddqn_cli.overrides import GROUPS, OPEN_ENDED
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
@@ -29,7 +31,6 @@ from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
 from ddqn_cli.schema import unknown_key
-from ddqn_cli.training import Ledger, reason_to_finish
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
 _CHANGEABLE = (
@@ -105,6 +106,9 @@ def carry_on(
 
 
 def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
+    now = code_hashes(record.settings)
+    for change in code_changes({name: record.code[name] for name in now}, now):
+        terminal.warn(f"Since this run finished, {change}. For a new run, choose another run.dir.")
     score = "" if record.score is None else f", with a score of {record.score:.1f}"
     terminal.say(
         f"{quote(run)} has already finished, by {reason}, at {record.frames:,} frames{score}. "

@@ -19,7 +19,7 @@ from ddqn_cli.hardware import choose_runtime, configured
 from ddqn_cli.overrides import split
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import FORMAT_VERSION, check_version
-from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder
+from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder, read_record
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
@@ -113,10 +113,12 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
         if previous:
             settings = settings.model_copy(update={"init": _init(run, previous, keep_replay)})
         frames += train(job._replace(settings=settings, folder=run)).frames
+        # A run that was deleted and made again, or extended, is scored again.
+        place = {"stage": number, "trained_on": name, "frames": frames, "run": read_record(run).id}
+        rows = [row for row in rows if row["stage"] != number or place.items() <= row.items()]
         scored = {row["task"] for row in rows if row["stage"] == number}
         for task in (task for task in tasks if task not in scored):
-            place = {"stage": number, "trained_on": name, "frames": frames, "task": task}
-            rows.append(place | _score(run, tasks[task]))
+            rows.append(place | {"task": task} | _score(run, tasks[task]))
             _write(folder, plan, rows)
         previous = run
     return rows
@@ -126,7 +128,7 @@ def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
     if is_run(run):  # as it was written, even if the sequence has been moved since
         return recover_record(run)[0].settings.init
     source = os.path.relpath(previous)
-    return InitSettings(weights=source, replay=source if keep_replay else None)
+    return InitSettings(weights=source, replay=source if keep_replay else None, fresh_noise=True)
 
 
 def _score(run: Path, settings: Settings) -> State:
@@ -147,7 +149,10 @@ def _saved_rows(folder: Path, plan: State) -> list[State]:
         return []
     try:
         check_version(path, saved := json.loads(path.read_bytes()))
-        tasks, rows = saved["tasks"], [{key: row[key] for key in COLUMNS} for row in saved["rows"]]
+        tasks, rows = (
+            saved["tasks"],
+            [{key: row[key] for key in (*COLUMNS, "run")} for row in saved["rows"]],
+        )
         same = plan["tasks"][: len(tasks)] == tasks and plan["keep_replay"] == saved["keep_replay"]
     except (LookupError, ValueError, TypeError):
         raise DamagedFileError(path, "is damaged. Delete it, and it is made again") from None
@@ -163,8 +168,12 @@ def _saved_rows(folder: Path, plan: State) -> list[State]:
 def _write(folder: Path, plan: State, rows: list[State]) -> None:
     rows.sort(key=lambda row: row["stage"])
     record = {"format_version": FORMAT_VERSION, **plan, "rows": rows}
-    write_atomically(folder / RECORD_FILE, f"{json.dumps(record, indent=2)}\n".encode())
-    table = csv.DictWriter(text := io.StringIO(), COLUMNS, lineterminator="\n")
+    write_atomically(
+        folder / RECORD_FILE, f"{json.dumps(record, indent=2, sort_keys=True)}\n".encode()
+    )
+    table = csv.DictWriter(
+        text := io.StringIO(), COLUMNS, extrasaction="ignore", lineterminator="\n"
+    )
     table.writeheader()
     table.writerows(rows)
     write_atomically(folder / TABLE_FILE, text.getvalue().encode())

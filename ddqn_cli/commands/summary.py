@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ddqn_cli.config import EnvSettings, Settings
+from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Task
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.schedules import epsilon_at, epsilon_curve
 from ddqn_cli.schema import Period
-from ddqn_cli.training import Ledger, Parts
+from ddqn_cli.training import Parts
 from ddqn_cli.units import counted, format_bytes, format_count, format_duration
 
 _MOST_ACTIONS = 18  # that are named
@@ -57,6 +58,12 @@ def _advise(settings: Settings, parts: Parts, terminal: Terminal) -> None:
         terminal.warn(
             "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
             "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
+        )
+    gamma, beyond = agent.gamma[-1][1], max(agent.v_max, -agent.v_min)
+    if agent.head == "c51" and not settings.env.clip_rewards and beyond * (1 - gamma) < 0.99:
+        terminal.warn(
+            f"C51 can hold returns from {agent.v_min:g} to {agent.v_max:g}, and rewards are not "
+            "clipped. Set agent.v_min and agent.v_max if this task's returns go beyond that."
         )
     if left_out := parts.lanes.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")

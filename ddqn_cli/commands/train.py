@@ -5,10 +5,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.build import code_hashes, make_parts
+from ddqn_cli.build import make_parts
 from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.resume import carry_on, may_change
+from ddqn_cli.commands.vetting import code_hashes
 from ddqn_cli.commands.warm_start import warm_start
 from ddqn_cli.compose import Job
 from ddqn_cli.config import Settings, differences

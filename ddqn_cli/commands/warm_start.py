@@ -1,5 +1,6 @@
 """`init.weights` and `init.replay`: a new run that begins with an old one's."""
 
+import re
 from operator import attrgetter
 from pathlib import Path
 
@@ -41,8 +42,12 @@ def load_weights(source: Path, settings: Settings, task: Task, learner: Learner)
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             raise UsageError(f"{weights.path} was trained with {key}={theirs}. Set that.")
     check_fits(weights, task, settings.model, settings.agent)
-    learner.online.load_state_dict(weights.network)
-    learner.target.load_state_dict(weights.network)
+    state = weights.network
+    if settings.init.fresh_noise:
+        untrained = learner.online.state_dict().items()
+        state = state | {name: x for name, x in untrained if re.fullmatch(r"dense.*_sigma", name)}
+    learner.online.load_state_dict(state)
+    learner.target.load_state_dict(state)
     return weights
 
 

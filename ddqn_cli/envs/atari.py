@@ -19,6 +19,8 @@ class AtariGame:
     screen             x    x      -> maximum -> resize
     """
 
+    origin = b""  # until the first reset
+
     def __init__(self, settings: EnvSettings) -> None:
         self._settings = settings
         ALEInterface.setLoggerMode(LoggerMode.Error)

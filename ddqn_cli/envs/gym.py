@@ -20,10 +20,10 @@ class GymGame:
 
     def __init__(self, settings: EnvSettings) -> None:
         self._settings = settings
-        self.env = env = _make(settings.name, settings.kwargs)
+        self.env = env = make_task(settings.name, settings.kwargs)
         weakref.finalize(self, env.close)
         self._actions = actions_of(env.action_space)
-        self.view = view_of(env.observation_space, settings.screen_size)
+        self.view = view_of(env.observation_space, settings.screen_size, settings.view)
         self.task = task_of(self.view, settings.frame_stack, self._actions)
 
     def fingerprint(self) -> str:
@@ -63,7 +63,7 @@ class GymGame:
         return Outcome(frame, reward, terminated, truncated, lives=0)
 
 
-def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     module, _, task = name.rpartition(":")
     if module:
         custom.load(module, "env.id")
@@ -83,6 +83,10 @@ def _make(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
             hint = " If a module of yours registers it, write env.id=module:Id."
         raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.')}.{hint}") from None
+    except (LookupError, ValueError, AssertionError) as error:
+        if not kwargs:
+            raise
+        raise UsageError(f"env.id={name} refuses env.kwargs={kwargs}: {error!r}.") from None
 
 
 def _register_plugins(task: str) -> None:

@@ -25,8 +25,11 @@ class Lane:
     def __init__(self, game: Game, settings: EnvSettings) -> None:
         self._game, self._settings = game, settings
         self.task = game.task
+        self._seed, self._actions = 0, array("i")
 
     def start(self, seed: int) -> None:
+        # Without a snapshot, only the game before can restore what a reset leaves as it was.
+        self._before = (self._seed, [] if self._game.origin else self._actions)
         first = self._game.reset(seed)
         self.frames = [first.frame] * self._settings.frame_stack  # oldest first
         self._seed, self._lives = seed, first.lives
@@ -64,6 +67,8 @@ class Lane:
             "seed": self._seed,
             "origin": np.frombuffer(self._game.origin, np.uint8),
             "actions": np.array(self._actions, np.int32),
+            "seed_before": self._before[0],
+            "actions_before": np.array(self._before[1], np.int32),
             "frames": np.array(self.frames),
             "trace": self._trace,
             "lives": self._lives,
@@ -77,6 +82,8 @@ class Lane:
         self._score, self._clipped_return = state["score"], state["clipped_return"]
         self._actions = array("i", state["actions"].tolist())
         self.frames = list(state["frames"])
+        self._before = (state["seed_before"], state["actions_before"].tolist())
+        self._play_game_before()
 
         first = self._game.reset(self._seed, state["origin"].tobytes())
         trace, score = self._first_trace(first), 0.0
@@ -86,6 +93,14 @@ class Lane:
                 return False
             trace, score = zlib.crc32(outcome.frame.data, trace), score + outcome.reward
         return (trace, score) == (self._trace, self._score)
+
+    def _play_game_before(self) -> None:
+        seed, actions = self._before
+        if actions:
+            self._game.reset(seed)
+        for action in actions:
+            if (outcome := self._game.step(action)).game_over or outcome.truncated:
+                break
 
 
 def play_alike(first: Lane, second: Lane) -> bool:

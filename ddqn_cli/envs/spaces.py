@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 from gymnasium import spaces
 
+from ddqn_cli.config import ViewKind
 from ddqn_cli.errors import UsageError
-from ddqn_cli.records import Array, State, Task
+from ddqn_cli.records import Array, Task
 
 Space = spaces.Space[Any]
 Composite: TypeAlias = "spaces.Dict | spaces.Tuple[Any]"
@@ -20,34 +21,61 @@ _MOST_ACTIONS = 4096
 
 
 class View(NamedTuple):
-    """How an observation becomes a frame. A picture of one plane is a `screen`."""
+    """How an observation becomes a frame."""
 
-    kind: Literal["vector", "grid", "screen", "planes"]
     shape: tuple[int, ...]
     dtype: str
     frame: Callable[[Any], Array]  # always a new array: a task may reuse its own
     left_out: tuple[str, ...] = ()  # entries that are not numbers, such as a mission's text
 
 
-def view_of(space: Space, screen_size: int) -> View:
+def kind_of(space: Space) -> ViewKind:
+    """The likeliest meaning of an observation. A picture that turns grey is a `screen`."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        return _joined(space, screen_size)
+        entries = list(numeric_entries(space).values())
+        return kind_of(entries[0]) if len(entries) == 1 else "vector"
+    if not (shape := _as_planes(space)):
+        return "vector"
+    (shorter, longer), planes = sorted(shape[:2]), shape[2]
+    if isinstance(space, spaces.Box) and shorter >= _SMALLEST_PICTURE:
+        low, high = space.low.min(), space.high.max()
+        large = longer > _LARGEST_GRID and planes <= 4 and -1 <= low < high <= 255
+        if large or (space.dtype == np.uint8 and high == 255):
+            return "screen" if planes in (1, 3) else "planes"
+    is_table = len(space.shape or ()) == 2 and np.dtype(space.dtype).kind == "f"
+    return "grid" if shorter >= 3 and not is_table else "vector"
+
+
+def view_of(space: Space, screen_size: int, kind: ViewKind) -> View:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return _joined(space, screen_size, kind)
     if not isinstance(space, _NUMERIC):
         raise UsageError(f"An observation of {space} is not a fixed number of numbers.")
-    dtype, shape = np.dtype(space.dtype), space.shape or ()
-    if isinstance(space, spaces.Box | spaces.MultiBinary) and len(shape) in (2, 3):
-        arrange = _channels_last(shape)
-        shape = arrange(np.empty(shape, bool)).shape
-        side = min(shape[:2])
-        full_bytes = isinstance(space, spaces.Box) and dtype == np.uint8 and space.high.max() == 255
-        if side >= _SMALLEST_PICTURE and (full_bytes or _is_large_picture(space, shape)):
-            return _picture(space, arrange, shape[2], screen_size)
-        if side >= 3 and (len(space.shape) == 3 or dtype.kind != "f"):
-            small = dtype in (bool, np.uint8) or isinstance(space, spaces.MultiBinary)
+    if kind == "vector":
+        size = spaces.flatdim(space)  # a discrete value becomes one-hot
+        return View((size,), "float32", lambda obs: _floats(spaces.flatten(space, obs)))
+    if shape := _as_planes(space):
+        arrange = _channels_last(space.shape or ())
+        if kind == "grid":
+            small = space.dtype in (bool, np.uint8) or isinstance(space, spaces.MultiBinary)
             kept = "uint8" if small else "float32"
-            return View("grid", shape, kept, lambda obs: np.array(arrange(obs), kept, order="C"))
-    size = spaces.flatdim(space)  # a discrete value becomes one-hot
-    return View("vector", (size,), "float32", lambda obs: _floats(spaces.flatten(space, obs)))
+            return View(shape, kept, lambda obs: np.array(arrange(obs), kept, order="C"))
+        bounded = isinstance(space, spaces.Box) and space.is_bounded()
+        if bounded and (kind == "planes" or shape[2] in (1, 3)):
+            side = (screen_size, screen_size)
+            return _picture(space, arrange, side if kind == "screen" else (*side, shape[2]))
+    raise _misfit(space, kind)
+
+
+def _misfit(space: Space, kind: ViewKind) -> UsageError:
+    return UsageError(f"env.view={kind} does not fit {space}. Try env.view={kind_of(space)}.")
+
+
+def _as_planes(space: Space) -> tuple[int, ...] | None:
+    """The height, width and planes of an array that has them."""
+    if isinstance(space, spaces.Box | spaces.MultiBinary) and len(space.shape) in (2, 3):
+        return _channels_last(space.shape)(np.empty(space.shape, bool)).shape
+    return None
 
 
 def _floats(values: Any) -> Array:
@@ -63,35 +91,33 @@ def _channels_last(shape: tuple[int, ...]) -> Callable[[Any], Array]:
     return np.asarray
 
 
-def _is_large_picture(space: Any, shape: tuple[int, ...]) -> bool:
-    if not isinstance(space, spaces.Box) or max(shape[:2]) <= _LARGEST_GRID or shape[2] > 4:
-        return False
-    return space.is_bounded() and space.high.max() > space.low.min()
-
-
-def _picture(space: Any, arrange: Callable[[Any], Array], planes: int, size: int) -> View:
-    """Bytes, resized. Three planes are RGB, and turn grey."""
+def _picture(space: Any, arrange: Callable[[Any], Array], shape: tuple[int, ...]) -> View:
+    """Bytes, resized to `shape`. If that has no planes, RGB turns grey."""
     low, span = float(space.low.min()), float(space.high.max()) - float(space.low.min())
-    shape = (size, size) if planes in (1, 3) else (size, size, planes)
+    size = shape[0]
 
     def frame(obs: Any) -> Array:
         pixels = arrange(obs)
         if (low, span) != (0, 255):
             pixels = np.clip(np.rint((pixels - low) * (255 / span)), 0, 255)
         pixels = np.ascontiguousarray(pixels, np.uint8)
-        if planes == 3:
+        if len(shape) == 2 and pixels.shape[2] == 3:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         if len(shape) == 2:
             return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
         apart = cv2.split(pixels)
         return np.dstack([cv2.resize(x, (size, size), interpolation=cv2.INTER_AREA) for x in apart])
 
-    return View("screen" if len(shape) == 2 else "planes", shape, "uint8", frame)
+    return View(shape, "uint8", frame)
 
 
-def _joined(space: Composite, screen_size: int) -> View:
+def _joined(space: Composite, screen_size: int, kind: ViewKind) -> View:
     """The entries of a Dict or a Tuple end to end, or its only entry as it is."""
-    views = {key: view_of(entry, screen_size) for key, entry in numeric_entries(space).items()}
+    entries = numeric_entries(space)
+    if len(entries) > 1 and kind != "vector":
+        raise _misfit(space, kind)
+    kinds = {key: kind_of(entry) if len(entries) > 1 else kind for key, entry in entries.items()}
+    views = {key: view_of(entry, screen_size, kinds[key]) for key, entry in entries.items()}
     if not views:
         raise UsageError(f"An observation of {space} has no entry of numbers.")
     left_out = [str(key) for key in _entries(space) if key not in views]
@@ -99,14 +125,14 @@ def _joined(space: Composite, screen_size: int) -> View:
     if len(views) == 1:
         ((key, only),) = views.items()
         return only._replace(frame=lambda obs: only.frame(obs[key]), left_out=tuple(left_out))
-    scales = {key: 255 if view.kind in ("screen", "planes") else 1 for key, view in views.items()}
+    scales = {key: 255 if kinds[key] in ("screen", "planes") else 1 for key in views}
 
     def frame(obs: Any) -> Array:
         parts = [view.frame(obs[key]).ravel() / scales[key] for key, view in views.items()]
         return np.concatenate(parts, dtype=np.float32)
 
     size = sum(math.prod(view.shape) for view in views.values())
-    return View("vector", (size,), "float32", frame, tuple(left_out))
+    return View((size,), "float32", frame, tuple(left_out))
 
 
 def _entries(space: Composite) -> dict[Any, Space]:
@@ -138,34 +164,3 @@ def actions_of(space: Space) -> list[Any]:
 
 def task_of(view: View, frame_stack: int, actions: list[Any]) -> Task:
     return Task(view.shape, frame_stack, tuple(map(str, actions)), view.dtype, view.left_out)
-
-
-def pack_space(space: Space) -> State:
-    """A space as plain values, so that a file can hold it without a pickle."""
-    match space:
-        case spaces.Box():
-            return {"Box": {"low": space.low, "high": space.high}}
-        case spaces.Discrete():
-            return {"Discrete": {"n": int(space.n), "start": int(space.start)}}
-        case spaces.MultiDiscrete():
-            return {"MultiDiscrete": {"nvec": space.nvec, "start": space.start}}
-        case spaces.MultiBinary():
-            return {"MultiBinary": {"n": list(space.shape)}}
-        case spaces.Tuple():
-            return {"Tuple": [pack_space(each) for each in space.spaces]}
-        case spaces.Dict():
-            return {"Dict": [[key, pack_space(each)] for key, each in space.spaces.items()]}
-    return {"Text": {"max_length": 1}}  # stands for whatever a view leaves out
-
-
-def unpack_space(packed: State) -> Space:
-    match packed:
-        case {"Box": bounds}:
-            return spaces.Box(**bounds, dtype=bounds["low"].dtype)
-        case {"Tuple": entries}:
-            return spaces.Tuple([unpack_space(each) for each in entries])
-        case {"Dict": entries}:
-            return spaces.Dict([(key, unpack_space(each)) for key, each in entries])
-    ((name, arguments),) = packed.items()
-    kinds = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Text)
-    return {kind.__name__: kind for kind in kinds}[name](**arguments)

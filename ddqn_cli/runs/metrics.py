@@ -29,7 +29,7 @@ COLUMNS = {
     ),
     "evaluations": (
         *("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
-        *("value_estimate", "value_return"),
+        *("value_estimate", "value_return", "value_cut_off"),
     ),
 }
 FILES = tuple(f"{table}.csv" for table in COLUMNS)

@@ -134,7 +134,7 @@ def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monk
     resized = AtariGame._resized
     monkeypatch.setattr(AtariGame, "_resized", lambda game: resized(game) + 1)
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
-    assert "fresh ones begin" in capsys.readouterr().err
+    assert "fresh games begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0
     assert not capsys.readouterr().err
     assert not record(stopped)["exact"]

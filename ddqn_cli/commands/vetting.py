@@ -1,0 +1,31 @@
+"""The user's own code behind a run or its weights: is it trusted, and is it what it was?"""
+
+from collections.abc import Sequence
+
+from ddqn_cli import custom
+from ddqn_cli.callbacks import Callback
+from ddqn_cli.config import EnvSettings, Settings
+from ddqn_cli.envs.gym import GymGame
+from ddqn_cli.runs.weights import Weights
+
+
+def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[str, str]:
+    """A hash of the source behind each import path, and of each callback given as an object."""
+    tasks = {env.name: env for env in (settings.env, settings.eval_env) if env.imports}
+    paths = {f"{key}.path": getattr(settings, key).path for key in ("model", "loss", "callback")}
+    return (
+        {name: GymGame(env).fingerprint() for name, env in tasks.items()}
+        | {path: custom.fingerprint(custom.load(path, key)) for key, path in paths.items() if path}
+        | {type(each).__name__: custom.fingerprint(type(each)) for each in callbacks}
+    )
+
+
+def vet_code(
+    weights: Weights, env: EnvSettings, trust: bool, typed_task: bool = False
+) -> list[str]:
+    """Refuse the imports that weights ask for, unless trusted. Returns how that code changed."""
+    model = [weights.model.path] if weights.model.path else []
+    custom.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
+    now = {path: custom.fingerprint(custom.load(path, "model.path")) for path in model}
+    now |= {name: GymGame(env).fingerprint() for name in env.imports}
+    return custom.code_changes({name: x for name, x in weights.code.items() if name in now}, now)
