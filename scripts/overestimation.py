@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     flags = parser.parse_args()
 
-    figure = Figure(figsize=(7, 3.4), layout="constrained")
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
     axes = figure.subplots()
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
         for name, target in TARGETS.items():
@@ -82,7 +82,7 @@ def main() -> None:
                 f"half of training (seeds from {excess.min():.2f} to {excess.max():.2f})"
             )
     axes.set(xlabel="frames", ylabel=f"value, mean of {flags.seeds} seeds")
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside right upper")
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(flags.figure, dpi=110)

@@ -1,0 +1,109 @@
+seed: 0
+device: cpu
+precision: auto
+threads: 1
+deterministic: false
+env:
+  game: pong
+  id: null
+  kwargs: {}
+  view: screen
+  num_envs: 2
+  workers: 0
+  frame_skip: 4
+  frame_stack: 4
+  screen_size: 12
+  max_pool: true
+  clip_rewards: true
+  sticky_prob: 0.25
+  noop_max: 30
+  life_loss_terminal: true
+  full_action_space: false
+  max_episode_frames: 600
+model:
+  convs: [[2, 4, 4]]
+  residual_blocks: 0
+  spectral_norm: false
+  pool_size: 0
+  hidden: [4]
+  activation: relu
+  norm: layer
+  split_streams: false
+  standardize_input: true
+  input_scale: 12.0
+  output_gain: 1.0
+  native_screen: 42
+  path: null
+  kwargs: {}
+buffer:
+  sampler: prioritized
+  capacity: 200
+  alpha: 0.6
+  beta: 0.4
+  priority_floor: 0.001
+schedule:
+  frames: 2000
+  warmup: 400
+  update_every: 32
+  updates: 1
+  target_every: 320
+  epsilon:
+    start: 1.0
+    end: 0.01
+    frames: 800
+    points: null
+  max_seconds: 0.0
+  max_episodes: 0
+  stop_score: null
+agent:
+  double: true
+  dueling: true
+  shared_bias: false
+  noisy: false
+  noisy_sigma: 0.5
+  head: q
+  atoms: 51
+  v_min: -10.0
+  v_max: 10.0
+  quantiles: 16
+  munchausen: false
+  munchausen_alpha: 0.9
+  munchausen_temperature: 0.03
+  gamma: 0.98
+  n_step: 8
+  batch_size: 32
+  loss: huber
+  target_tau: 1.0
+optim:
+  name: AdamW
+  lr: 0.0015
+  lr_factor: [[0, 1.0], [2000, 0.05]]
+  eps: 2.0e-05
+  weight_decay: 0.05
+  kwargs: {}
+  clip_norm: 0.0
+  clip_value: 0.0
+loss:
+  path: null
+  kwargs: {}
+callback:
+  path: null
+  kwargs: {}
+eval:
+  every: 1000
+  episodes: 2
+  frames: 0
+  num_envs: 1
+  epsilon: 0.001
+  env: {}
+checkpoint:
+  every: 1000
+  keep: 2
+  replay: true
+  refill: 100
+log:
+  every: 200
+init:
+  weights: null
+  replay: null
+  fresh_noise: false
