@@ -6,5 +6,10 @@ seed: 0
 device: auto
 threads: auto
 output: null
+video: null
+q_values: false
+render: false
+weights: latest
+follow: false
 trust: false
 env: {}  # what differs from the run's evaluation protocol

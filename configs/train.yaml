@@ -9,11 +9,12 @@ defaults:
   - schedule/quick
   - _self_
   - recipe: quick
-  - env: pong
+  - env: null
   - model: null
   - buffer: null
   - optim: null
   - schedule: null
+  - launcher: null
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
@@ -45,6 +46,7 @@ env:
   life_loss_terminal: true
   full_action_space: false
   max_episode_frames: 108000  # 30 minutes of play
+  render: false
 
 buffer:
   sampler: uniform

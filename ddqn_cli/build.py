@@ -10,11 +10,14 @@ import torch
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner, seeded_torch
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.objectives import make_objective
+from ddqn_cli.agent.optimizers import make_optimizer
 from ddqn_cli.callbacks import Callback, make_callbacks
 from ddqn_cli.config import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.envs.atari import AtariGame
 from ddqn_cli.envs.gym import GymGame
 from ddqn_cli.envs.lanes import Lane, Lanes
+from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
 from ddqn_cli.hardware import Runtime, free_memory
@@ -47,13 +50,17 @@ def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *more)))
 
 
-def make_lanes(env: EnvSettings, count: int) -> list[Lane]:
-    return [Lane(GymGame(env) if env.id else AtariGame(env), env) for _ in range(count)]
+def make_lanes(env: EnvSettings, count: int, watched: bool = False) -> list[Lane]:
+    """If `watched`, the first can show pictures."""
+    games = (GymGame(env, watched and not i) if env.id else AtariGame(env) for i in range(count))
+    return [Lane(game, env) for game in games]
 
 
 def make_parts(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback] = ()) -> Parts:
     seed, env = settings.seed, settings.env
-    lanes = make_lanes(env, 1)
+    if env.render:
+        check_display("env.render")
+    lanes = make_lanes(env, 1, watched=env.render)
     task = lanes[0].task
     _check_evaluation_task(settings, task)
     check_memory(settings, task)
@@ -164,11 +171,22 @@ def _check_evaluation_task(settings: Settings, task: Task) -> None:
             )
 
 
-def check_memory(settings: Settings, task: Task) -> None:
+def rehearse(settings: Settings) -> int:
+    """Refuse what `make_parts` would on any machine. Returns the bytes that the run needs."""
+    task = make_lanes(settings.env, 1)[0].task
+    _check_evaluation_task(settings, task)
+    needs = _memory_needs(settings, task)
+    make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
+    make_objective(settings.agent, settings.loss)
+    make_callbacks(settings.callback, ())
+    return sum(needs.values())
+
+
+def _memory_needs(settings: Settings, task: Task) -> dict[str, int]:
     layout = _layout(settings, task)
     weights = _outline(task, settings.model, settings.agent).parameters()
     capacity, batch_size = format_count(layout.capacity), settings.agent.batch_size
-    needs = {
+    return {
         f"The replay (buffer.capacity={capacity})": layout.slots * layout.row_bytes,
         "The network (model.hidden, model.convs)": _BYTES_PER_WEIGHT
         * sum(weight.numel() for weight in weights),
@@ -176,6 +194,10 @@ def check_memory(settings: Settings, task: Task) -> None:
         * batch_size
         * math.prod(layout.task.obs_shape),
     }
+
+
+def check_memory(settings: Settings, task: Task) -> None:
+    needs = _memory_needs(settings, task)
     if sum(needs.values()) > (free := free_memory()):
         largest = max(needs, key=needs.__getitem__)
         raise UsageError(

@@ -41,6 +41,8 @@ def _dispatch(arguments: list[str]) -> None:
         "resume": _resume,
         "evaluate": _evaluate,
         "sequence": _sequence,
+        "report": _report,
+        "export": _export,
         "list": _list,
     }
     verb, *rest = arguments or ["--help"]
@@ -61,8 +63,9 @@ def _train(arguments: list[str]) -> None:
     parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="show the settings")
     parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in ${...}")
     parser.add_argument("--package", "-p", metavar="GROUP", help="with --cfg: one group alone")
-    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own configs")
-    parser.add_argument("--config-name", "-cn", metavar="NAME", default="train", help="start there")
+    folder = ("--config-dir", "-cd", "--config-path", "-cp")
+    parser.add_argument(*folder, metavar="DIR", help="a folder of your own configs")
+    parser.add_argument("--config-name", "-cn", metavar="FILE", default="train", help="settings")
     info = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
     parser.add_argument(
         "--info", "-i", nargs="?", const="all", choices=info, metavar="TOPIC", help="Hydra's report"
@@ -77,10 +80,10 @@ def _train(arguments: list[str]) -> None:
         elif flags.info:
             config.show_info(flags.info)
         elif flags.multirun:
-            jobs = config.sweep_jobs()
+            plan = config.plan()
             from ddqn_cli.commands.sweep import sweep
 
-            sweep(config, jobs, arguments)
+            sweep(config, plan, arguments)
         else:
             job = config.job()
             from ddqn_cli.commands.train import train
@@ -109,6 +112,24 @@ def _sequence(arguments: list[str]) -> None:
     from ddqn_cli.commands.sequence import sequence
 
     sequence(flags.words, flags.config_dir, arguments)
+
+
+def _report(arguments: list[str]) -> None:
+    words = _parser("report FOLDER ... [output=DIR]", usage.REPORT).parse_args(arguments).words
+    # The folders of a sweep have = in their names, so only these keys are taken for keys.
+    overrides = [word for word in words if word.startswith(("output=", "trust="))]
+    if not (places := [Path(word) for word in words if word not in overrides]):
+        raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
+    from ddqn_cli.commands.report import report
+
+    report(places, overrides)
+
+
+def _export(arguments: list[str]) -> None:
+    path, overrides = _path_and_overrides("export RUN_OR_WEIGHTS", usage.EXPORT, arguments)
+    from ddqn_cli.commands.export import export
+
+    export(path, overrides)
 
 
 def _list(arguments: list[str]) -> None:

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
-from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ddqn_cli import extras, user_configs
 from ddqn_cli import overrides as typed
 from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.errors import UsageError, did_you_mean
@@ -32,6 +32,7 @@ from ddqn_cli.schema import keys_of, unknown_key
 
 CONFIGS = "ddqn_cli.configs"
 TRAIN_KEYS = [*keys_of(Settings), "run.dir", "trust", *typed.GROUPS]
+_MOST_JOBS = 10_000
 
 
 class Job(NamedTuple):
@@ -40,21 +41,58 @@ class Job(NamedTuple):
     settings: Settings
     folder: Path | None
     recipe: str | None
+    typed: dict[str, str | None]  # the keys that the command named, and each group's option
+
+
+class Plan(NamedTuple):
+    """A sweep that is asked for."""
+
+    jobs: dict[str, Job]  # by name; of a search, only two corners of its space
+    swept: tuple[str, ...]
+    searches: bool  # a plugin chooses the jobs as it goes
+    most_at_once: int
+    launcher: str  # basic, joblib, submitit or other
+    launcher_keys: dict[str, Any]
 
 
 class Composer:
     """The `train` config, with a user's overrides on top. Use it through `composer`."""
 
-    def __init__(self, hydra: Hydra, config_name: str, overrides: Sequence[str]) -> None:
-        self._hydra, self._name = hydra, config_name
+    def __init__(self, hydra: Hydra, settings_file: Path | None, overrides: Sequence[str]) -> None:
+        self._hydra, self._name = hydra, "train"
+        keys = dict(map(typed.split, overrides))
+        self._typed, trust = list(keys), keys.get("trust", "").lower() == "true"
+        if settings_file:
+            self._name = user_configs.PRIMARY
+            choices = user_configs.store_primary(settings_file, keys, trust)
+            overrides = [*(f"{group}={option}" for group, option in choices.items()), *overrides]
         options = hydra.config_loader.get_group_options("env")
         overrides = typed.with_implied(typed.with_task(overrides))
-        self._overrides = [typed.for_hydra(text, options) for text in overrides]
-        self._parsed = [_parse(override, hydra.config_loader) for override in self._overrides]
+        self._overrides = [
+            typed.for_hydra(self._with_recipe_files(text, trust), options) for text in overrides
+        ]
+        self._parsed = [typed.parse(each, hydra.config_loader) for each in self._overrides]
+
+    def _with_recipe_files(self, override: str, trust: bool) -> str:
+        key, value = typed.split(override)
+        if key != "recipe" or not value.endswith(user_configs.SUFFIXES):
+            return override
+        names = []
+        for word in [value] if Path(value).is_file() else value.split(","):
+            taken = self._hydra.config_loader.get_group_options("recipe")
+            if (file := Path(word).expanduser()).is_file():
+                names.append(user_configs.store_recipe(file, taken, trust))
+            elif word in (file.stem, file.name) and file.stem in taken:
+                names.append(file.stem)
+            else:
+                raise UsageError(f"recipe={word}: there is no such file.")
+        return f"recipe={','.join(names)}"
 
     def job(self, view: str | None = None) -> Job:
         """`view` is the kind of observation, if the caller knows it without making the task."""
         for override in self._parsed:
+            if override.key_or_group in ("launcher", "hydra/launcher"):
+                raise UsageError(f"{override.input_line} runs the jobs of a sweep. Add --multirun.")
             if override.is_sweep_override():
                 raise UsageError(
                     f"{override.input_line} gives several values. Add --multirun to run each; "
@@ -63,27 +101,50 @@ class Composer:
         return self._job(self._overrides, view)
 
     def _job(self, overrides: Sequence[str], view: str | None = None) -> Job:
-        with _explained():
-            config = self._hydra.compose_config(self._name, list(overrides), RunMode.RUN)
-        return job_of(config, config.hydra.runtime.choices.get("recipe"), view)
+        config = self._compose(overrides, RunMode.RUN)
+        with self._blaming():
+            return job_of(config, config.hydra.runtime.choices, overrides, view)
 
-    def swept_keys(self) -> list[str]:
-        return [each.key_or_group for each in self._parsed if each.is_sweep_override()]
+    def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
+        with self._blaming(), _explained():
+            return self._hydra.compose_config(self._name, list(overrides), mode)
 
-    def sweep_jobs(self) -> list[Job]:
-        """Every job of a grid. Making them checks them."""
-        with _explained():
-            (grid,) = BasicSweeper.split_arguments(self._parsed, max_batch_size=None)
-        return [self._job(overrides) for overrides in grid]
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            raise UsageError(f"{error}{user_configs.blame(f'{error} ', self._typed)}") from None
 
-    def sweep(self, folder: Path, subfolder: str, task: Callable[[DictConfig], object]) -> None:
-        """Hand the grid to Hydra's launcher. `subfolder` is an interpolation."""
-        places = [f"hydra.sweep.dir={typed.literal(folder)}", f"hydra.sweep.subdir='{subfolder}'"]
-        overrides = [*self._overrides, *places, "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
+    def plan(self) -> Plan:
+        """Making the jobs checks them."""
+        hydra = self._compose(self._overrides, RunMode.MULTIRUN).hydra
+        listed = (f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items())
+        given = [*(typed.parse(each, self._hydra.config_loader) for each in listed), *self._parsed]
+        given = list({override.key_or_group: override for override in given}.values())
+        swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
+        searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
+        grid = _corners(given) if searches else _grid(given)
+        jobs = {typed.name_for(overrides, swept): self._job(overrides) for overrides in grid}
+        if searches and not all(job.settings.eval.every.length for job in jobs.values()):
+            raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
+        launcher = re.search("basic|joblib|submitit|$", hydra.launcher._target_)
+        assert launcher is not None
+        keys = {str(key): value for key, value in hydra.launcher.items_ex(resolve=False)}
+        at_once = hydra.sweeper.get("n_jobs", _MOST_JOBS) if searches else len(jobs)
+        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys)
+
+    def sweep(
+        self, folder: Path, task: Callable[[DictConfig], object], launcher_keys: Mapping[str, Any]
+    ) -> None:
+        """Hand the sweep to Hydra's sweeper and launcher. The task makes each job's folder."""
+        overrides = [*self._overrides, f"hydra.sweep.dir={typed.literal(folder)}"]
+        overrides += ["hydra.sweep.subdir=.", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
+        overrides += [f"hydra.launcher.{key}={value}" for key, value in launcher_keys.items()]
         self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
 
     def show_config(self, kind: str, package: str | None, resolve: bool) -> None:
-        self.job()
+        self._job(self._overrides)
         self._hydra.show_cfg(self._name, self._overrides, kind, package, resolve)
 
     def show_info(self, kind: str) -> None:
@@ -91,36 +152,76 @@ class Composer:
             self._hydra.show_info(kind, self._name, self._overrides)
 
 
+def _grid(overrides: Sequence[Override]) -> list[list[str]]:
+    count = 1
+    for each in overrides:
+        if each.is_interval_sweep():
+            raise UsageError(f"{each.input_line} needs a search plugin. List the values instead.")
+        values = each.sweep_iterator() if each.is_sweep_override() else [None]
+        count *= len(list(zip(values, range(_MOST_JOBS + 1), strict=False)))
+    if not 0 < count <= _MOST_JOBS:
+        raise UsageError(f"A sweep has from 1 to {_MOST_JOBS:,} jobs. Change the values it lists.")
+    with _explained():
+        (grid,) = BasicSweeper.split_arguments(list(overrides), max_batch_size=None)
+    return grid
+
+
+def _corners(overrides: Sequence[Override]) -> list[list[str]]:
+    """The jobs with the first and with the last value of every key."""
+
+    def ends(override: Override) -> list[str]:
+        if isinstance(span := override.value(), IntervalSweep):
+            values = [f"{span.start:.12g}", f"{span.end:.12g}"]
+        elif override.is_sweep_override():
+            values = list(override.sweep_string_iterator())
+        else:
+            return [str(override.input_line)] * 2
+        return [f"{override.get_key_element()}={value}" for value in (values[0], values[-1])]
+
+    return [[ends(override)[end] for override in overrides] for end in (0, 1)]
+
+
 @contextmanager
 def composer(
     overrides: Sequence[str], config_dir: str | None = None, config_name: str = "train"
 ) -> Iterator[Composer]:
-    for game in all_games():
-        ConfigStore.instance().store(group="env", name=game, node={"game": game})
+    folder = None if config_dir is None else Path(config_dir).expanduser()
+    if folder and not folder.is_dir():
+        raise UsageError(f"--config-dir {config_dir} is not a folder.")
+    file = None
+    if config_name != "train":
+        wanted = (folder or Path()) / Path(config_name).expanduser()
+        if (file := user_configs.find_yaml(wanted)) is None:
+            raise UsageError(f"--config-name: there is no .yaml or .yml file {wanted}.")
     search_path = create_config_search_path(f"pkg://{CONFIGS}")
-    if config_dir is not None:
-        if not Path(config_dir).is_dir():
-            raise UsageError(f"--config-dir {config_dir} is not a folder.")
+    if folder:
         # Ahead of ours, or a user's file would silently lose to a shipped one of the same name.
-        place = f"file://{Path(config_dir).absolute()}"
+        SourcesRegistry.instance().register(user_configs.UserSource)
+        place = f"user://{folder.absolute()}"
         search_path.prepend("command-line", place, SearchPathQuery(provider="main"))
-    hydra = GlobalHydra.instance()
+
+    hydra, store = GlobalHydra.instance(), ConfigStore.instance()
     callers, hydra.hydra = hydra.hydra, None  # a program that calls us may use Hydra itself
+    stored = store.repo
+    store.repo = {key: copy.copy(entry) for key, entry in stored.items()}
+    user_configs.UserSource.keys_read.clear()
     try:
-        yield Composer(Hydra.create_main_hydra2("ddqn", search_path), config_name, overrides)
+        for game in all_games():
+            store.store(group="env", name=game, node={"game": game})
+        yield Composer(Hydra.create_main_hydra2("ddqn", search_path), file, overrides)
     finally:
-        hydra.hydra = callers
+        hydra.hydra, store.repo = callers, stored
 
 
-def job_of(config: DictConfig, recipe: str | None, view: str | None = None) -> Job:
+def job_of(
+    config: DictConfig,
+    choices: Mapping[str, str | None],
+    overrides: Sequence[str],
+    view: str | None = None,
+) -> Job:
     with _explained():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         raw: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
-    if isinstance(raw.get("recipe"), dict):
-        raise UsageError(
-            f"The first line of recipe/{recipe}.yaml must be `# @package _global_`, with nothing "
-            "before it: save the file as UTF-8 without a byte-order mark."
-        )
     run = raw.pop("run", None) or {}
     if not isinstance(run, dict) or run.keys() - {"dir"}:
         raise UsageError("The only setting under run is run.dir.")
@@ -128,59 +229,18 @@ def job_of(config: DictConfig, recipe: str | None, view: str | None = None) -> J
     settings = parse_settings(fit_to_task(raw, view))
     init = {key: _relative(path) for key, path in settings.init if isinstance(path, str)}
     settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
-    return Job(settings, None if run.get("dir") is None else Path(str(run["dir"])), recipe)
+    keys = (typed.split(override)[0] for override in overrides)
+    return Job(
+        settings=settings,
+        folder=None if run.get("dir") is None else Path(str(run["dir"])),
+        recipe=choices.get("recipe"),
+        typed={key: choices.get(key) for key in keys if not re.match("hydra|launcher|run", key)},
+    )
 
 
 def _relative(path: str) -> str:
     """A run folder holds no absolute path, unless it leads to another drive of Windows."""
     return os.path.relpath(path) if Path(path).drive in ("", Path.cwd().drive) else path
-
-
-def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
-    """The value of each typed key, for the commands that start from saved settings."""
-    values: dict[str, Any] = {}
-    for override in typed.with_implied(overrides):
-        key, text = typed.split(override)
-        if key in typed.PATH_KEYS:
-            values[key] = typed.typed_path(key, text)
-        elif key == "env":
-            values["env.game"] = text
-        elif (parsed := _parse(override)).is_sweep_override():
-            raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
-        else:
-            values[key] = parsed.value()
-    return values
-
-
-def pop_switch(values: dict[str, Any], key: str) -> bool:
-    """Take out a key that is the command's own, and not a setting of the run."""
-    if not isinstance(value := values.pop(key, False), bool):
-        raise UsageError(f"{key}={value}: expected true or false.")
-    return value
-
-
-def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `tree` with each dotted key set."""
-    result = copy.deepcopy(dict(tree))
-    for key, value in values.items():
-        *parents, last = key.split(".")
-        node = result
-        for parent in parents:
-            node = node.setdefault(parent, {})
-            if not isinstance(node, dict):
-                raise UsageError(f"There is no setting called {key}: {parent} has no keys.")
-        node[last] = value
-    return result
-
-
-def _parse(override: str, loader: ConfigLoader | None = None) -> Override:
-    try:
-        return OverridesParser.create(loader).parse_overrides([override])[0]
-    except OverrideParseException:
-        raise UsageError(
-            f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "
-            "with unusual characters in quotes that the shell passes on: key='\"a b\"'."
-        ) from None
 
 
 @contextmanager
@@ -190,6 +250,8 @@ def _explained() -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group == "hydra/launcher" and re.match("joblib|submitit", name):
+            extras.require("joblib" if name == "joblib" else "slurm", "That launcher")
         if options := [option for option in error.options or () if not option.startswith("_")]:
             choices = (
                 "See `ddqn list games`" if group == "env" else f"Choices: {', '.join(options)}"
@@ -197,9 +259,11 @@ def _explained() -> Iterator[None]:
             hint = did_you_mean(name, options)
             raise UsageError(f"There is no {group} called {name}.{hint} {choices}.") from None
         raise UsageError(
-            f"There is no config {error.missing_cfg_file}. Your own files end in .yaml, and stand "
-            "in the folder given by --config-dir."
+            f"There is no config {error.missing_cfg_file}. Your own files stand in the folder "
+            "given by --config-dir."
         ) from None
+    except RecursionError:
+        raise UsageError("A config lists itself in its defaults. Give it a name of its own.") from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         if key := re.match(r"Could not override '([^']*)'", str(error)):
             raise UsageError(unknown_key(key[1], TRAIN_KEYS)) from None

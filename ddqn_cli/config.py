@@ -54,6 +54,7 @@ class EnvSettings(Section):
     life_loss_terminal: bool
     full_action_space: bool
     max_episode_frames: Frames
+    render: bool = False
 
     @property
     def name(self) -> str:
@@ -63,6 +64,12 @@ class EnvSettings(Section):
     def imports(self) -> list[str]:
         """The task's id, if it names a module."""
         return [self.id] if self.id and ":" in self.id else []
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """The keys that can change a score."""
+        idle = {"num_envs", "workers", "render", "clip_rewards", "life_loss_terminal"}
+        return self.model_dump(exclude=idle)
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -318,8 +325,35 @@ class EvaluateSettings(Section):
     device: Device
     threads: Threads
     output: str | None
+    video: str | None
+    q_values: bool
+    render: bool
+    weights: Literal["latest", "best", "all"]
+    follow: bool
     trust: bool
     env: dict[str, Any]
+
+    @property
+    def draws_curve(self) -> bool:
+        return self.follow or self.weights == "all"
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.q_values and not self.video:
+            raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
+        if self.draws_curve and (self.video or self.render or self.weights == "best"):
+            raise UsageError(
+                "weights=all and follow=true play many weights, and video, render and weights=best "
+                "are for one. Leave one of them out."
+            )
+        return self
+
+
+class OutputSettings(Section):
+    """The keys of `ddqn report` and `ddqn export`."""
+
+    output: str | None = None
+    trust: bool = False
 
 
 def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:

@@ -3,13 +3,22 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.envs.lanes import Lane, Step, observe
-from ddqn_cli.records import Episode, Evaluation
+from ddqn_cli.records import Array, Episode, Evaluation
+
+
+class Spectator(Protocol):
+    """Follows the first game, which the first lane plays."""
+
+    def on_choice(self, values: Array, action: int) -> None: ...
+
+    def game_over(self) -> None: ...
 
 
 @dataclass
@@ -30,6 +39,7 @@ def play(
     episodes: int = 0,
     frames: int = 0,
     on_step: Callable[[int], None] = lambda games_done: None,
+    spectator: Spectator | None = None,
 ) -> Evaluation:
     """Begin games until there are `episodes`, or the finished ones hold `frames`; 0 is no limit.
 
@@ -58,6 +68,8 @@ def play(
         for (lane, game), (action, value) in zip(list(playing.items()), best, strict=True):
             if game.luck.random() < epsilon:
                 action = int(game.luck.integers(len(lane.task.actions)))
+            if spectator and game.number == 0:
+                spectator.on_choice(values[0], action)
             game.estimates += value
             game.steps.append(step := lane.step(action))
             if step.episode:
@@ -66,6 +78,8 @@ def play(
                 results[game.number] = step.episode
                 played, states = played + step.episode.length, states + len(game.steps)
                 del playing[lane]
+                if spectator and game.number == 0:
+                    spectator.game_over()
 
 
 def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:

@@ -56,7 +56,16 @@ def usable_cores() -> int:
         cores = min(cores, len(os.sched_getaffinity(0)))
     if len(quota := _container_limit("cpu.max")) == 2:
         cores = min(cores, max(1, quota[0] // quota[1]))
+    for variable in ("DDQN_CORES", "SLURM_CPUS_PER_TASK"):  # a job's share
+        if (share := os.environ.get(variable, "")).isdecimal():
+            cores = min(cores, max(1, int(share)))
     return cores
+
+
+def visible_gpus() -> tuple[str, ...]:
+    """Each GPU that this process may use, as CUDA_VISIBLE_DEVICES names it."""
+    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return tuple(listed.split(",")[:count] if listed else map(str, range(count)))
 
 
 def free_memory() -> int:

@@ -1,17 +1,28 @@
-"""`key=value` as people type it in a shell, made ready for Hydra's stricter grammar."""
+"""`key=value` as people type it in a shell: made ready for Hydra, read, or turned into a name."""
 
+import copy
+import hashlib
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import OverrideParseException
 
 from ddqn_cli.errors import UsageError
 from ddqn_cli.games import find_game
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
-PATH_KEYS = ("run.dir", "output", "init.weights", "init.replay")
+PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay")
 OPEN_ENDED = re.compile(r"(eval\.env|\w+\.kwargs)\b")  # keys here need not exist beforehand
 _OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
+_AS_TYPED = {"True": "true", "False": "false", "None": "null"}
+_LONGEST_NAME = 120
 
 
 def split(override: str) -> tuple[str, str]:
@@ -66,6 +77,68 @@ def typed_path(key: str, value: str) -> str | None:
 
 def literal(text: str | Path) -> str:
     """`text` quoted so that neither Hydra nor OmegaConf reads anything into it."""
-    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(text))
+    text = uninterpolated(str(text))
     text = re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text)
     return f"'{text}'"
+
+
+def uninterpolated(text: str) -> str:
+    """`text` with each `${` escaped, so that OmegaConf takes it as it stands."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
+    """The overrides of `keys` as a name that any file system takes."""
+    pairs = dict(map(split, overrides))
+    words = [f"{key}={_AS_TYPED.get(pairs[key], pairs[key])}" for key in keys if key in pairs]
+    name = quote(",".join(words), safe="=,+[]")
+    if len(name) > _LONGEST_NAME:
+        return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name or "job"
+
+
+def parse(override: str, loader: ConfigLoader | None = None) -> Override:
+    try:
+        return OverridesParser.create(loader).parse_overrides([override])[0]
+    except OverrideParseException:
+        raise UsageError(
+            f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "
+            "with unusual characters in quotes that the shell passes on: key='\"a b\"'."
+        ) from None
+
+
+def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    """The value of each typed key, for the commands that start from saved settings."""
+    values: dict[str, Any] = {}
+    for override in with_implied(overrides):
+        key, text = split(override)
+        if key in PATH_KEYS:
+            values[key] = typed_path(key, text)
+        elif key == "env":
+            values["env.game"] = text
+        elif (parsed := parse(override)).is_sweep_override():
+            raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
+        else:
+            values[key] = parsed.value()
+    return values
+
+
+def pop_switch(values: dict[str, Any], key: str) -> bool:
+    """Take out a key that is the command's own, and not a setting of the run."""
+    if not isinstance(value := values.pop(key, False), bool):
+        raise UsageError(f"{key}={value}: expected true or false.")
+    return value
+
+
+def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `tree` with each dotted key set."""
+    result = copy.deepcopy(dict(tree))
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        node = result
+        for parent in parents:
+            node = node.setdefault(parent, {})
+            if not isinstance(node, dict):
+                raise UsageError(f"There is no setting called {key}: {parent} has no keys.")
+        node[last] = value
+    return result

@@ -10,6 +10,7 @@ from types import FrameType
 from ddqn_cli.errors import Stopped
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGHUP", "SIGBREAK")
+STOPPING = tuple(signal.Signals[name] for name in _NAMES if hasattr(signal, name))
 # Wrappers such as `timeout` deliver one interrupt twice, to the child and to its group.
 _ECHO_SECONDS = 0.05
 
@@ -18,6 +19,10 @@ class StopRequest:
     def __init__(self) -> None:
         self._signal: int | None = None
         self._since = 0.0
+
+    @property
+    def requested(self) -> bool:
+        return self._signal is not None
 
     def check(self) -> None:
         """Raise `Stopped` if a signal has come. Call it only where the state can be saved."""
@@ -37,7 +42,7 @@ def stop_on_signals() -> Iterator[StopRequest]:
     request = StopRequest()
     earlier = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+        for number in STOPPING:
             under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
             if not under_nohup:
                 earlier[number] = signal.signal(number, request.receive)

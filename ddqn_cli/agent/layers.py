@@ -39,6 +39,10 @@ class InputScaling(nn.Module):
             floats = torch.from_numpy(obs.astype(np.float32))  # vectorised, unlike torch's cast
         else:  # pixels travel as bytes
             floats = torch.from_numpy(obs).to(self.mean.device, non_blocking=True).float()
+        return self.scale(floats)
+
+    def scale(self, floats: Tensor) -> Tensor:
+        """The same, for observations that are a tensor already, which it overwrites."""
         floats.sub_(self.mean).mul_(self.gain)
         # The permutation only relabels memory that stays channels-last.
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)

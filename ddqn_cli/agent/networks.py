@@ -59,7 +59,7 @@ class QNetwork(nn.Module):
             self._chance.rng = None
 
     def predict(self, scaled: Tensor) -> Prediction:
-        rng, batch = self._chance.rng, len(scaled)
+        rng, batch = self._chance.rng, scaled.shape[0]  # `len` would fix it in an export
         for layer in self._noisy:
             layer.draw(rng, batch if self._chance.apart else 1)
         features = self.torso(scaled.contiguous() if self._plain_input else scaled)

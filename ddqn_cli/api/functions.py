@@ -25,13 +25,15 @@ def train(
     callbacks: Sequence[Callback] = (),
     *,
     config_dir: PathLike | None = None,
+    config_name: PathLike = "train",
 ) -> TrainResult:
     """`ddqn train`. Returns the run's `folder`, `frames` and `score`.
 
     `overrides` is `["env=pong", "seed=1"]`, `"env=pong seed=1"` or `{"env": "pong", "seed": 1}`.
     An interrupt saves the run, and then raises `KeyboardInterrupt`.
     """
-    with composer(as_typed(overrides), os.fspath(config_dir) if config_dir else None) as config:
+    folder = os.fspath(config_dir) if config_dir else None
+    with composer(as_typed(overrides), folder, os.fspath(config_name)) as config:
         job = config.job()
     return train_command(job, _listed(callbacks))
 

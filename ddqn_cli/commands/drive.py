@@ -2,7 +2,7 @@
 
 import errno
 import signal
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import torch
 
 from ddqn_cli.build import make_evaluator
 from ddqn_cli.commands import summary
+from ddqn_cli.envs.window import Window
 from ddqn_cli.errors import DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
@@ -33,7 +34,9 @@ def drive(
 ) -> TrainResult:
     """Train in the locked folder `run`, from `start` or from the beginning."""
     ledger = parts.ledger
-    with stop_on_signals() as stop:
+    with stop_on_signals() as stop, ExitStack() as stack:
+        if (env := record.settings.env).render:
+            parts.lanes.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
         try:
             with closing(RunWriter(run, record, start)) as writer:
                 terminal.log_to(run / LOG_FILE)

@@ -11,12 +11,12 @@ from ddqn_cli.commands import summary
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.restore import restored
 from ddqn_cli.commands.vetting import code_hashes
-from ddqn_cli.compose import TRAIN_KEYS, applied, pop_switch, read_overrides
+from ddqn_cli.compose import TRAIN_KEYS
 from ddqn_cli.config import Settings, differences, parse_settings
 from ddqn_cli.custom import check_trusted, code_changes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.ledger import Ledger, reason_to_finish
-from ddqn_cli.overrides import GROUPS, OPEN_ENDED
+from ddqn_cli.overrides import GROUPS, OPEN_ENDED, applied, pop_switch, read_overrides
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -35,7 +35,7 @@ from ddqn_cli.schema import unknown_key
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
 _CHANGEABLE = (
     *("schedule.frames", "schedule.max_seconds", "schedule.max_episodes", "schedule.stop_score"),
-    *("device", "precision", "threads", "deterministic"),
+    *("device", "precision", "threads", "deterministic", "env.render"),
     *("eval.every", "eval.episodes", "eval.frames", "eval.num_envs", "log.every"),
     *("checkpoint.every", "checkpoint.keep", "checkpoint.replay", "checkpoint.refill"),
 )
@@ -143,7 +143,7 @@ def _branch(
     )
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
-    record.branched_from = source.name
+    record.branched_from, record.typed = source.name, old.typed
     with restored(record, settings, checkpoint, callbacks, terminal) as parts:
         beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
         beside = beside if run.is_absolute() else Path(os.path.relpath(beside))

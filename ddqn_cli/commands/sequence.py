@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ddqn_cli.build import load_network, make_evaluator, make_lanes
 from ddqn_cli.commands.train import folder_name, stamped, train
-from ddqn_cli.compose import Job, composer, pop_switch, read_overrides
+from ddqn_cli.compose import Job, composer
 from ddqn_cli.config import InitSettings, Settings
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.games import human_normalized, is_game
 from ddqn_cli.hardware import choose_runtime, configured
-from ddqn_cli.overrides import split
+from ddqn_cli.overrides import pop_switch, read_overrides, split
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import FORMAT_VERSION, check_version
 from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder, read_record

@@ -1,73 +1,92 @@
-"""`ddqn train --multirun`: a folder for each job, inside one for the sweep."""
+"""`ddqn train --multirun`: check every job, run them in a folder each, and rank the settings."""
 
-import hashlib
-import sys
 from collections.abc import Sequence
-from urllib.parse import quote
+from pathlib import Path
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from ddqn_cli.build import rehearse
+from ddqn_cli.commands.launch import launch, share_machine
+from ddqn_cli.commands.train import check_same, stamped
+from ddqn_cli.compose import Composer, Plan
+from ddqn_cli.errors import DdqnError, UsageError
+from ddqn_cli.reports.reading import read_runs
+from ddqn_cli.reports.study import Study
+from ddqn_cli.reports.tables import as_text
+from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder
+from ddqn_cli.runs.recovery import recover_record
+from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.sweeps.tickets import Ticket, clear_tickets
+from ddqn_cli.units import counted
 
-from ddqn_cli.commands.train import stamped, train
-from ddqn_cli.compose import Composer, Job, job_of
-from ddqn_cli.errors import DdqnError, Stopped, UsageError
-from ddqn_cli.overrides import split
-from ddqn_cli.runs.directory import check_writable, is_run, make_folder
-from ddqn_cli.runs.terminal import command
 
-_LONGEST_NAME = 120
-_AS_TYPED = {"True": "true", "False": "false", "None": "null"}
-
-
-def sweep(composer: Composer, jobs: Sequence[Job], arguments: Sequence[str]) -> None:
-    """Run `jobs`, which have passed their checks. `arguments` are those typed after `train`."""
-    if folder := jobs[0].folder:
-        check_writable(folder, "run.dir")
-        if is_run(folder):
-            raise UsageError(f"{folder} holds a single run. Give the sweep another run.dir.")
+def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
+    """`arguments` are those typed after `train`."""
+    needs = _rehearse(plan)
+    sharing = share_machine(plan, needs) if plan.launcher == "joblib" else None
+    if folder := next(iter(plan.jobs.values())).folder:
+        _check_folder(folder, plan)
+        make_folder(folder)
     else:
         folder = make_folder(stamped("sweep"), unique=True)
         arguments = [*arguments, f"run.dir={folder}"]
-    swept = composer.swept_keys()
-    OmegaConf.register_new_resolver("ddqn_job", lambda typed: _job_name(typed, swept), replace=True)
-    scores: dict[str, str] = {}
 
-    def task(config: DictConfig) -> float | None:
-        hydra = HydraConfig.get()
-        run = folder / hydra.sweep.subdir
-        print(f"\nJob {hydra.job.num + 1} of {len(jobs)}: {run.name}", flush=True)
+    terminal, again = Terminal(), command("train", *arguments)
+    with locked(folder):
+        clear_tickets(folder)
+        if not plan.searches:
+            for name, job in plan.jobs.items():
+                Ticket(folder, name).issue(job)
+            terminal.say(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
         try:
-            score = train(
-                job_of(config, hydra.runtime.choices["recipe"])._replace(folder=run)
-            ).score
-        except Exception as error:
-            scores[run.name] = "failed"
-            print(f"Job {run.name} failed: {error}", file=sys.stderr, flush=True)
+            launch(composer, plan, folder, sharing)
+        except KeyboardInterrupt:
+            if plan.launcher == "submitit":
+                terminal.say("The jobs that were submitted go on, unless you end them with scancel.")
+            terminal.say(f"To continue the whole sweep:\n  {again}")
             raise
-        scores[run.name] = "finished" if score is None else f"{score:.1f}"
-        return score
-
-    try:
-        composer.sweep(folder, "${ddqn_job:${hydra.overrides.task}}", task)
-    except Stopped:
-        print(f"To continue the whole sweep:\n  {command('train', *arguments)}")
-        raise
-    except DdqnError as error:
-        failed = ", ".join(name for name, score in scores.items() if score == "failed")
-        failure = UsageError if isinstance(error, UsageError) else DdqnError
-        raise failure(f"These jobs failed, for the reasons above: {failed}") from None
-    finally:
-        if len(scores) == len(jobs):
-            print(f"\nScores in {folder}:")
-            print("\n".join(f"  {score:>10}  {name}" for name, score in scores.items()))
+        tickets = Ticket.all_of(folder)
+    _rank(folder, [ticket.run for ticket in tickets if is_run(ticket.run)], terminal)
+    _raise_failures(tickets, again)
 
 
-def _job_name(overrides: Sequence[str], swept: Sequence[str]) -> str:
-    """What sets a job apart, in characters that any file system takes."""
-    pairs = [
-        f"{key}={_AS_TYPED.get(text, text)}" for key, text in map(split, overrides) if key in swept
-    ]
-    name = quote(",".join(pairs), safe="=,+[]")
-    if len(name) > _LONGEST_NAME:
-        return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    return name or "job"
+def _rehearse(plan: Plan) -> list[int]:
+    """Refuse what no machine could run. Returns the memory that each kind of job needs."""
+    needs = {}
+    for name, job in plan.jobs.items():
+        if (kind := job.settings.model_copy(update={"seed": 0}).model_dump_json()) not in needs:
+            try:
+                needs[kind] = rehearse(job.settings)
+            except UsageError as error:
+                raise UsageError(f"Job {name}: {error}") from None
+    return list(needs.values())
+
+
+def _check_folder(folder: Path, plan: Plan) -> None:
+    check_writable(folder, "run.dir")
+    if is_run(folder):
+        raise UsageError(f"{folder} holds a single run. Give the sweep another run.dir.")
+    for name, job in plan.jobs.items():
+        if is_run(run := folder / name):
+            try:
+                saved = recover_record(run)[0].settings
+            except UsageError:
+                continue  # damage fails that job alone
+            check_same(run, saved, job.settings)
+
+
+def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:
+    runs, skipped = read_runs(folders, within=folder)
+    if runs:
+        terminal.say(f"\n{as_text(Study(runs, skipped))}\nNext:\n  {command('report', folder)}")
+
+
+def _raise_failures(tickets: Sequence[Ticket], again: str) -> None:
+    outcomes = {ticket.name: ticket.outcome() for ticket in tickets}
+    failed = {name: each for name, each in outcomes.items() if each is None or each.status}
+    if not failed:
+        return
+    lines = [f"{len(failed)} of {counted(len(tickets), 'job')} did not finish:"]
+    for name, outcome in failed.items():
+        lines.append(f"  {name}: {outcome.message.splitlines()[0] if outcome else 'It was stopped.'}")
+    lines.append(f"To try those again:\n  {again}")
+    mistaken = all(each and each.status == UsageError.exit_status for each in failed.values())
+    raise (UsageError if mistaken else DdqnError)("\n".join(lines))

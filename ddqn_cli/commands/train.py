@@ -34,12 +34,12 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     if run and is_run(run):
         with locked(run):
             record, damage = recover_record(run)
-            _check_same(run, record.settings, settings)
+            check_same(run, record.settings, settings)
             return carry_on(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
     runtime = choose_runtime(settings.device, settings.precision, settings.threads)
-    record = RunRecord(settings=settings, recipe=job.recipe, **describe(runtime))
+    record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
     terminal = Terminal()
     with configured(runtime, settings.deterministic):
         parts = make_parts(settings, runtime, callbacks)
@@ -61,7 +61,7 @@ def folder_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)
 
 
-def _check_same(run: Path, saved: Settings, typed: Settings) -> None:
+def check_same(run: Path, saved: Settings, typed: Settings) -> None:
     if not (changes := differences(saved, typed)):
         return
     lines = [f"{run} holds a run with other settings:"]

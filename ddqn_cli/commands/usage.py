@@ -8,6 +8,8 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn train env=cartpole    learn CartPole, in under a minute
   ddqn evaluate RUN          play games with what a run has learned
   ddqn resume RUN            continue a run that was interrupted
+  ddqn report FOLDER         tables, figures and a page for runs and sweeps
+  ddqn export RUN            write the policy as an ONNX file
   ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, recipes and models
 
@@ -23,7 +25,8 @@ examples:
   ddqn train env=pong recipe=double_dqn device=cuda
   ddqn train env=pong agent.head=iqn agent.noisy=true
   ddqn train env=gym env.id=Acrobot-v1
-  ddqn train env=pong agent.double=true,false seed=0,1,2 --multirun
+  ddqn train env=pong agent.double=true,false seed=0,1,2 --multirun launcher=joblib
+  ddqn train --config-name outputs/RUN/config.yaml seed=1
 
 choices (see `ddqn list`):
   env=        a game: pong, space_invaders, ALE/Breakout-v5, ...; cartpole; gym with env.id=ID
@@ -32,6 +35,7 @@ choices (see `ddqn list`):
   buffer=     uniform, prioritized
   optim=      adam, rmsprop, sgd
   schedule=   quick, classic, smoke, atari_100k, paper
+  launcher=   with --multirun: joblib (side by side) or slurm; by default, in turn
 
 common keys (`ddqn train --cfg job` shows them all):
   seed=0                  the same seed gives the same run
@@ -41,6 +45,7 @@ common keys (`ddqn train --cfg job` shows them all):
   optim.lr=1e-4           the learning rate
   buffer.capacity=100k    replay size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
+  env.render=true         watch it learn, in a window
   model.path=module:Name  your own network; also loss.path and callback.path, with *.kwargs.*
 
 Lengths are in emulator frames: 4000000, 4e6, 4M, 10000steps, or 10% of the budget.
@@ -56,7 +61,7 @@ examples:
 
 keys:
   schedule.frames, .max_seconds, .max_episodes, .stop_score
-  device, precision, threads, deterministic
+  device, precision, threads, deterministic, env.render
   eval.every, .episodes, .frames, .num_envs; checkpoint.*; log.every
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)
@@ -69,12 +74,18 @@ Play whole games with a run's latest weights, or with a weights file.
 examples:
   ddqn evaluate outputs/RUN
   ddqn evaluate outputs/RUN/weights/best.safetensors episodes=100 output=scores.json
+  ddqn evaluate outputs/RUN episodes=1 video=game.mp4 q_values=true
 
 keys:
   episodes=30            how many games
   epsilon=0.05           the share of random actions; by default the run's eval.epsilon
   seed=0                 which games
   output=FILE            write the scores and the protocol as JSON
+  video=FILE             record the first game, as .mp4, .webm or .gif
+  q_values=true          with the agent's values beside it
+  render=true            watch in a window
+  weights=latest         or best, or all: the run's curve, with a point for each checkpoint
+  follow=true            the curve of a live run, as it grows
   env.sticky_prob=0.25   any env key that should differ from the run's evaluations
   trust=true             import the task or network of your own that the weights name
   device=auto, threads=auto, num_envs=5
@@ -93,6 +104,28 @@ keys:
   keep_replay=false   whether a task begins with the replay of the one before
   run.dir=FOLDER      where to write; typed again, the command continues that sequence
   any key of `ddqn train`, for every task
+"""
+
+REPORT = """\
+Compare runs, live or finished. Seeds are grouped by the settings that differ.
+
+examples:
+  ddqn report outputs/SWEEP
+  ddqn report outputs/RUN outputs/OTHER output=comparison
+
+keys:
+  output=DIR   for report.html, CSV files and figures; by default FOLDER/report
+"""
+
+EXPORT = """\
+Write a policy as one ONNX file, which runs without ddqn or PyTorch.
+
+example:
+  ddqn export outputs/RUN output=pong.onnx
+
+keys:
+  output=FILE.onnx
+  trust=true         import the task or network of your own that the weights name
 """
 
 LIST = "List what env=, recipe= and model= can choose."

@@ -7,7 +7,7 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from ddqn_cli.config import EnvSettings
-from ddqn_cli.envs.game import Outcome
+from ddqn_cli.envs.game import Outcome, Watcher, enlarged
 from ddqn_cli.records import Array, Task
 
 
@@ -20,9 +20,11 @@ class AtariGame:
     """
 
     origin = b""  # until the first reset
+    rate = 60.0
 
     def __init__(self, settings: EnvSettings) -> None:
         self._settings = settings
+        self.watchers: list[Watcher] = []
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self._ale = ale = ALEInterface()
         ale.setInt("random_seed", 0)  # otherwise the time of day
@@ -67,12 +69,17 @@ class AtariGame:
             if not (settings.sticky_prob and self._rng.random() < settings.sticky_prob):
                 self._held = self._actions[action]
             reward += ale.act(self._held)  # does nothing once the game is over
+            for watcher in self.watchers:
+                watcher(self)
             if pooled and frames_left == 1:
                 ale.getScreenGrayscale(screens[1])
         ale.getScreenGrayscale(screens[0])
         if pooled:
             np.maximum(screens[0], screens[1], out=screens[0])
         return Outcome(self._resized(), reward, ale.game_over(), False, ale.lives())
+
+    def picture(self) -> Array:
+        return enlarged(self._ale.getScreenRGB())
 
     def _resized(self) -> Array:
         size = self._settings.screen_size

@@ -10,21 +10,31 @@ import numpy as np
 
 from ddqn_cli import custom
 from ddqn_cli.config import EnvSettings
-from ddqn_cli.envs.game import Outcome
-from ddqn_cli.envs.spaces import actions_of, task_of, view_of
+from ddqn_cli.envs.game import Outcome, Watcher, enlarged
+from ddqn_cli.envs.spaces import actions_of, as_picture, task_of, view_of
 from ddqn_cli.errors import DdqnError, UsageError
+from ddqn_cli.records import Array
 
 
 class GymGame:
     origin = b""  # a task that repeats does so from its seed alone
 
-    def __init__(self, settings: EnvSettings) -> None:
+    def __init__(self, settings: EnvSettings, watched: bool = False) -> None:
         self._settings = settings
+        self.watchers: list[Watcher] = []
         self.env = env = make_task(settings.name, settings.kwargs)
+        if watched and "rgb_array" in env.metadata.get("render_modes", ()):
+            env.close()
+            self.env = env = make_task(settings.name, settings.kwargs | {"render_mode": "rgb_array"})
+        self.rate = float(env.metadata.get("render_fps") or 10)
         weakref.finalize(self, env.close)
         self._actions = actions_of(env.action_space)
         self.view = view_of(env.observation_space, settings.screen_size, settings.view)
         self.task = task_of(self.view, settings.frame_stack, self._actions)
+        if watched and env.render_mode != "rgb_array" and len(self.view.shape) == 1:
+            raise UsageError(
+                f"{settings.name} has no picture to show. Give it the render mode rgb_array."
+            )
 
     def fingerprint(self) -> str:
         """A hash of the module that the id names, and of the one that defines the task."""
@@ -45,9 +55,20 @@ class GymGame:
                 self._held = action
             obs, reward, terminated, truncated, _ = self.env.step(self._actions[self._held])
             total += float(reward)
+            self._obs = obs
+            for watcher in self.watchers:
+                watcher(self)
             if terminated or truncated:
                 break
         return self._outcome(obs, total, bool(terminated), bool(truncated))
+
+    def picture(self) -> Array:
+        """What the task renders, or if it renders nothing, what it shows the agent."""
+        if self.env.render_mode == "rgb_array":
+            return enlarged(as_picture(np.asarray(self.env.render())))
+        seen = self._obs if isinstance(self._obs, np.ndarray) else None
+        is_rgb = seen is not None and seen.shape[2:] == (3,) and self._settings.view == "screen"
+        return enlarged(as_picture(self._obs if is_rgb else self.view.frame(self._obs)))
 
     def _outcome(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> Outcome:
         frame, name = self.view.frame(obs), self._settings.name

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddqn_cli.config import EnvSettings
-from ddqn_cli.envs.game import Game, Outcome
+from ddqn_cli.envs.game import Game, Outcome, Watcher
 from ddqn_cli.records import Array, Episode, State, Transitions, stack_frames
 
 
@@ -26,6 +26,9 @@ class Lane:
         self._game, self._settings = game, settings
         self.task = game.task
         self._seed, self._actions = 0, array("i")
+
+    def watch(self, watcher: Watcher) -> None:
+        self._game.watchers.append(watcher)
 
     def start(self, seed: int) -> None:
         # Without a snapshot, only the game before can restore what a reset leaves as it was.
@@ -130,6 +133,9 @@ class Lanes:
         self._lanes, self._rng = lanes, rng
         self.task = lanes[0].task
         self.restart()
+
+    def watch(self, watcher: Watcher) -> None:
+        self._lanes[0].watch(watcher)
 
     def restart(self) -> None:
         for lane in self._lanes:

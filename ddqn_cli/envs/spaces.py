@@ -111,6 +111,18 @@ def _picture(space: Any, arrange: Callable[[Any], Array], shape: tuple[int, ...]
     return View(shape, "uint8", frame)
 
 
+def as_picture(image: Array) -> Array:
+    """RGB bytes from an image of any range. Planes that are not colours get a colour each."""
+    if image.dtype == np.uint8 and image.shape[2:] == (3,):
+        return np.ascontiguousarray(image)
+    planes = np.atleast_3d(image).astype(np.float32)
+    planes -= min(planes.min(), 0)
+    if (count := planes.shape[2]) != 3:
+        hues = np.arange(count)[:, None] / count + np.arange(3) / 3
+        planes = planes @ (0.6 + 0.4 * np.cos(2 * np.pi * hues) if count > 1 else np.ones((1, 3)))
+    return np.rint(planes * 255 / max(planes.max(), 1)).astype(np.uint8)
+
+
 def _joined(space: Composite, screen_size: int, kind: ViewKind) -> View:
     """The entries of a Dict or a Tuple end to end, or its only entry as it is."""
     entries = numeric_entries(space)

@@ -40,6 +40,7 @@ class RunRecord:
     exact: bool = True  # no resume has changed the experiment
     id: str = field(default_factory=lambda: uuid4().hex)
     recipe: str | None = None
+    typed: dict[str, str | None] = field(default_factory=dict)  # as `compose.Job` has it
     branched_from: str | None = None
     runtime: State = field(default_factory=dict)
     hardware: State = field(default_factory=dict)
@@ -97,8 +98,8 @@ _ConfigDumper.add_representer(
 
 def config_matches(run: Path, settings: Settings) -> bool:
     try:
-        return yaml.safe_load((run / CONFIG_FILE).read_bytes()) == settings.model_dump(mode="json")
-    except (OSError, ValueError, yaml.YAMLError):
+        return parse_settings(dict(yaml.safe_load((run / CONFIG_FILE).read_bytes()))) == settings
+    except (OSError, TypeError, ValueError, yaml.YAMLError, UsageError):
         return False
 
 
@@ -113,6 +114,16 @@ def check_writable(path: Path, key: str) -> None:
         raise UsageError(f"Cannot write to {path}: {nearest} is not a folder. Change {key}.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise UsageError(f"Cannot write to {path}: {nearest} is read-only. Change {key}.")
+
+
+def check_output(file: Path, key: str) -> None:
+    """Refuse a file that cannot be written, or that looks like one of a run's own."""
+    if file.is_dir():
+        raise UsageError(f"{key}={file} is a folder. Name a file.")
+    ours = file.suffix in (".safetensors", ".csv", ".yaml", ".log") or file.name == RECORD_FILE
+    if file.exists() and (ours or not file.is_file()):
+        raise UsageError(f"{key}={file} is not a file to overwrite. Name a new one.")
+    check_writable(file.parent, key)
 
 
 def check_vacant(path: Path) -> None:
@@ -143,7 +154,7 @@ def make_folder(path: Path, unique: bool = False) -> Path:
 def locked(run: Path) -> Iterator[None]:
     """Hold the folder. The system drops the lock with its process, however that ends."""
     try:
-        lock = filelock.FileLock(run / _LOCK_FILE).acquire(blocking=False)
+        lock = filelock.FileLock(run / _LOCK_FILE).acquire(timeout=0.5)  # `is_live` may be looking
     except filelock.Timeout:
         raise UsageError(
             f"{run} is in use by a live run. Stop that one first, or choose another run.dir."
@@ -154,6 +165,15 @@ def locked(run: Path) -> Iterator[None]:
         ) from None
     with lock:
         yield
+
+
+def is_live(run: Path) -> bool:
+    """Whether a process holds the folder. Its record cannot tell: a killed run stays `running`."""
+    try:
+        with filelock.FileLock(run / _LOCK_FILE).acquire(blocking=False):
+            return False
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
 
 
 def set_aside(run: Path, path: Path) -> Path:

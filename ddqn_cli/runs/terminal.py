@@ -47,9 +47,12 @@ class Terminal:
             print(text, flush=True)
 
     def warn(self, text: str) -> None:
-        self._record(f"Warning: {text}")
+        self.complain(f"Warning: {text}")
+
+    def complain(self, text: str) -> None:
+        self._record(text)
         with suppress(OSError):
-            print(f"Warning: {text}", file=sys.stderr, flush=True)
+            print(text, file=sys.stderr, flush=True)
 
     def note_failure(self, error: BaseException) -> None:
         """Log an error that the caller will show."""

@@ -1,0 +1,55 @@
+"""`ddqn report`: tables, figures and a page for any mix of runs and sweeps."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ddqn_cli.commands.train import stamped
+from ddqn_cli.config import OutputSettings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.overrides import applied, read_overrides
+from ddqn_cli.reports import plots
+from ddqn_cli.reports.caveats import about_published
+from ddqn_cli.reports.page import page
+from ddqn_cli.reports.reading import find_runs, read_runs
+from ddqn_cli.reports.sheets import sheets
+from ddqn_cli.reports.study import Study
+from ddqn_cli.reports.tables import as_text
+from ddqn_cli.runs.directory import check_writable, make_folder
+from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.schema import parse
+
+PAGE_FILE = "report.html"
+
+
+def report(places: Sequence[Path], overrides: Sequence[str] = ()) -> None:
+    asked = parse(OutputSettings, applied(read_overrides(overrides), {}))
+    folders = find_runs(places)
+    output = places[0] / "report" if len(places) == 1 else stamped("report")
+    check_writable(output := Path(asked.output or output), "output")
+    runs, skipped = read_runs(folders)
+    if not runs:
+        raise UsageError("\n".join([*skipped, "No run is left to report on."]))
+    study, terminal = Study(runs, skipped), Terminal()
+    terminal.say(as_text(study, about_published(study), published=True))
+
+    figures = list(plots.plots(study))
+    title = ", ".join(place.resolve().name for place in places)
+    files = {PAGE_FILE: page(title, study, figures), **sheets(study)}
+    for figure in figures:
+        files |= {f"{figure.name}.png": figure.png, f"{figure.name}.pdf": figure.pdf}
+    _write(output, files)
+    terminal.say(f"Wrote {output / PAGE_FILE}, with its tables and figures beside it.")
+
+
+def _write(output: Path, files: dict[str, bytes]) -> None:
+    """In place of an earlier report, but of nothing else."""
+    figures = [f"{name}.{kind}" for name in plots.NAMES for kind in ("png", "pdf")]
+    if (output / PAGE_FILE).exists():
+        for name in figures:
+            (output / name).unlink(missing_ok=True)
+    elif taken := [name for name in files if (output / name).exists()]:
+        raise UsageError(f"A report would overwrite {output / taken[0]}. Choose another output.")
+    make_folder(output)
+    for name, content in files.items():
+        write_atomically(output / name, content)

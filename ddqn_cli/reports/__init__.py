@@ -1,0 +1,1 @@
+"""What is made of runs and weights afterwards: comparisons, pictures and exported policies."""

@@ -1,0 +1,127 @@
+"""What a reader must know before trusting a comparison."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ddqn_cli.games import published_scores
+from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.study import Comparison, Study
+from ddqn_cli.units import counted, format_count
+
+# What decides how hard a game is, and the values under which the published scores were taken.
+_PROTOCOL = {
+    "frame_skip": 4,
+    "sticky_prob": 0,
+    "noop_max": 30,
+    "full_action_space": False,
+    "max_episode_frames": 108_000,
+    "kwargs": {},
+}
+_PUBLISHED_FRAMES = 200_000_000
+_SAME_BUDGET = 1.02  # a run ends on a whole step of its lanes
+_MOST_NAMED = 5
+
+
+def caveats(study: Study) -> list[str]:
+    notes = [*study.skipped, *_about_runs(study.runs)]
+    for comparison in study.comparisons:
+        notes += [*_about_seeds(comparison), *_about_fairness(comparison)]
+    return list(dict.fromkeys(notes))
+
+
+def _about_runs(runs: Sequence[Run]) -> Iterator[str]:
+    kinds = {
+        "Not finished, and counted with the newest score": [
+            f"{run.name} ({run.status} at {format_count(run.frames)} frames)"
+            for run in runs
+            if run.status != "finished" and run.score is not None
+        ],
+        "No score yet, and left out of the ranking": [
+            f"{run.name} ({run.status})" for run in runs if run.score is None
+        ],
+        "Scored by the last training games, which explore, for want of an evaluation": [
+            run.name for run in runs if run.scored_by == "training"
+        ],
+        "The user's own code changed during the run": [
+            run.name
+            for run in runs
+            if any("the code of" in why for each in run.record.resumes for why in each["inexact"])
+        ],
+        "Resumed, but not exactly (see `resumes` in run.json)": [
+            run.name for run in runs if not run.record.exact
+        ],
+        "Begun from another run, whose frames are not counted": [
+            run.name
+            for run in runs
+            if run.record.settings.init.weights or run.record.settings.init.replay
+        ],
+    }
+    yield from (f"{what}: {_listed(names)}." for what, names in kinds.items() if names)
+
+
+def _about_seeds(comparison: Comparison) -> Iterator[str]:
+    if repeats := [run.name for run in comparison.repeats]:
+        yield f"Left out, as another run has the same settings and seed: {_listed(repeats)}."
+    counts = {len(stratum) for s in comparison.scopes for x in s.strata.values() for stratum in x}
+    if 1 in counts:
+        yield "One seed allows no interval: where none is given, a difference may be luck."
+    if counts & {2, 3, 4}:
+        yield "With fewer than 5 seeds, a bootstrap interval is too narrow."
+    if comparison.shared_games and len(comparison.games) > 1 and len(counts) > 1:
+        yield "The numbers of seeds differ, so games with more of them weigh more in the IQM."
+    left_out = [game for game in comparison.games if game not in comparison.shared_games]
+    if left_out and len(comparison.games) > 1:
+        yield (
+            "Left out of the IQM, for want of a human score or of a score under every setting: "
+            f"{_listed(left_out)}."
+        )
+
+
+def _about_fairness(comparison: Comparison) -> Iterator[str]:
+    runs = [run for run in comparison.runs if run.score is not None]
+    protocols = [_protocol(run) for run in runs]
+    if keys := [key for key in (protocols or [{}])[0] if len({str(p[key]) for p in protocols}) > 1]:
+        yield f"Not comparable: the protocols differ, in {', '.join(keys)}."
+    budgets = [run.scored_at for run in runs]
+    if budgets and max(budgets) > _SAME_BUDGET * min(budgets):
+        yield (
+            f"Not comparable: the budgets differ. Scores were taken after "
+            f"{format_count(min(budgets))} to {format_count(max(budgets))} frames."
+        )
+    for path in sorted({path for run in runs for path in run.record.code}):
+        if len({run.record.code[path] for run in runs if path in run.record.code}) > 1:
+            yield f"The code of {path} changed between runs, so they count as different settings."
+    machines = {str((run.record.hardware, run.record.runtime)) for run in runs}
+    if len(machines) > 1:
+        yield f"Times do not compare: the runs used {len(machines)} kinds of hardware or threads."
+
+
+def about_published(study: Study) -> list[str]:
+    """How these runs differ from those behind the published scores, if any are shown."""
+    runs = [run for run in study.runs if run.score is not None and published_scores(run.game)]
+    if not runs:
+        return []
+    notes = []
+    if (fewest := min(run.scored_at for run in runs)) < _PUBLISHED_FRAMES:
+        notes.append(f"took 200M frames, and runs here as few as {counted(fewest, 'frame')}")
+    keys = [
+        f"env.{key}={value}"
+        for key, value in _PROTOCOL.items()
+        if any(getattr(run.record.settings.eval_env, key) != value for run in runs)
+    ]
+    if keys:
+        notes.append(f"were taken under another protocol, with {' '.join(keys)}")
+    notes.append("are each run's best weights, and these are the newest")
+    return [f"The published scores {'; they '.join(notes)}."]
+
+
+def _protocol(run: Run) -> dict[str, object]:
+    settings = run.record.settings
+    env = settings.eval_env if run.scored_by == "evaluation" else settings.env
+    rules = {f"env.{key}": getattr(env, key) for key in _PROTOCOL}
+    return rules | {"eval.epsilon": settings.eval.epsilon}
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return "; ".join(names[:_MOST_NAMED]) + more

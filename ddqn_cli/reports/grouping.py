@@ -1,0 +1,115 @@
+"""Which runs are seeds of one setting, and the shortest names that tell settings apart."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ddqn_cli.overrides import GROUPS
+from ddqn_cli.reports.reading import Run
+from ddqn_cli.schema import flatten
+from ddqn_cli.units import format_count
+
+Values = dict[str, str]  # by key, as they would be typed
+_NO_SETTING = ("seed", "env.game", "env.id", "env.render")
+# These change nothing that a run learns, so they set runs apart only where the seed does not.
+_INCIDENTAL = re.compile(
+    r"device|threads|deterministic|env\.workers|(checkpoint|log)\..*"
+    r"|eval\.(every|episodes|frames|num_envs)"
+)
+
+
+@dataclass(eq=False)
+class Setting:
+    values: Values  # of every key that differs
+    named: Values = field(default_factory=dict)  # the few that make its label
+    runs: dict[str, list[Run]] = field(default_factory=dict)  # by game
+
+    @property
+    def first(self) -> Run:
+        return next(iter(self.runs.values()))[0]
+
+    @property
+    def label(self) -> str:
+        named = self.named or {"recipe": self.first.record.recipe or "custom"}
+        return " ".join(f"{key}={value}" for key, value in named.items())
+
+
+def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
+    """The settings of `runs`, and the runs that only repeat another's setting, game and seed."""
+    runs = sorted(runs, key=lambda run: (run.game, run.seed, -run.frames))
+    values = [_values_of(run) for run in runs]
+    keys = [key for key in _differing(values) if not _INCIDENTAL.fullmatch(key)]
+    twins = defaultdict(list)
+    for run, own in zip(runs, values, strict=True):
+        twins[run.game, run.seed, _among(own, keys)].append(own)
+    keys += sorted({key for alike in twins.values() for key in _differing(alike)})
+
+    settings: dict[tuple[str, ...], Setting] = {}
+    repeats = []
+    for run, own in zip(runs, values, strict=True):
+        identity = _among(own, keys)
+        setting = settings.setdefault(identity, Setting(dict(zip(keys, identity, strict=True))))
+        seeds = setting.runs.setdefault(run.game, [])
+        (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
+    _name(list(settings.values()), keys)
+    return sorted(settings.values(), key=lambda each: [*map(in_order, each.named.values())]), repeats
+
+
+def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
+    """Name what was typed, and of the other keys those that do not follow from that."""
+    known = [_choices_of(setting.first) | setting.values for setting in settings]
+    typed = {key for setting in settings for key in setting.first.record.typed}
+    named: list[str] = []
+    for key in ("recipe", *(group for group in GROUPS if group in typed and group != "env")):
+        named += [key] * (not _follows(key, named, known))
+    recipes = list(named)
+    named += [key for key in keys if key in typed and not _follows(key, recipes, known)]
+    named += [key for key in keys if not _follows(key, named, known)]
+    for setting, own in zip(settings, known, strict=True):
+        setting.named = dict(zip(named, _among(own, named), strict=True))
+
+
+def _choices_of(run: Run) -> Values:
+    chosen = {group: option for group, option in run.record.typed.items() if option}
+    return chosen | {"recipe": run.record.recipe or "custom"}
+
+
+def _follows(key: str, others: Collection[str], table: Sequence[Values]) -> bool:
+    """Whether the values of `others` determine that of `key`."""
+    kinds = {_among(row, others) for row in table}
+    return len(kinds) == len({_among(row, [*others, key]) for row in table})
+
+
+def _among(values: Values, keys: Iterable[str]) -> tuple[str, ...]:
+    return tuple(values.get(key, "default") for key in keys)
+
+
+def _differing(table: Sequence[Values]) -> list[str]:
+    keys = dict.fromkeys(key for row in table for key in row)
+    return [key for key in keys if not _follows(key, (), table)]
+
+
+def _values_of(run: Run) -> Values:
+    record = run.record
+    flat: Mapping[str, Any] = flatten(record.settings.model_dump(mode="json")) | {
+        "precision": record.runtime.get("precision"),  # `auto` is no value of its own
+        **{f"code of {path}": digest[:8] for path, digest in record.code.items()},
+    }
+    return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_SETTING}
+
+
+def _as_typed(value: Any) -> str:
+    if type(value) is int and value >= 10_000:
+        return format_count(value).replace(",", "")
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def in_order(value: str) -> tuple[float, str]:
+    """A sorting key that takes numbers as numbers."""
+    try:
+        return float(value.replace("k", "e3").replace("M", "e6")), value
+    except ValueError:
+        return float("inf"), value

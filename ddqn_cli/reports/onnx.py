@@ -1,0 +1,131 @@
+"""A network as one ONNX file, from a task's stacked observations to an action."""
+
+import copy
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ddqn_cli.agent.actor import q_values
+from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.errors import DdqnError
+from ddqn_cli.records import Array, State, Task
+from ddqn_cli.runs.archive import FORMAT_VERSION
+from ddqn_cli.runs.weights import Weights
+
+INPUT, OUTPUTS = "observation", ["action", "q_values"]
+_OPSET = 18
+_ENV_KEYS = (
+    *("id", "kwargs", "view", "frame_skip", "frame_stack", "screen_size", "max_pool"),
+    *("noop_max", "sticky_prob", "full_action_space", "max_episode_frames"),
+)
+
+
+def to_onnx(network: QNetwork, task: Task, weights: Weights) -> bytes:
+    """The file, after ONNX Runtime has given the same values as the network."""
+    import onnx
+    import onnxruntime
+
+    stacked = not weights.env.id or task.frame_stack > 1
+    shape = (task.frame_stack,) * stacked + task.frame_shape
+    obs = _samples(task, (5, *shape))
+    try:
+        with _quietly():
+            program = torch.onnx.export(
+                _Policy(network, stacked).eval(),
+                (torch.from_numpy(obs[:3]),),
+                input_names=[INPUT],
+                output_names=OUTPUTS,
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                opset_version=_OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+        assert program is not None
+        model = program.model_proto
+        for node in model.graph.node:
+            del node.metadata_props[:]  # stack traces, with the paths of this machine
+        onnx.helper.set_model_props(model, _metadata(task, weights, shape))
+        data: bytes = model.SerializeToString()
+        session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+        theirs = np.concatenate([session.run(OUTPUTS, {INPUT: x})[1] for x in (obs[:1], obs[1:])])
+    except Exception as error:  # the exporter has many kinds, and a user's network may cause any
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise DdqnError(
+            f"PyTorch cannot export this network: {cause} It must take any batch size, and have "
+            "no branches that depend on values."
+        ) from error
+
+    ours = q_values(network, np.moveaxis(obs, 1, -1) if stacked else obs[..., None])
+    if (gap := np.abs(ours - theirs).max()) > 1e-3 * (1 + np.abs(ours).max()):
+        raise DdqnError(f"The export's Q-values are off by up to {gap:.3g}, so it was not saved.")
+    return data
+
+
+class _Policy(nn.Module):
+    def __init__(self, network: QNetwork, stacked: bool) -> None:
+        super().__init__()
+        self.network, self._stacked = copy.deepcopy(network), stacked
+        for parent in list(self.network.modules()):
+            for name, layer in parent.named_children():
+                if isinstance(layer, nn.AdaptiveMaxPool2d) and isinstance(layer.output_size, int):
+                    setattr(parent, name, _AdaptiveMaxPool(layer.output_size))
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        obs = observation.movedim(1, -1) if self._stacked else observation.unsqueeze(-1)
+        values = self.network(self.network.input.scale(obs.float().clone()))
+        return values.argmax(dim=1), values
+
+
+class _AdaptiveMaxPool(nn.Module):
+    """PyTorch's layer, which ONNX lacks, as a gather of each window."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = size
+
+    def forward(self, images: Tensor) -> Tensor:
+        for _ in ("width", "height"):
+            side, size = images.shape[-1], self._size
+            spans = [(i * side // size, -(-(i + 1) * side // size)) for i in range(size)]
+            widest = max(end - start for start, end in spans)
+            windows = [[min(start + i, end - 1) for i in range(widest)] for start, end in spans]
+            images = images[..., torch.tensor(windows)].amax(dim=-1).transpose(2, 3)
+        return images
+
+
+def _samples(task: Task, shape: tuple[int, ...]) -> Array:
+    rng = np.random.default_rng(0)
+    if task.dtype == "uint8":
+        return rng.integers(256, size=shape, dtype=np.uint8)
+    return rng.standard_normal(shape, np.float32)
+
+
+def _metadata(task: Task, weights: Weights, shape: tuple[int, ...]) -> dict[str, str]:
+    env = weights.eval_env
+    preprocessing: State = {"shape": shape, "dtype": task.dtype, "grayscale": env.view == "screen"}
+    preprocessing |= {key: getattr(env, key) for key in _ENV_KEYS}
+    return {
+        "format_version": str(FORMAT_VERSION),
+        "game": env.name,
+        "frames": str(weights.frames),
+        "epsilon": str(weights.eval_epsilon),
+        "preprocessing": json.dumps(preprocessing),
+        "action_meanings": json.dumps(task.actions),
+    }
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter talks of its own internals, and of libraries that it does not need."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

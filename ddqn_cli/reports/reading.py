@@ -1,0 +1,135 @@
+"""Finding runs, and reading what a report needs of each. They may be live."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ddqn_cli.errors import DamagedFileError, UsageError
+from ddqn_cli.records import Array
+from ddqn_cli.runs.curves import own_curve
+from ddqn_cli.runs.directory import CONFIG_FILE, RunRecord, is_live, is_run, read_record
+from ddqn_cli.training import RECENT_GAMES
+
+Columns = dict[str, Array]
+_POINTS = 100  # of a training curve, each the mean of the games that ended in its stretch
+_FEWEST_GAMES = 5  # in a point, on average
+_EVALUATED = ("frames", "seconds", "mean", "value_estimate", "value_return")
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    record: RunRecord
+    status: str  # the record's, or `killed`
+    frames: int
+    seconds: float
+    training: Columns  # frames, seconds and score
+    evaluations: Columns
+    score: float | None
+    scored_at: int  # frames
+    scored_by: str | None  # `evaluation` or `training`
+
+    @property
+    def game(self) -> str:
+        return self.record.settings.env.name
+
+    @property
+    def seed(self) -> int:
+        return self.record.settings.seed
+
+
+def find_runs(places: Iterable[Path]) -> list[Path]:
+    """The run folders at or below `places`, each once."""
+    found: dict[Path, Path] = {}
+    for place in places:
+        if not place.is_dir():
+            raise UsageError(f"{place} is not a folder. Give the folder of a run or of a sweep.")
+        if not (below := list(_walk(place))):
+            raise UsageError(f"There is no run in {place}. Give the folder of a run or of a sweep.")
+        found |= {run.resolve(): run for run in below}
+    return list(found.values())
+
+
+def _walk(place: Path) -> Iterator[Path]:
+    seen = set()
+    for name, inside, files in os.walk(place, followlinks=True):
+        folder = Path(name)
+        inside.sort()
+        if folder.resolve() in seen:
+            inside.clear()
+        elif is_run(folder) or {CONFIG_FILE, "episodes.csv"} <= set(files):
+            inside.clear()
+            yield folder
+        seen.add(folder.resolve())
+
+
+def read_runs(folders: Sequence[Path], within: Path | None = None) -> tuple[list[Run], list[str]]:
+    """The runs, named by their paths below `within`, and why any were skipped."""
+    runs, skipped = [], []
+    if folders:
+        within = within or Path(os.path.commonpath([each.absolute().parent for each in folders]))
+    for folder in folders:
+        name = Path(os.path.relpath(folder, within)).as_posix()
+        try:
+            runs.append(_read_run(folder, name))
+        except (UsageError, OSError) as error:
+            skipped.append(f"Skipped {name}: {error}")
+    return runs, skipped
+
+
+def _read_run(folder: Path, name: str) -> Run:
+    record = read_record(folder)
+    status = "killed" if record.status == "running" and not is_live(folder) else record.status
+    whole = status == "finished"
+    games = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
+    evaluations = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
+    if record.score is not None and record.score not in evaluations["mean"][-1:]:
+        raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
+    if not len(evaluations["mean"]) and (points := own_curve(folder, record)):
+        evaluations = {key: np.array([p.get(key, 0) for p in points], float) for key in _EVALUATED}
+
+    score, scored_at, scored_by = None, 0, None
+    if len(evaluations["mean"]):
+        score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
+        scored_by = "evaluation"
+    elif len(games["score"]):
+        score, scored_at = float(games["score"][-RECENT_GAMES:].mean()), int(games["frames"][-1])
+        scored_at, scored_by = max(scored_at, record.frames), "training"
+    frames = int(max([record.frames, *games["frames"][-1:], scored_at]))
+    seconds = float(max([0, *games["seconds"][-1:], *evaluations["seconds"][-1:]]))
+    training = _condensed(games)
+    return Run(
+        name, record, status, frames, seconds, training, evaluations, score, scored_at, scored_by
+    )
+
+
+def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
+    """Unless the run is `whole`, its last row may be half written, and is left out if it is."""
+    if not path.is_file():
+        raise DamagedFileError(path, "is missing")
+    try:
+        header, _, rows = path.read_text("utf-8-sig").partition("\n")
+        places = [header.split(",").index(name) for name in names]
+        rows = rows if whole else rows.rpartition("\n")[0]
+        values = np.empty((0, len(names)))
+        if rows.strip():
+            values = np.loadtxt(io.StringIO(rows), delimiter=",", usecols=places, ndmin=2)
+    except ValueError:
+        problem = f"is damaged: it must have the columns {','.join(names)}, and numbers in them"
+        raise DamagedFileError(path, problem) from None
+    if not np.isfinite(values).all() or (np.diff(values[:, 0]) < 0).any():
+        raise DamagedFileError(path, "is damaged: a value is not finite, or rows are out of order")
+    return dict(zip(names, values.T, strict=True))
+
+
+def _condensed(games: Columns) -> Columns:
+    if not len(frames := games["frames"]):
+        return games
+    points = int(np.clip(len(frames) // _FEWEST_GAMES, min(len(frames), 10), _POINTS))
+    stretch = np.ceil(frames * points / max(frames[-1], 1)).astype(int)
+    counts = np.bincount(stretch)
+    return {key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in games.items()}

@@ -1,0 +1,134 @@
+"""Runs compared: each setting's result on each game and overall, and the effect of each key."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ddqn_cli.games import human_normalized
+from ddqn_cli.records import Array
+from ddqn_cli.reports import scores
+from ddqn_cli.reports.grouping import Setting, group, in_order
+from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.scores import Estimate
+
+OVERALL = "all games"
+
+
+class Scope(NamedTuple):
+    """One game in its own points, or all games that the settings share, human-normalised."""
+
+    name: str
+    statistic: scores.Statistic
+    strata: dict[Setting, list[Array]]
+
+
+class Result(NamedTuple):
+    scope: str
+    rank: int
+    setting: Setting
+    runs: list[Run]
+    estimate: Estimate
+
+
+class Effect(NamedTuple):
+    scope: str
+    key: str
+    value: str
+    base: str  # the value that it is compared with
+    matched: bool  # the two were tried with the same values of every other key
+    estimate: Estimate
+
+
+class Comparison:
+    """Runs whose settings can be set side by side: all Atari runs, or those of one other task."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.settings, self.repeats = group(runs)
+        self.runs = [run for each in self.settings for seeds in each.runs.values() for run in seeds]
+        self.games = sorted({run.game for run in runs})
+        self.shared_games = [
+            game
+            for game in self.games
+            if human_normalized(game, 0) is not None
+            and all(_scored(setting, [game]) for setting in self.settings)
+        ]
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        scopes = []
+        for game in self.games:
+            scored = ((each, _scored(each, [game])) for each in self.settings)
+            strata = {each: [np.array([run.score for run in runs])] for each, runs in scored if runs}
+            scopes.append(Scope(game, scores.mean, strata))
+        if self.shared_games:
+            strata = {s: [_normalized(s, game) for game in self.shared_games] for s in self.settings}
+            scopes.append(Scope(OVERALL, scores.iqm, strata))
+        return scopes
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """In each scope, from the best down."""
+        results = []
+        for name, statistic, strata in self.scopes:
+            games = self.shared_games if name == OVERALL else [name]
+            estimates = {each: scores.estimate(strata[each], statistic) for each in strata}
+            for setting, estimate in sorted(estimates.items(), key=lambda pair: -pair[1].value):
+                rank = 1 + sum(other.value > estimate.value for other in estimates.values())
+                results.append(Result(name, rank, setting, _scored(setting, games), estimate))
+        return results
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        scopes = [s for s in self.scopes if s.name != OVERALL or len(self.shared_games) > 1]
+        keys = self.settings[0].named
+        return [effect for scope in scopes for key in keys for effect in _effects(scope, key)]
+
+
+class Study:
+    def __init__(self, runs: Sequence[Run], skipped: Sequence[str]) -> None:
+        self.runs, self.skipped = runs, skipped
+        by_task = defaultdict(list)
+        for run in runs:
+            by_task[run.record.settings.env.id or ""].append(run)
+        self.comparisons = [Comparison(by_task[task]) for task in sorted(by_task)]
+
+    @property
+    def results(self) -> list[Result]:
+        return [each for part in self.comparisons for each in part.results if each.scope != OVERALL]
+
+    @property
+    def overall(self) -> list[Result]:
+        return [each for part in self.comparisons for each in part.results if each.scope == OVERALL]
+
+    @property
+    def effects(self) -> list[Effect]:
+        return [effect for part in self.comparisons for effect in part.effects]
+
+
+def _scored(setting: Setting, games: Sequence[str]) -> list[Run]:
+    return [run for game in games for run in setting.runs.get(game, ()) if run.score is not None]
+
+
+def _normalized(setting: Setting, game: str) -> Array:
+    return np.array([human_normalized(game, run.score or 0) for run in _scored(setting, [game])])
+
+
+def _effects(scope: Scope, key: str) -> Iterator[Effect]:
+    """Each value of `key` against its first, over the other keys' values that both were run with."""
+    tried: dict[str, dict[tuple[str, ...], Setting]] = defaultdict(dict)
+    for setting in scope.strata:
+        others = tuple(value for other, value in setting.named.items() if other != key)
+        tried[setting.named[key]][others] = setting
+    values = sorted(tried, key=in_order)
+    for value in values[1:]:
+        pair = (tried[value], tried[values[0]])
+        shared = sorted(pair[0].keys() & pair[1].keys())
+        ours, base = (
+            [stratum for others in shared or side for stratum in scope.strata[side[others]]]
+            for side in pair
+        )
+        gap = scores.difference(ours, base, scope.statistic)
+        yield Effect(scope.name, key, value, values[0], bool(shared), gap)

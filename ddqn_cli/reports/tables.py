@@ -1,0 +1,118 @@
+"""A study as tables to read, on a terminal or in the page."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ddqn_cli.games import human_normalized, published_scores
+from ddqn_cli.reports.caveats import caveats
+from ddqn_cli.reports.scores import Estimate
+from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study
+from ddqn_cli.units import counted, format_duration
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]  # a leading > aligns one to the right
+    rows: Sequence[Sequence[str]]
+
+
+def points(score: float) -> str:
+    return f"{score:,.{0 if abs(score) >= 1000 else 1 if abs(score) >= 10 else 2}f}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _rounded(frames: float) -> str:
+    return f"{frames / 1e6:.3g}M" if frames >= 999_500 else f"{frames / 1e3:.3g}k"
+
+
+def _with_interval(estimate: Estimate, show: Callable[[float], str]) -> list[str]:
+    value, low, high = estimate
+    return [show(value), "none" if low is None or high is None else f"{show(low)} to {show(high)}"]
+
+
+def results_table(study: Study, published: bool = False) -> Table:
+    def row(result: Result) -> list[str]:
+        game, runs = result.scope, result.runs
+        theirs = published_scores(game) or {}
+        return [
+            *(game, str(result.rank), result.setting.label, str(len(runs))),
+            *_with_interval(result.estimate, points),
+            percent(human_normalized(game, result.estimate.value)),
+            _rounded(statistics.fmean(run.scored_at for run in runs)),
+            format_duration(statistics.fmean(run.seconds for run in runs)),
+            *(points(theirs[key]) if theirs else "" for key in ("dqn", "double_dqn") if published),
+        ]
+
+    columns = ["game", ">rank", "setting", ">seeds", ">score", ">95% interval", ">of human"]
+    columns += [">frames", ">time", *[">published DQN", ">published Double DQN"] * published]
+    return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
+
+
+def overall_table(study: Study) -> Table:
+    rows = [
+        [str(rank), setting.label, str(len(runs)), *_with_interval(estimate, percent)]
+        for _, rank, setting, runs, estimate in study.overall
+    ]
+    games = counted(len(study.comparisons[0].shared_games), "game")
+    title = f"Interquartile mean (IQM) of human-normalised scores, over {games}"
+    return Table(title, [">rank", "setting", ">runs", ">IQM", ">95% interval"], rows)
+
+
+def effects_table(study: Study) -> Table:
+    rows = []
+    for scope, key, value, base, matched, estimate in study.effects:
+        _, low, high = estimate
+        clear = low is not None and high is not None and not low <= 0 <= high
+        remarks = ["the interval excludes 0"] * clear + ["other keys differ too"] * (not matched)
+        figures = _with_interval(estimate, percent if scope == OVERALL else points)
+        rows.append([scope, f"{key}={value}", base, *figures, "; ".join(remarks)])
+    columns = ["game", "setting", "against", ">difference", ">95% interval", "remark"]
+    return _trimmed(Table("The effect of each setting", columns, rows))
+
+
+def settings_table(comparison: Comparison) -> Table:
+    settings = comparison.settings
+    rows = [[each.label, *each.values.values()] for each in settings if each.values]
+    return Table("Every key that differs", ["setting", *settings[0].values], rows)
+
+
+def runs_table(study: Study) -> Table:
+    rows = [
+        [
+            *(run.name, run.game, str(run.seed), run.status, f"{run.frames:,}"),
+            *(format_duration(run.seconds), "" if run.score is None else points(run.score)),
+        ]
+        for run in study.runs
+    ]
+    return Table("Runs", ["run", "game", ">seed", "status", ">frames", ">time", ">score"], rows)
+
+
+def _trimmed(table: Table) -> Table:
+    """Without the columns that are empty."""
+    kept = [index for index in range(len(table.columns)) if any(row[index] for row in table.rows)]
+    columns, *rows = ([row[index] for index in kept] for row in (table.columns, *table.rows))
+    return Table(table.title, columns, rows)
+
+
+def as_text(study: Study, further_notes: Sequence[str] = (), published: bool = False) -> str:
+    """The ranking and its caveats, for a terminal."""
+    tables = [results_table(study, published)]
+    tables += [overall_table(study)] * (len(study.comparisons[0].shared_games) > 1)
+    parts = [_aligned(table) for table in tables if table.rows]
+    parts += ["".join(f"Note: {note}\n" for note in (*caveats(study), *further_notes))]
+    text = "\n".join(filter(None, parts))
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _aligned(table: Table) -> str:
+    rows = [[name.lstrip(">") for name in table.columns], *table.rows]
+    specs = [
+        f"{'>' if name.startswith('>') else '<'}{max(len(row[index]) for row in rows)}"
+        for index, name in enumerate(table.columns)
+    ]
+    lines = ("  ".join(map(format, row, specs)).rstrip() for row in rows)
+    return f"{table.title}:\n" + "".join(f"  {line}\n" for line in lines)

@@ -1,0 +1,112 @@
+"""Jobs in processes of their own, under joblib and under Slurm.
+
+The launcher's process only supervises. A job that crashes or runs out of memory therefore takes no
+other with it, and the launcher's signal handlers never meet those of the run.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import psutil
+
+from ddqn_cli.signals import STOPPING
+from ddqn_cli.sweeps.tickets import FOLDER, Outcome, Ticket
+
+_POLL_SECONDS = 0.1
+_received: set[int] = set()  # by this process, since it began to supervise
+
+
+def _note_signals() -> None:
+    for number in STOPPING:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: _received.add(number))
+
+
+def _supervise(ticket: Ticket, variables: Mapping[str, str], stopping: Callable[[], bool]) -> None:
+    """Run the job until it ends or has been stopped. Closing its input asks it to save and stop."""
+    command = [sys.executable, "-P", "-m", "ddqn_cli.commands.job", ticket.sweep, ticket.name]
+    with (
+        ticket.file("log").open("ab") as log,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,  # train.log has it all
+            stderr=log,
+            env=os.environ | variables,
+        ) as process,
+    ):
+        while process.poll() is None and not stopping():
+            time.sleep(_POLL_SECONDS)
+    status = process.returncode
+    if ticket.outcome() is None and not {-status, status - 128} & set(STOPPING):
+        time.sleep(1)  # if the whole job is being killed, this process must not call that a failure
+        cause = "was killed, perhaps for lack of memory" if status == -9 else "crashed"
+        ticket.close(Outcome(1, message=f"Its process {cause} (status {status})."))
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Runs a job in one of joblib's workers, with its share of the machine."""
+
+    sweep_pid: int
+    at_once: int
+    cores: int  # for each job
+    gpus: tuple[str, ...]
+
+    def __call__(self, ticket: Ticket) -> None:
+        if os.getpid() != self.sweep_pid:  # with one job at a time, joblib starts no worker
+            _note_signals()
+
+        def stopping() -> bool:
+            orphaned = not psutil.pid_exists(self.sweep_pid)
+            return bool(_received) or orphaned or stop_file(ticket.sweep).exists()
+
+        if not stopping():
+            with self._place(ticket.sweep) as place:
+                variables = {"DDQN_CORES": str(self.cores)}
+                if self.gpus and ticket.job().settings.device in ("auto", "cuda"):
+                    variables["CUDA_VISIBLE_DEVICES"] = self.gpus[place % len(self.gpus)]
+                _supervise(ticket, variables, stopping)
+
+    @contextmanager
+    def _place(self, sweep: Path) -> Iterator[int]:
+        """The lowest number that no running job holds."""
+        for place in range(self.at_once):
+            try:
+                lock = filelock.FileLock(sweep / FOLDER / f"{place}.lock").acquire(blocking=False)
+            except filelock.Timeout:
+                continue
+            with lock:
+                yield place
+            return
+        raise RuntimeError("More jobs run than the launcher was asked for.")
+
+
+def stop_file(sweep: Path) -> Path:
+    """While it exists, jobs that run side by side stop, and none begins."""
+    return sweep / FOLDER / "stop"
+
+
+def on_slurm(ticket: Ticket) -> None:
+    """Runs a job under submitit. After any signal it saves, and then:
+
+    USR2   the time limit is near: submitit's own handler requeues the job, and exits.
+    TERM   a requeue, a preemption or scancel, which look alike: go on until Slurm kills the job.
+           One that leaves within a preemption's grace time would never be requeued.
+    """
+    requeue = signal.getsignal(signal.SIGUSR2)
+    _note_signals()
+    while ticket.outcome() is None:
+        if signal.SIGUSR2 in _received and callable(requeue):
+            with suppress(subprocess.CalledProcessError):  # Slurm has requeued it already
+                requeue(signal.SIGUSR2, None)
+        _received.clear()
+        _supervise(ticket, {}, lambda: bool(_received))
