@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from ddqn_cli.compose import composer
 from ddqn_cli.config import differences, parse_settings
-from ddqn_cli.errors import UsageError
 from ddqn_cli.schema import Period
 from tests.support import settings_for
 
@@ -83,14 +82,7 @@ def test_any_path_reaches_the_run_as_typed(parts):
 
 def test_a_sweep_can_take_games_by_pattern():
     with composer(["env=glob(pitfall*)"]) as config:
-        assert [job.settings.env.game for job in config.sweep_jobs()] == ["pitfall", "pitfall2"]
-
-
-def test_a_recipe_without_its_first_line_is_explained():
-    Path("recipe").mkdir()
-    Path("recipe/mine.yaml").write_text("agent: {gamma: 0.5}\n")
-    with composer(["recipe=mine"], ".") as config, pytest.raises(UsageError, match="first line"):
-        config.job()
+        assert list(config.plan().jobs) == ["env=pitfall", "env=pitfall2"]
 
 
 def test_a_users_recipe_beats_a_shipped_one_of_the_same_name(tmp_path):

@@ -1,0 +1,29 @@
+#!/bin/bash
+# One run for each seed, which saves and goes on after a time limit, a requeue or a preemption:
+#   sbatch train.sbatch runs/pong env=pong recipe=double_dqn
+#SBATCH --job-name=ddqn
+#SBATCH --array=0-2
+#SBATCH --time=4:00:00
+#SBATCH --cpus-per-task=2
+#SBATCH --mem=12G
+#SBATCH --requeue
+#SBATCH --signal=B:USR2@120
+#SBATCH --open-mode=append
+
+folder=$1
+shift
+trap 'out_of_time=1; kill -USR2 $run 2>/dev/null' USR2
+trap 'kill -TERM $run 2>/dev/null' TERM
+
+while true; do
+  ddqn train "$@" "seed=$SLURM_ARRAY_TASK_ID" "run.dir=$folder/seed=$SLURM_ARRAY_TASK_ID" &
+  run=$!
+  while kill -0 $run 2>/dev/null; do wait $run; done  # a signal ends a wait, and the run is saving
+  wait $run
+  status=$?
+  # Anything but a stop by USR2 or TERM is the run's own end.
+  [[ $status == 140 || $status == 143 ]] || exit $status
+  [[ $out_of_time ]] && scontrol requeue "$SLURM_JOB_ID"
+  # Go on until Slurm kills this job: one that leaves in a preemption's grace time is not requeued.
+  out_of_time=
+done

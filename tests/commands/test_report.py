@@ -1,0 +1,190 @@
+import csv
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ddqn_cli.commands import report as report_command
+from ddqn_cli.compose import composer
+from ddqn_cli.games import published_scores
+from ddqn_cli.runs.directory import RunRecord, locked, write_record
+from ddqn_cli.runs.metrics import COLUMNS
+from tests.support import column, contents, ddqn
+
+
+def made_up(name, score, *overrides, **fields):
+    """A run folder that ends with `score`, and has no weights."""
+    with composer(overrides) as config:
+        job = config.job()
+    frames = job.settings.schedule.frames
+    fields = {"status": "finished", "frames": frames, "score": score, **fields}
+    (run := Path(name)).mkdir(parents=True)
+    write_record(run, RunRecord(settings=job.settings, recipe=job.recipe, typed=job.typed, **fields))
+    rows = {
+        "episodes": [{"frames": frames * i // 4, "score": i, "seconds": i} for i in range(1, 5)],
+        "evaluations": [{"frames": frames, "seconds": 5, "mean": score}],
+    }
+    for table, content in rows.items():
+        with (run / f"{table}.csv").open("w") as file:
+            writer = csv.DictWriter(file, COLUMNS[table], restval=0, lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(content)
+    return run
+
+
+def points(game, normalized):
+    row = published_scores(game)
+    return row["random"] + normalized * (row["human"] - row["random"])
+
+
+def sheet(name, folder="out"):
+    with Path(folder, f"{name}.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def report(monkeypatch, capsys):
+    """What a report says. It draws no figures, which take most of its time."""
+    monkeypatch.setattr(report_command.plots, "plots", lambda study: [])
+
+    def run(*folders):
+        assert ddqn("report", *folders, "output=out") == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_a_real_run_gets_tables_figures_and_a_page_that_needs_nothing_else(finished, capsys):
+    before = contents(finished)
+    assert ddqn("report", finished, "output=a report, é=1") == 0
+    folder = Path("a report, é=1")
+    (row,) = sheet("report", folder)
+    assert float(row["score"]) == column(finished, "evaluations", "mean")[-1]
+    assert (row["low"], row["published_dqn"], row["published_double_dqn"]) == ("", "19.5", "20.9")
+    for name in ("frames", "time", "evaluations", "values", "scores"):
+        assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    page = (folder / "report.html").read_text()
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+    said = capsys.readouterr().out
+    assert "One seed allows no interval" in said
+    assert "another protocol, with env.sticky_prob=0" in said
+    assert contents(finished) == before
+
+
+def test_a_sweep_is_grouped_ranked_and_explained(report):
+    normalized = {"pong": (0, 1), "breakout": (2, 4)}
+    for double, gain in (("true", 1), ("false", 0)):
+        for game, seeds in normalized.items():
+            for seed, share in enumerate(seeds):
+                keys = [f"env={game}", f"agent.double={double}", f"seed={seed}"]
+                made_up(f"s/{','.join(keys)}", points(game, share + gain), *keys)
+    assert "Not comparable" not in report("s", "s/env=pong,agent.double=true,seed=0")
+
+    best, other = sheet("iqm")
+    assert (best["setting"], other["rank"], other["runs"]) == ("agent.double=true", "2", "4")
+    assert [float(other[key]) for key in ("iqm", "low", "high")] == pytest.approx([1.5, 1, 2.5])
+    effect = sheet("effects")[-1]
+    assert [effect[key] for key in ("game", "value", "against")] == ["all games", "true", "false"]
+    assert float(effect["difference"]) == pytest.approx(1)
+    assert [(row["game"], row["seeds"]) for row in sheet("report")[::2]] == [
+        ("breakout", "2"),
+        ("pong", "2"),
+    ]
+
+
+def test_an_effect_is_taken_only_where_the_other_keys_match(report):
+    for step, size, score in ((1, 32, 0), (3, 32, 1), (3, 64, 20)):
+        made_up(f"s/{step}-{size}", score, f"agent.n_step={step}", f"agent.batch_size={size}")
+    report("s")
+    effects = {row["key"]: float(row["difference"]) for row in sheet("effects")}
+    assert effects == {"agent.n_step": 1, "agent.batch_size": 19}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "labels"),
+    [
+        ("model=small", "model=nature", {"model=small", "model=nature"}),
+        ("recipe=dqn", "recipe=rainbow", {"recipe=dqn", "recipe=rainbow"}),
+        ("", "schedule.frames=2M", {"schedule.frames=1.2M", "schedule.frames=2M"}),
+        ("threads=1", "threads=2", {"threads=1", "threads=2"}),
+        ("threads=1", "threads=2 seed=1 log.every=5k", {"recipe=quick"}),
+        (
+            *("", "agent.n_step=1 optim.lr=0.1"),
+            {"agent.n_step=8 optim.lr=0.0015", "agent.n_step=1 optim.lr=0.1"},
+        ),
+    ],
+)
+def test_a_label_has_what_was_chosen_and_not_what_follows(first, second, labels, report):
+    report(made_up("a", 1, *first.split()), made_up("b", 2, *second.split()))
+    assert {row["setting"] for row in sheet("report")} == labels
+
+
+@pytest.mark.parametrize(
+    ("keys", "fields", "note"),
+    [
+        (["eval.env.sticky_prob=0.25"], {}, "the protocols differ, in env.sticky_prob"),
+        (["schedule.frames=2M"], {}, "the budgets differ"),
+        ([], {}, "Left out, as another run has the same settings and seed: b"),
+        (["seed=1"], {"code": {"m:Net": "2"}}, "The code of m:Net changed"),
+        (["seed=1"], {"status": "running"}, "b (killed at 1.2M frames)"),
+        (["seed=1"], {"hardware": {"cpu": "other"}}, "Times do not compare"),
+        (["env=breakout", "agent.n_step=1"], {}, "Left out of the IQM"),
+    ],
+)
+def test_what_does_not_compare_is_said(keys, fields, note, report):
+    code = {"code": {"m:Net": "1"}}
+    assert note in report(made_up("a", 1, **code), made_up("b", 2, *keys, **code | fields))
+    assert note in Path("out/report.html").read_text()
+
+
+def test_a_live_run_may_have_half_a_row_and_no_evaluation(report):
+    run = made_up("live", None, status="running")
+    (run / "evaluations.csv").write_text(",".join(COLUMNS["evaluations"]) + "\n")
+    with (run / "episodes.csv").open("a") as file:
+        file.write("1300000,-2")
+    with locked(run):
+        assert "live (running at 1.2M frames)" in report(run)
+    assert [(row["score"], row["scored_by"]) for row in sheet("runs")] == [("2.5", "training")]
+
+
+@pytest.mark.parametrize("name", ["run.json", "episodes.csv", "evaluations.csv"])
+@pytest.mark.parametrize("content", [None, b"", b"\xff\x00junk"])
+def test_a_damaged_run_is_named_and_skipped(name, content, report):
+    made_up("s/good", 1)
+    (made_up("s/bad", 2, "seed=1") / "config.yaml").touch()
+    file = Path("s/bad", name)
+    file.unlink() if content is None else file.write_bytes(content)
+    assert f"Skipped bad: {file}" in report("s")
+    assert [row["run"] for row in sheet("runs")] == ["good"]
+
+
+def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(report):
+    before = report(run := made_up("run", 1))
+    for file in run.glob("*.csv"):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().strip().replace(b"\n", b"\r\n"))
+    assert report(run) == before
+
+
+def test_names_stay_text():
+    for name, text in (("<script>", "'$\\x$<b>'"), ("=1+1", "'=1+1'")):
+        made_up(f"s/{name}", -1, f"optim.kwargs.x={text}")
+    assert ddqn("report", "s", "output=out") == 0
+    page = Path("out/report.html").read_text()
+    assert ("&lt;script&gt;" in page, "<script" in page, "<b>" in page) == (True, False, False)
+    assert [(row["run"], row["score"]) for row in sheet("runs")] == [
+        ("<script>", "-1.0"),
+        ("'=1+1", "-1.0"),
+    ]
+    assert sheet("effects")[0]["value"] == "'=1+1"
+
+
+def test_mistakes_and_other_peoples_files(report, capsys):
+    Path("out").mkdir()
+    assert (ddqn("report"), ddqn("report", "nowhere"), ddqn("report", "out")) == (2, 2, 2)
+    Path("out/runs.csv").write_text("mine")
+    assert ddqn("report", made_up("run", 1), "output=out") == 2
+    assert contents(Path("out")) == {"runs.csv": b"mine"}
+    shutil.rmtree("out")
+    assert report("run") == report("run")

@@ -1,0 +1,101 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ddqn_cli.compose import composer
+from ddqn_cli.config import differences
+from ddqn_cli.errors import UsageError
+from tests.support import FORK, ddqn, results, settings_for, train
+
+RECIPE = "# @package _global_\ndefaults: [quick, _self_]\n"
+BODY = "optim:\n  lr: 1e-4\nschedule:\n  frames: 1e6\nenv:\n  game: Breakout\n"
+TYPED = ["optim.lr=0.0001", "schedule.frames=1M", "env=breakout"]
+
+
+def read(overrides=(), **where):
+    with composer(overrides, **where) as config:
+        return config.job().settings
+
+
+def saved(name, text, encoding="utf-8", newline="\n"):
+    (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding, newline=newline)
+    return name
+
+
+@pytest.mark.parametrize(
+    "style", [{}, {"encoding": "utf-8-sig"}, {"newline": "\r\n"}], ids=["clean", "mark", "crlf"]
+)
+def test_a_file_works_as_it_was_saved_however_it_is_given(style):
+    wanted, folder = settings_for(*TYPED), "mes réglages, (1)"
+    recipe = saved(f"{folder}/recipe/mine.yml", RECIPE + BODY, **style)
+    assert read(["recipe=mine"], config_dir=folder) == wanted
+    assert read([f"recipe={recipe}"]) == wanted
+    assert read(config_name=saved(f"{folder}/été.yaml", BODY, **style)) == wanted
+    assert read(config_dir=folder, config_name="été") == wanted
+
+
+def test_a_recipe_needs_no_package_line_and_keys_may_be_dotted():
+    saved("recipe/mine.yaml", "defaults: [quick, _self_]\nagent.gamma: 0.5\nmodel:\n")
+    assert read(["recipe=mine"], config_dir=".") == settings_for("agent.gamma=0.5")
+
+
+def test_a_file_can_choose_groups_and_the_command_line_beats_it():
+    file = saved("my.yaml", "env: cartpole\noptim: sgd\nmodel:\n  hidden: [7]\nseed: 3\n")
+    typed = ["env=cartpole", "optim=sgd", "seed=3"]
+    assert read(config_name=file) == settings_for(*typed, "model.hidden=[7]")
+    assert read(["model=mlp", "seed=4"], config_name=file) == settings_for(
+        *typed, "model=mlp", "seed=4"
+    )
+
+
+def test_a_runs_config_repeats_it(straight):
+    config = straight / "config.yaml"
+    assert ddqn("train", "--config-name", config, "run.dir=again") == 0
+    assert results(Path("again")) == results(straight)
+    same = read(config_dir=str(straight), config_name="config")
+    assert read([f"recipe={config}"]) == same
+    other = read(["env=breakout"], config_name=str(config))
+    assert differences(same, other) == {"env.game": ("pong", "breakout")}
+
+
+def test_a_runs_config_imports_only_with_trust():
+    config = str(train(Path("run"), "schedule.frames=400", base=FORK) / "config.yaml")
+    with pytest.raises(UsageError, match="trust=true"):
+        read(config_name=config)
+    assert read(["trust=true"], config_name=config) == read(
+        config_name=shutil.copy(config, "my-copy.yaml")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("agent:\n  gama: 0.9\n", "Did you mean agent.gamma?"),
+        ("agent:\n  gamma: 0,9\n", "agent.gamma=0,9"),
+        ("agent:\n\tgamma: 0.9\n", "line 2"),
+        ("seed: 1\nseed: 2\n", "line 2: found duplicate key"),
+        ("- seed\n", "holds a list"),
+        ("seed=1\n", "seed=1"),
+        ("seed: ${sede}\n", "sede"),
+        ("defaults: [mine, _self_]\n", "mine"),
+        ("#" * 200_000, "100,000 bytes"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_names_the_file_and_the_cause(text, words):
+    saved("recipe/mine.yaml", text)
+    for where in ({"config_name": "recipe/mine.yaml"}, {"config_dir": "."}):
+        with pytest.raises(UsageError) as error:
+            read(["recipe=mine"] * ("config_dir" in where), **where)
+        assert words in str(error.value)
+        assert "mine.yaml" in str(error.value)
+
+
+def test_a_typed_mistake_is_not_blamed_on_a_file_and_utf_16_is_explained():
+    with pytest.raises(UsageError) as error:
+        read(["agent.gamma=2"], config_name=saved("my.yaml", "seed: 1\n"))
+    assert "my.yaml" not in str(error.value)
+    with pytest.raises(UsageError, match=r"my\.yaml is not UTF-8"):
+        read(config_name=saved("my.yaml", "seed: 1\n", "utf-16"))
