@@ -2,6 +2,8 @@
 
 scripts/benchmark [speed]    frames per second, where the time goes, and peak memory
 scripts/benchmark replay     a replay of 1M frames of 84x84: memory, saves and a resume (8 GB)
+scripts/benchmark sweep      two jobs in turn and through joblib; memory and files over many jobs
+scripts/benchmark report     a report on 300 made-up runs of 200M frames (1 GB of disk)
 
 Further key=value arguments go to every run, such as device=cuda.
 """
@@ -24,6 +26,7 @@ from typing import Any
 
 import psutil
 
+import benchmark_sweeps
 from ddqn_cli import cli, hardware
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
@@ -177,13 +180,17 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="speed runs for each row")
     parser.add_argument("--capacity", type=int, default=1_000_000, help="for `replay`")
     flags = parser.parse_intermixed_args()
-    extra = [word for word in flags.words if word not in ("speed", "replay")]
+    extra = [word for word in flags.words if word not in ("speed", "replay", "sweep", "report")]
 
     found = hardware.describe(hardware.choose_runtime("auto", "auto", "auto"))
     print(*found["hardware"].values(), f"{hardware.usable_cores()} cores", sep=", ")
     print(*(f"{name} {version}" for name, version in found["packages"].items()), sep=", ")
     if "replay" in flags.words:
         replay(extra, flags.capacity)
+    elif "sweep" in flags.words:
+        benchmark_sweeps.sweep(extra, flags.repeats)
+    elif "report" in flags.words:
+        benchmark_sweeps.report()
     else:
         speed(extra, flags.seconds, flags.repeats)
 

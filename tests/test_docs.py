@@ -1,8 +1,11 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from ddqn_cli.compose import composer
 from ddqn_cli.config import Settings
+from ddqn_cli.reports import sheets
 from ddqn_cli.runs.metrics import COLUMNS
 from ddqn_cli.schema import keys_of
 
@@ -18,15 +21,15 @@ def test_every_key_has_a_row_and_every_row_a_key():
     }
 
 
-def test_every_column_is_described():
-    text = (DOCS / "formats.md").read_text()
-    assert [name for names in COLUMNS.values() for name in names if f"`{name}`" not in text] == []
+@pytest.mark.parametrize(("page", "tables"), [("formats", COLUMNS), ("reports", sheets.COLUMNS)])
+def test_every_column_is_described(page, tables):
+    text = (DOCS / f"{page}.md").read_text()
+    assert [name for names in tables.values() for name in names if f"`{name}`" not in text] == []
 
 
-def test_the_example_recipe_works():
+def test_the_example_file_works():
     (example,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "settings.md").read_text(), re.S)
-    Path("mine/recipe").mkdir(parents=True)
-    Path("mine/recipe/patient.yaml").write_text(example)
-    with composer(["recipe=patient"], config_dir="mine") as config:
+    Path("patient.yaml").write_text(example)
+    with composer([], config_name="patient.yaml") as config:
         settings = config.job().settings
     assert (settings.agent.gamma, settings.agent.dueling) == (((0, 0.997),), True)
