@@ -263,7 +263,9 @@ def _explained() -> Iterator[None]:
             "given by --config-dir."
         ) from None
     except RecursionError:
-        raise UsageError("A config lists itself in its defaults. Give it a name of its own.") from None
+        raise UsageError(
+            "A config lists itself in its defaults. Give it a name of its own."
+        ) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         if key := re.match(r"Could not override '([^']*)'", str(error)):
             raise UsageError(unknown_key(key[1], TRAIN_KEYS)) from None

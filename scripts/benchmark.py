@@ -24,9 +24,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import benchmark_sweeps
 import psutil
 
-import benchmark_sweeps
 from ddqn_cli import cli, hardware
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner

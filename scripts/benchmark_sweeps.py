@@ -64,7 +64,9 @@ def report() -> None:
             record = RunRecord(settings=job.settings, typed=job.typed, status="finished")
             write_record(run, record)
             for table, rows in zip(COLUMNS, (GAMES, LOG_ROWS, EVALUATIONS), strict=True):
-                if table == "metrics" and (earlier := next(Path(folder).glob("*/metrics.csv"), None)):
+                if table == "metrics" and (
+                    earlier := next(Path(folder).glob("*/metrics.csv"), None)
+                ):
                     (run / "metrics.csv").hardlink_to(earlier)
                     continue
                 frames = np.linspace(FRAMES / rows, FRAMES, rows)

@@ -19,6 +19,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from check_resume import compare
+
 from ddqn_cli.runs.directory import is_run, read_record
 
 SBATCH = Path(__file__).parents[1] / "docs/examples/train.sbatch"
@@ -125,7 +126,10 @@ def torment(sweep: Path) -> None:
 
         def training() -> bool:
             rows = [(each / "metrics.csv").read_text().splitlines() for each in runs]
-            return all(len(x) > 1 and int(x[-1].split(",")[0]) > at for x, at in zip(rows, saved, strict=True))
+            return all(
+                len(x) > 1 and int(x[-1].split(",")[0]) > at
+                for x, at in zip(rows, saved, strict=True)
+            )
 
         before, earlier = min(restarts()), [read_record(each).frames for each in runs]
         if command:
@@ -170,7 +174,9 @@ def check(folder: Path) -> bool:
             status = waiting.wait(120)
         problems = [f"the sweep's exit status is {status}"] * bool(status)
         problems += differences(Path("submitit"))
-        print(f"  {'; '.join(problems) or 'identical to the local sweep'}\n{SBATCH.name}", flush=True)
+        print(
+            f"  {'; '.join(problems) or 'identical to the local sweep'}\n{SBATCH.name}", flush=True
+        )
 
         Path("slow").touch()
         run("sbatch", "--array=0-1", "--time=1", "--signal=B:USR2@20", SBATCH, "plain", *SETTINGS)
@@ -186,7 +192,9 @@ def main() -> None:
     )
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     flags = parser.parse_args()
-    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged", "ip"))):
+    if os.geteuid() or not all(
+        map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged", "ip"))
+    ):
         parser.error("this needs root and Slurm's packages: see --help")
     if not flags.isolated:
         os.execvp("unshare", ["unshare", "--net", sys.executable, __file__, "--isolated"])

@@ -13,14 +13,14 @@ from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.saved_spaces import pack_space, unpack_space
 from ddqn_cli.api.senses import Senses
 from ddqn_cli.commands.warm_start import load_weights
-from ddqn_cli.compose import applied, composer
+from ddqn_cli.compose import composer
 from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import choose_runtime
 from ddqn_cli.learning import Counters, learn
-from ddqn_cli.overrides import split
+from ddqn_cli.overrides import applied, split
 from ddqn_cli.records import Array, State, Transitions
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs import chunks

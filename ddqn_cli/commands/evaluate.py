@@ -63,8 +63,9 @@ def _play_once(path: Path, asked: EvaluateSettings, terminal: Terminal) -> State
     match = Match(weights, asked, terminal)
     which = f"the run's {asked.weights} weights, " if weights.path.parent.parent == path else ""
     terminal.say(
-        f"Playing {match.game} with {which}{weights.path}, after {weights.frames:,} frames.\n{match}"
+        f"Playing {match.game} with {which}{weights.path}, after {weights.frames:,} frames."
     )
+    terminal.say(str(match))
     with stop_on_signals() as stop:
         result = match.play(weights, stop)
 

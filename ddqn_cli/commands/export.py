@@ -33,6 +33,6 @@ def export(path: Path, overrides: Sequence[str] = ()) -> None:
     write_atomically(output, data)
     terminal.say(
         f"Wrote {output} ({format_bytes(len(data))}) from {weights.path}, after {weights.frames:,} "
-        f"frames.\nIt takes `{INPUT}` and gives `{OUTPUTS[0]}` and `{OUTPUTS[1]}`. Its metadata has "
-        "the preprocessing and the actions."
+        f"frames.\nIt takes `{INPUT}` and gives `{OUTPUTS[0]}` and `{OUTPUTS[1]}`. Its metadata "
+        "has the preprocessing and the actions."
     )

@@ -32,7 +32,8 @@ def _stop_when_input_closes() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+    run = Path(sys.argv[1])
     try:
-        sys.exit(run_job(Ticket(Path(sys.argv[1]), sys.argv[2])).status)
+        sys.exit(run_job(Ticket(run.parent, run.name)).status)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

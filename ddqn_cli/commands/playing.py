@@ -29,7 +29,9 @@ class Match:
         check_same_view(weights.env, env, "env")
         self._env, self._asked, self._terminal = env.rewarded_like(weights.env), asked, terminal
         self._epsilon = weights.eval_epsilon if asked.epsilon is None else asked.epsilon
-        self._count = min(env.num_envs if "num_envs" in asked.env else asked.num_envs, asked.episodes)
+        self._count = min(
+            env.num_envs if "num_envs" in asked.env else asked.num_envs, asked.episodes
+        )
         # Beside a live run, more threads would take its cores.
         threads = 1 if asked.follow and asked.threads == "auto" else asked.threads
         self._runtime = choose_runtime(asked.device, "fp32", threads)
@@ -90,6 +92,8 @@ class Match:
             if asked.render:
                 lane.watch(stack.enter_context(closing(Window(self.game, paced=True))).on_frame)
             if asked.video:
-                recorder = Recorder(Path(asked.video), self._task.actions if asked.q_values else None)
+                recorder = Recorder(
+                    Path(asked.video), self._task.actions if asked.q_values else None
+                )
                 lane.watch(stack.enter_context(closing(recorder)).on_frame)
             yield recorder

@@ -40,7 +40,9 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
             launch(composer, plan, folder, sharing)
         except KeyboardInterrupt:
             if plan.launcher == "submitit":
-                terminal.say("The jobs that were submitted go on, unless you end them with scancel.")
+                terminal.say(
+                    "The jobs that were submitted go on, unless you end them with scancel."
+                )
             terminal.say(f"To continue the whole sweep:\n  {again}")
             raise
         tickets = Ticket.all_of(folder)
@@ -86,7 +88,9 @@ def _raise_failures(tickets: Sequence[Ticket], again: str) -> None:
         return
     lines = [f"{len(failed)} of {counted(len(tickets), 'job')} did not finish:"]
     for name, outcome in failed.items():
-        lines.append(f"  {name}: {outcome.message.splitlines()[0] if outcome else 'It was stopped.'}")
+        lines.append(
+            f"  {name}: {outcome.message.splitlines()[0] if outcome else 'It was stopped.'}"
+        )
     lines.append(f"To try those again:\n  {again}")
     mistaken = all(each and each.status == UsageError.exit_status for each in failed.values())
     raise (UsageError if mistaken else DdqnError)("\n".join(lines))

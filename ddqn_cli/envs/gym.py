@@ -25,7 +25,9 @@ class GymGame:
         self.env = env = make_task(settings.name, settings.kwargs)
         if watched and "rgb_array" in env.metadata.get("render_modes", ()):
             env.close()
-            self.env = env = make_task(settings.name, settings.kwargs | {"render_mode": "rgb_array"})
+            self.env = env = make_task(
+                settings.name, settings.kwargs | {"render_mode": "rgb_array"}
+            )
         self.rate = float(env.metadata.get("render_fps") or 10)
         weakref.finalize(self, env.close)
         self._actions = actions_of(env.action_space)

@@ -48,14 +48,16 @@ def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
     keys += sorted({key for alike in twins.values() for key in _differing(alike)})
 
     settings: dict[tuple[str, ...], Setting] = {}
-    repeats = []
+    repeats: list[Run] = []
     for run, own in zip(runs, values, strict=True):
         identity = _among(own, keys)
         setting = settings.setdefault(identity, Setting(dict(zip(keys, identity, strict=True))))
         seeds = setting.runs.setdefault(run.game, [])
         (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
     _name(list(settings.values()), keys)
-    return sorted(settings.values(), key=lambda each: [*map(in_order, each.named.values())]), repeats
+    return sorted(
+        settings.values(), key=lambda each: [*map(in_order, each.named.values())]
+    ), repeats
 
 
 def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
@@ -94,10 +96,13 @@ def _differing(table: Sequence[Values]) -> list[str]:
 
 def _values_of(run: Run) -> Values:
     record = run.record
-    flat: Mapping[str, Any] = flatten(record.settings.model_dump(mode="json")) | {
-        "precision": record.runtime.get("precision"),  # `auto` is no value of its own
-        **{f"code of {path}": digest[:8] for path, digest in record.code.items()},
-    }
+    flat: Mapping[str, Any] = (
+        flatten(record.settings.model_dump(mode="json"))
+        | {
+            "precision": record.runtime.get("precision"),  # `auto` is no value of its own
+            **{f"code of {path}": digest[:8] for path, digest in record.code.items()},
+        }
+    )
     return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_SETTING}
 
 

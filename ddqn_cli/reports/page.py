@@ -25,7 +25,9 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
             effects=tables.effects_table(study),
             settings=[tables.settings_table(part) for part in study.comparisons],
             runs=tables.runs_table(study),
-            plots={plot.name: (plot.caption, base64.b64encode(plot.png).decode()) for plot in plots},
+            plots={
+                plot.name: (plot.caption, base64.b64encode(plot.png).decode()) for plot in plots
+            },
         )
         .encode(errors="backslashreplace")
     )

@@ -97,14 +97,16 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
 
 
 def _best_settings(study: Study) -> dict[str, list[Setting]]:
-    """For each game. They are the same for all the games that are compared, as their colours are."""
-    drawn = {}
+    """For each game. Games that are compared have the same ones, in the same colours."""
+    drawn: dict[str, list[Setting]] = {}
     for part in study.comparisons:
         ranks = {
-            each: [result.rank for result in part.results if result.setting is each] or [np.inf]
+            each: [result.rank for result in part.results if result.setting is each]
             for each in part.settings
         }
-        best = sorted(part.settings, key=lambda each: np.mean(ranks[each]))[: len(_COLORS)]
+        best = sorted(part.settings, key=lambda each: np.mean(ranks[each] or np.inf))[
+            : len(_COLORS)
+        ]
         drawn |= {game: [each for each in part.settings if each in best] for game in part.games}
     return drawn
 
@@ -162,7 +164,9 @@ def _scores(study: Study) -> Figure | None:
     rows = [(each.setting.label, each.estimate) for each in study.overall][:_MOST_ROWS]
     for key, label in (("dqn", "DQN"), ("double_dqn", "Double DQN")):
         theirs = [human_normalized(game, (published_scores(game) or {})[key]) for game in games]
-        rows.append((f"published {label}, 200M frames", Estimate(float(scores.iqm(np.array(theirs))))))
+        rows.append(
+            (f"published {label}, 200M frames", Estimate(float(scores.iqm(np.array(theirs)))))
+        )
     figure = Figure(figsize=(8, 0.9 + 0.34 * len(rows)), layout="constrained")
     _intervals(axes := figure.subplots(), rows, ours=len(rows) - 2)
     axes.xaxis.set_major_formatter(PercentFormatter(1))

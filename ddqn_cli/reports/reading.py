@@ -132,4 +132,6 @@ def _condensed(games: Columns) -> Columns:
     points = int(np.clip(len(frames) // _FEWEST_GAMES, min(len(frames), 10), _POINTS))
     stretch = np.ceil(frames * points / max(frames[-1], 1)).astype(int)
     counts = np.bincount(stretch)
-    return {key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in games.items()}
+    return {
+        key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in games.items()
+    }

@@ -61,10 +61,14 @@ class Comparison:
         scopes = []
         for game in self.games:
             scored = ((each, _scored(each, [game])) for each in self.settings)
-            strata = {each: [np.array([run.score for run in runs])] for each, runs in scored if runs}
+            strata = {
+                each: [np.array([run.score for run in runs])] for each, runs in scored if runs
+            }
             scopes.append(Scope(game, scores.mean, strata))
         if self.shared_games:
-            strata = {s: [_normalized(s, game) for game in self.shared_games] for s in self.settings}
+            strata = {
+                s: [_normalized(s, game) for game in self.shared_games] for s in self.settings
+            }
             scopes.append(Scope(OVERALL, scores.iqm, strata))
         return scopes
 
@@ -117,7 +121,7 @@ def _normalized(setting: Setting, game: str) -> Array:
 
 
 def _effects(scope: Scope, key: str) -> Iterator[Effect]:
-    """Each value of `key` against its first, over the other keys' values that both were run with."""
+    """Each value of `key` against its first, where the other keys have the same values."""
     tried: dict[str, dict[tuple[str, ...], Setting]] = defaultdict(dict)
     for setting in scope.strata:
         others = tuple(value for other, value in setting.named.items() if other != key)

@@ -51,4 +51,6 @@ def own_curve(run: Path, record: RunRecord) -> list[State]:
         for curve in map(read_curve, sorted((run / FOLDER).glob("*.json")))
         if curve["run"] == record.id and rules.items() <= curve["protocol"].items()
     ]
-    return max(curves, key=lambda points: [len(points), *(p["episodes"] for p in points)], default=[])
+    return max(
+        curves, key=lambda points: [len(points), *(p["episodes"] for p in points)], default=[]
+    )

@@ -32,7 +32,7 @@ def _note_signals() -> None:
 
 def _supervise(ticket: Ticket, variables: Mapping[str, str], stopping: Callable[[], bool]) -> None:
     """Run the job until it ends or has been stopped. Closing its input asks it to save and stop."""
-    command = [sys.executable, "-P", "-m", "ddqn_cli.commands.job", ticket.sweep, ticket.name]
+    command = [sys.executable, "-P", "-m", "ddqn_cli.commands.job", str(ticket.run)]
     with (
         ticket.file("log").open("ab") as log,
         subprocess.Popen(

@@ -44,7 +44,9 @@ class Ticket(NamedTuple):
 
     def job(self) -> Job:
         content = json.loads(self.file("job").read_bytes())
-        return Job(**content | {"settings": parse_settings(content["settings"]), "folder": self.run})
+        return Job(
+            **content | {"settings": parse_settings(content["settings"]), "folder": self.run}
+        )
 
     def close(self, outcome: Outcome) -> None:
         write_atomically(self.file("outcome"), json.dumps(outcome).encode())

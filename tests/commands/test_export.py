@@ -40,7 +40,9 @@ def test_every_head_gives_the_values_that_it_gave(keys):
 
 def test_a_users_task_and_network(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
-    run = train(Path("run"), *BRIEF, "env.id=tests.tasks:Noise", "model.path=network:Gated", base=GYM)
+    run = train(
+        Path("run"), *BRIEF, "env.id=tests.tasks:Noise", "model.path=network:Gated", base=GYM
+    )
     assert ddqn("export", run, "output=p.onnx") == 2
     session, obs = exported(run), np.array([[1, -2, 3]], np.float32)
     (values,) = session.run(["q_values"], {"observation": obs})

@@ -20,7 +20,9 @@ def made_up(name, score, *overrides, **fields):
     frames = job.settings.schedule.frames
     fields = {"status": "finished", "frames": frames, "score": score, **fields}
     (run := Path(name)).mkdir(parents=True)
-    write_record(run, RunRecord(settings=job.settings, recipe=job.recipe, typed=job.typed, **fields))
+    write_record(
+        run, RunRecord(settings=job.settings, recipe=job.recipe, typed=job.typed, **fields)
+    )
     rows = {
         "episodes": [{"frames": frames * i // 4, "score": i, "seconds": i} for i in range(1, 5)],
         "evaluations": [{"frames": frames, "seconds": 5, "mean": score}],

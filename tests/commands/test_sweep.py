@@ -19,7 +19,9 @@ ROOT = str(Path(__file__).parents[2])
 TINY = [*FORK, "schedule.frames=600", "schedule.warmup=200"]
 
 
-def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(straight, stop_at, capsys):
+def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(
+    straight, stop_at, capsys
+):
     folder = Path("a sweep, é=${x}")
     sweep = ["train", "seed=1,0", "--multirun", *HARD, f"run.dir={folder}"]
     stop_at(500, *sweep)
