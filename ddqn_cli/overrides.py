@@ -91,7 +91,7 @@ def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
     """The overrides of `keys` as a name that any file system takes."""
     pairs = dict(map(split, overrides))
     words = [f"{key}={_AS_TYPED.get(pairs[key], pairs[key])}" for key in keys if key in pairs]
-    name = quote(",".join(words), safe="=,+[]")
+    name = quote(re.sub(r"\\(.)", r"\1", ",".join(words)), safe="=,+[]")  # less Hydra's escapes
     if len(name) > _LONGEST_NAME:
         return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     return name or "job"

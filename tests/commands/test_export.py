@@ -51,10 +51,10 @@ def test_a_users_task_and_network(monkeypatch):
 
 
 def test_gymnasiums_own_wrappers_give_the_score_of_evaluate():
-    keys = ["env=assault", "env.noop_max=0", "env.max_episode_frames=3000", "schedule.frames=800"]
+    keys = ["env=ms_pacman", "env.noop_max=0", "env.max_episode_frames=3000", "schedule.frames=800"]
     run = train(Path("run"), *keys, "eval.every=0", base=SMOKE)
     about = exported(run).get_modelmeta().custom_metadata_map
-    assert json.loads(about["action_meanings"])[:2] == ["NOOP", "FIRE"]
+    assert json.loads(about["action_meanings"])[:2] == ["NOOP", "UP"]
     assert json.loads(about["preprocessing"])["shape"] == [4, 42, 42]
     theirs = subprocess.check_output([sys.executable, EXAMPLES / "play_onnx.py", "to/p é.onnx"])
     (ours,) = evaluate(run, "episodes=1 epsilon=0 threads=1")["scores"]

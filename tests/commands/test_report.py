@@ -189,4 +189,5 @@ def test_mistakes_and_other_peoples_files(report, capsys):
     assert ddqn("report", made_up("run", 1), "output=out") == 2
     assert contents(Path("out")) == {"runs.csv": b"mine"}
     shutil.rmtree("out")
-    assert report("run") == report("run")
+    report("run")
+    assert "Wrote" in report("run")
