@@ -53,6 +53,7 @@ class Plan(NamedTuple):
     most_at_once: int
     launcher: str  # basic, joblib, submitit or other
     launcher_keys: dict[str, Any]
+    earlier_names: dict[str, str]  # of the jobs whose folders were made under another
 
 
 class Composer:
@@ -62,12 +63,13 @@ class Composer:
         self._hydra, self._name = hydra, "train"
         keys = dict(map(typed.split, overrides))
         self._typed, trust = list(keys), keys.get("trust", "").lower() == "true"
+        self._repeats_run = bool(settings_file and user_configs.belongs_to_run(settings_file))
         if settings_file:
             self._name = user_configs.PRIMARY
             choices = user_configs.store_primary(settings_file, keys, trust)
             overrides = [*(f"{group}={option}" for group, option in choices.items()), *overrides]
         options = hydra.config_loader.get_group_options("env")
-        overrides = typed.with_implied(typed.with_task(overrides))
+        overrides = typed.with_task(overrides)
         self._overrides = [
             typed.for_hydra(self._with_recipe_files(text, trust), options) for text in overrides
         ]
@@ -75,7 +77,7 @@ class Composer:
 
     def _with_recipe_files(self, override: str, trust: bool) -> str:
         key, value = typed.split(override)
-        if key != "recipe" or not value.endswith(user_configs.SUFFIXES):
+        if key != "recipe" or not value.lower().endswith(user_configs.SUFFIXES):
             return override
         names = []
         for word in [value] if Path(value).is_file() else value.split(","):
@@ -101,9 +103,10 @@ class Composer:
         return self._job(self._overrides, view)
 
     def _job(self, overrides: Sequence[str], view: str | None = None) -> Job:
-        config = self._compose(overrides, RunMode.RUN)
+        config = self._compose(typed.with_implied(overrides), RunMode.RUN)
         with self._blaming():
-            return job_of(config, config.hydra.runtime.choices, overrides, view)
+            job = job_of(config, config.hydra.runtime.choices, overrides, view)
+        return job._replace(recipe=None) if self._repeats_run else job
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         with self._blaming(), _explained():
@@ -128,24 +131,31 @@ class Composer:
         jobs = {typed.name_for(overrides, swept): self._job(overrides) for overrides in grid}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
             raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
+        if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
+            self._overrides.append("hydra.sweeper.direction=maximize")  # Optuna's is to minimise
         launcher = re.search("basic|joblib|submitit|$", hydra.launcher._target_)
         assert launcher is not None
         keys = {str(key): value for key, value in hydra.launcher.items_ex(resolve=False)}
         at_once = hydra.sweeper.get("n_jobs", _MOST_JOBS) if searches else len(jobs)
-        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys)
+        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys, {})
 
     def sweep(
         self, folder: Path, task: Callable[[DictConfig], object], launcher_keys: Mapping[str, Any]
     ) -> None:
         """Hand the sweep to Hydra's sweeper and launcher. The task makes each job's folder."""
-        overrides = [*self._overrides, f"hydra.sweep.dir={typed.literal(folder)}"]
+        overrides = [
+            *typed.with_implied(self._overrides),
+            f"hydra.sweep.dir={typed.literal(folder)}",
+        ]
         overrides += ["hydra.sweep.subdir=.", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
         overrides += [f"hydra.launcher.{key}={value}" for key, value in launcher_keys.items()]
         self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
 
     def show_config(self, kind: str, package: str | None, resolve: bool) -> None:
         self._job(self._overrides)
-        self._hydra.show_cfg(self._name, self._overrides, kind, package, resolve)
+        self._hydra.show_cfg(
+            self._name, typed.with_implied(self._overrides), kind, package, resolve
+        )
 
     def show_info(self, kind: str) -> None:
         with _explained():
@@ -204,7 +214,7 @@ def composer(
     callers, hydra.hydra = hydra.hydra, None  # a program that calls us may use Hydra itself
     stored = store.repo
     store.repo = {key: copy.copy(entry) for key, entry in stored.items()}
-    user_configs.UserSource.keys_read.clear()
+    user_configs.FilesRead().clear()
     try:
         for game in all_games():
             store.store(group="env", name=game, node={"game": game})

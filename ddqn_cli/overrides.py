@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -33,17 +34,22 @@ def split(override: str) -> tuple[str, str]:
     return key.lstrip("+~"), value
 
 
-def with_implied(overrides: Sequence[str]) -> list[str]:
-    """The overrides, and those that go without saying."""
-    typed, implied = dict(map(split, overrides)), {}
+def implied(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that go without saying, for those that were typed or written in a file."""
+    more: dict[str, Any] = {}
     for key, other in _OTHER_LENGTH.items():  # an evaluation lasts for one or for the other
-        if typed.get(key, "0") != "0":
-            implied[other] = "0"
-    if typed.get("optim.lr", "").startswith("["):  # a recipe's decay must not bend a typed curve
-        implied["optim.lr_factor"] = "1"
-    if any(key.startswith("schedule.epsilon.") for key in typed):  # or a recipe's curve would win
-        implied["schedule.epsilon.points"] = "null"
-    return [*overrides, *(f"{key}={text}" for key, text in implied.items() if key not in typed)]
+        if str(given.get(key, 0)) != "0":
+            more[other] = 0
+    if str(given.get("optim.lr")).startswith("["):  # a recipe's decay must not bend a given curve
+        more["optim.lr_factor"] = 1
+    if any(key.startswith("schedule.epsilon.") for key in given):  # or a recipe's curve would win
+        more["schedule.epsilon.points"] = None
+    return {key: value for key, value in more.items() if key not in given}
+
+
+def with_implied(overrides: Sequence[str]) -> list[str]:
+    more = implied(dict(map(split, overrides)))
+    return [*overrides, *(f"{key}={json.dumps(value)}" for key, value in more.items())]
 
 
 def with_task(overrides: Sequence[str]) -> list[str]:

@@ -1,34 +1,46 @@
 """Users' YAML files, read as people save them, and put where Hydra finds them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_store import ConfigStore
+from hydra.core.singleton import Singleton
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config import parse_settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.errors import UsageError
-from ddqn_cli.overrides import GROUPS, uninterpolated
-from ddqn_cli.schema import flatten
+from ddqn_cli.overrides import GROUPS, applied, implied, uninterpolated
 
 SUFFIXES = (".yaml", ".yml")
 PRIMARY = "own_settings"  # the name under which Hydra knows a file given by --config-name
 _LARGEST_FILE = 100_000
+_GROUPS = (*GROUPS, "launcher")
+_SECTIONS = (*_GROUPS, "agent", "eval", "checkpoint", "log", "init")
+_NOT_DECIMAL = re.compile(r"0[0-7]*[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+")  # octal, and base 60
 # What a group that is chosen on the command line takes from a file. Other groups take all.
 _CHOSEN_WITH = {"env": ("game", "id", "kwargs", "view"), "buffer": ("sampler",)}
 
 
-class UserSource(FileConfigSource):
-    """The folder of --config-dir. Hydra makes the instances, so the class keeps what was read."""
+class FilesRead(metaclass=Singleton):
+    """Each file as it first was. Hydra sends its singletons along to wherever a job is composed."""
 
-    keys_read: ClassVar[dict[Path, set[str]]] = {}
+    def __init__(self) -> None:
+        self.texts: dict[Path, str] = {}
+        self.keys: dict[Path, set[str]] = {}
+
+    def clear(self) -> None:
+        self.texts, self.keys = {}, {}
+
+
+class UserSource(FileConfigSource):
+    """The folder of --config-dir."""
 
     @staticmethod
     def scheme() -> str:
@@ -43,17 +55,21 @@ class UserSource(FileConfigSource):
         header = self._get_header_dict(_text_of(file))
         if group == "recipe":
             header["package"] = "_global_"
-        content = _read(file, within="" if header["package"] == "_global_" else group)
-        if group == "recipe":
-            _check_recipe(file, content)
+        content, choices = _read(file, within="" if header["package"] == "_global_" else group)
+        _refuse_choices(file, choices)
         source = f"{self.scheme()}://{self.path}"
         return ConfigResult(self.provider, source, OmegaConf.create(content), header)
 
 
 def find_yaml(path: Path) -> Path | None:
     """The file that `path` means, with or without its suffix."""
-    candidates = [path] if path.suffix in SUFFIXES else [Path(f"{path}{end}") for end in SUFFIXES]
-    return next((file for file in candidates if file.is_file()), None)
+    named = path.suffix.lower() in SUFFIXES
+    candidates = [path] if named else [Path(f"{path}{suffix}") for suffix in SUFFIXES]
+    return next((file for file in candidates if file in FilesRead().texts or file.is_file()), None)
+
+
+def belongs_to_run(file: Path) -> bool:
+    return file.name == "config.yaml" and file.with_name("run.json").exists()
 
 
 def store_recipe(file: Path, taken: Collection[str], trust: bool) -> str:
@@ -61,18 +77,22 @@ def store_recipe(file: Path, taken: Collection[str], trust: bool) -> str:
     name = re.sub(r"\W+", "_", file.stem, flags=re.ASCII)
     while name in taken:
         name = f"own_{name}"
-    _check_recipe(file, content := _read_lone(file, trust))
+    content, choices = _read_lone(file, trust)
+    _refuse_choices(file, choices)
     ConfigStore.instance().store(name, content, group="recipe", package="_global_")
     return name
 
 
 def store_primary(file: Path, typed: Collection[str], trust: bool) -> dict[str, str]:
     """Make a file the config PRIMARY, below the typed groups. Returns the choices that it makes."""
-    content = _read_lone(file, trust)
-    choices = {key: content.pop(key) for key in GROUPS if isinstance(content.get(key), str)}
+    content, choices = _read_lone(file, trust)
     if isinstance(env := content.get("env"), dict) and env.get("id") and "game" not in env:
-        choices["env"] = "gym"
-    for group in set(typed) & set(GROUPS):
+        choices.setdefault("env", "gym")
+    if belongs_to_run(file) and "recipe" in typed:
+        raise UsageError(f"{file} sets every key, so recipe= would change nothing. Leave one out.")
+    if belongs_to_run(file) and "model" in typed:
+        del content["env"]["screen_size"]  # it came with the run's model
+    for group in set(typed) & set(_GROUPS):
         choices.pop(group, None)
         if isinstance(section := content.get(group), dict):
             for key in _CHOSEN_WITH.get(group, tuple(section)):
@@ -87,19 +107,19 @@ def blame(message: str, typed: Iterable[str]) -> str:
     def concerns(keys: Iterable[str]) -> bool:
         return any(re.search(rf"(?<![\w.]){re.escape(key)}(=|:|\.\s)", message) for key in keys)
 
-    files = [file for file, keys in UserSource.keys_read.items() if concerns(keys - set(typed))]
+    files = [file for file, keys in FilesRead().keys.items() if concerns(keys - set(typed))]
     if not files and not concerns(typed):
-        files = list(UserSource.keys_read)
+        files = list(FilesRead().keys)
     return f"\nSee {', '.join(map(str, files))}." if files else ""
 
 
-def _read_lone(file: Path, trust: bool) -> dict[str, Any]:
-    content = _read(file)
-    if not (file.name == "config.yaml" and file.with_name("run.json").exists()):
-        return content
+def _read_lone(file: Path, trust: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    content, choices = _read(file)
+    if not belongs_to_run(file):
+        return content, choices
     # A run folder may have been downloaded: it holds plain settings, and no orders for Hydra.
-    check_trusted(parse_settings(content).imports, file, trust)
-    return _plain(content)
+    check_trusted(parse_settings(content | choices).imports, file, trust)
+    return _plain(content), {}
 
 
 def _plain(value: Any) -> Any:
@@ -111,32 +131,59 @@ def _plain(value: Any) -> Any:
 
 
 def _text_of(file: Path) -> str:
-    if file.stat().st_size > _LARGEST_FILE:
-        raise UsageError(f"{file} is over {_LARGEST_FILE:,} bytes, which no file of settings is.")
-    try:
-        return file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    if file not in (texts := FilesRead().texts):
+        if file.stat().st_size > _LARGEST_FILE:
+            raise UsageError(f"{file} is over {_LARGEST_FILE:,} bytes: too much for settings.")
+        try:
+            texts[file] = file.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    return texts[file]
 
 
-def _read(file: Path, within: str = "") -> dict[str, Any]:
-    """The settings in a file, which stand under the key `within`. A dotted key is nested."""
+def _read(file: Path, within: str = "") -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings in a file, which stand under the key `within`, and the groups it chooses."""
+    values: dict[str, Any] = {}
+    for key, value in _leaves(_load(file)):
+        if key in values:
+            raise UsageError(f"{file} sets {key} twice. Remove one.")
+        values[key] = value
+    choices = {}
+    if not within:
+        choices = {key: values.pop(key) for key in _GROUPS if isinstance(values.get(key), str)}
+        # A section whose keys are all commented out changes nothing.
+        values = {key: x for key, x in values.items() if x is not None or key not in _SECTIONS}
+        values |= implied(values)
+    keys = [f"{within}.{key}".lstrip(".") for key in values]
+    FilesRead().keys[file] = {k.rsplit(".", n)[0] for k in keys for n in range(k.count(".") + 1)}
+    return applied(values, {}), choices
+
+
+def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted key, however much of that the file has nested."""
+    for key, value in tree.items():
+        if isinstance(value, dict) and value and not str(key).endswith(("kwargs", "params")):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _load(file: Path) -> Any:
+    if not (text := _text_of(file)).strip():
+        raise UsageError(f"{file} is empty. Write settings as `key: value`.")
     try:
-        written = OmegaConf.create(_text_of(file))
-        if not isinstance(written, DictConfig):
-            raise UsageError(f"{file} holds a list. Write settings as `key: value`.")
-        nested = OmegaConf.create()
-        for key, value in dict(OmegaConf.to_container(written) or {}).items():  # type: ignore[arg-type]
-            if value is not None or within or key not in (*GROUPS, "agent", "eval"):
-                OmegaConf.update(nested, str(key), value)
+        for token in (each for each in yaml.scan(text) if isinstance(each, yaml.ScalarToken)):
+            if token.plain and _NOT_DECIMAL.fullmatch(token.value):
+                raise UsageError(
+                    f"{file}, line {token.start_mark.line + 1}: YAML would read {token.value} as "
+                    f"{yaml.safe_load(token.value)}. Write a plain number, or put it in quotes."
+                )
+        written = OmegaConf.to_container(OmegaConf.create(text))
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError, ValueError) as error:
         raise UsageError(f"{file} cannot be read as YAML settings: {_cause(error)}") from None
-    content: Any = OmegaConf.to_container(nested)
-    leaves = flatten(content, f"{within}." if within else "")
-    UserSource.keys_read[file] = {
-        key.rsplit(".", cut)[0] for key in leaves for cut in range(key.count(".") + 1)
-    }
-    return content
+    if not isinstance(written, dict):
+        raise UsageError(f"{file} holds a list. Write settings as `key: value`.")
+    return written
 
 
 def _cause(error: Exception) -> str:
@@ -145,11 +192,10 @@ def _cause(error: Exception) -> str:
     return str(error).partition("\n")[0] or "write them as `key: value`."
 
 
-def _check_recipe(file: Path, content: dict[str, Any]) -> None:
-    for group in GROUPS:
-        if isinstance(option := content.get(group), str):
-            entry = option if group == "recipe" else f"/{group}/{option}"
-            raise UsageError(
-                f"{file} has `{group}: {option}`, but a recipe chooses in its first lines, as in "
-                f"`defaults: [{entry}, _self_]`. Or give this file with --config-name."
-            )
+def _refuse_choices(file: Path, choices: dict[str, str]) -> None:
+    for group, option in choices.items():
+        entry = option if group == "recipe" else f"/{group}/{option}"
+        raise UsageError(
+            f"{file} has `{group}: {option}`, but a recipe chooses in its first lines, as in "
+            f"`defaults: [{entry}, _self_]`. Or give this file with --config-name."
+        )

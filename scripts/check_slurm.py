@@ -168,7 +168,7 @@ def check(folder: Path) -> bool:
     with cluster(folder):
         print(f"launcher=slurm, under {run('sinfo', '--version')}", flush=True)
         Path("slow").touch()
-        limit = ["hydra.launcher.timeout_min=1", "hydra.launcher.signal_delay_s=20"]
+        limit = ["hydra.launcher.timeout_min=2", "hydra.launcher.signal_delay_s=20"]
         with started("sweep.log", *sweep, "launcher=slurm", *limit, "run.dir=submitit") as waiting:
             torment(Path("submitit"))
             status = waiting.wait(120)
@@ -179,7 +179,7 @@ def check(folder: Path) -> bool:
         )
 
         Path("slow").touch()
-        run("sbatch", "--array=0-1", "--time=1", "--signal=B:USR2@20", SBATCH, "plain", *SETTINGS)
+        run("sbatch", "--array=0-1", "--time=2", "--signal=B:USR2@20", SBATCH, "plain", *SETTINGS)
         torment(Path("plain"))
         more = differences(Path("plain"))
         print(f"  {'; '.join(more) or 'identical to the local sweep'}")

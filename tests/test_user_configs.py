@@ -50,6 +50,14 @@ def test_a_file_can_choose_groups_and_the_command_line_beats_it():
     )
 
 
+@pytest.mark.parametrize(
+    "typed", ["env=breakout env.sticky_prob=0.25", "optim.lr=0.1 optim=sgd", "eval.frames=9k"]
+)
+def test_a_command_line_copied_into_a_file_means_the_same(typed):
+    file = saved("my.YAML", typed.replace(" ", "\n").replace("=", ": "))
+    assert read(config_name=file) == settings_for(*typed.split())
+
+
 def test_a_runs_config_repeats_it(straight):
     config = straight / "config.yaml"
     assert ddqn("train", "--config-name", config, "run.dir=again") == 0
@@ -58,6 +66,8 @@ def test_a_runs_config_repeats_it(straight):
     assert read([f"recipe={config}"]) == same
     other = read(["env=breakout"], config_name=str(config))
     assert differences(same, other) == {"env.game": ("pong", "breakout")}
+    assert read(["model=nature"], config_name=str(config)).env.screen_size == 84
+    assert ddqn("train", "--config-name", config, "recipe=rainbow") == 2
 
 
 def test_a_runs_config_imports_only_with_trust():
@@ -76,6 +86,9 @@ def test_a_runs_config_imports_only_with_trust():
         ("agent:\n  gamma: 0,9\n", "agent.gamma=0,9"),
         ("agent:\n\tgamma: 0.9\n", "line 2"),
         ("seed: 1\nseed: 2\n", "line 2: found duplicate key"),
+        ("agent.gamma: 1\nagent: {gamma: 0}\n", "agent.gamma twice"),
+        ("seed: 010\n", "would read 010 as 8"),
+        ("", "is empty"),
         ("- seed\n", "holds a list"),
         ("seed=1\n", "seed=1"),
         ("seed: ${sede}\n", "sede"),

@@ -1,6 +1,7 @@
 """`ddqn evaluate RUN weights=all`, and `follow=true`: the score of each checkpoint's weights."""
 
 import hashlib
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,12 +69,14 @@ class _Curve:
             "code_changes": self._match.code_changes,
         }
         saved = read_curve(self.path) if self.path.exists() else {}
-        self.content["points"] = saved["points"] if self.content.items() <= saved.items() else []
+        same = all(saved.get(key) == self.content[key] for key in ("run", "code_changes"))
+        self.content["points"] = saved["points"] if same else []
         terminal.say(f"Playing {self._match.game} with each weights file of {run}\n{self._match}")
 
     def catch_up(self, stop: StopRequest) -> None:
         files = dict(sorted(numbered_weights(self._run).items()))
-        self._keep([point for point in self.content["points"] if point["frames"] in files])
+        newest = max(files, default=math.inf)  # a resume may have gone back; deleted ones stay
+        self._keep([point for point in self.content["points"] if point["frames"] <= newest])
         for frames, file in files.items():
             try:
                 if self._seen.get(file) != (written := file.stat().st_mtime_ns):

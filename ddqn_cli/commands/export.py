@@ -8,8 +8,8 @@ from ddqn_cli.build import load_network, make_lanes
 from ddqn_cli.commands.vetting import vet_code
 from ddqn_cli.config import OutputSettings
 from ddqn_cli.errors import UsageError
+from ddqn_cli.export import INPUT, OUTPUTS, to_onnx
 from ddqn_cli.overrides import applied, read_overrides
-from ddqn_cli.reports.onnx import INPUT, OUTPUTS, to_onnx
 from ddqn_cli.runs.directory import check_output
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.recovery import find_weights

@@ -2,13 +2,15 @@
 
 import gc
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from ddqn_cli.commands.job import run_job
 from ddqn_cli.compose import Composer, Plan
-from ddqn_cli.errors import UsageError
+from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.hardware import free_memory, usable_cores, visible_gpus
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
@@ -53,7 +55,8 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: SideBySide | N
 
     def hand_over(run: Callable[[Ticket], object], **launcher_keys: object) -> None:
         with suppress(JobError):
-            composer.sweep(folder, SweepTask(folder, plan.swept, run), launcher_keys)
+            task = SweepTask(folder, plan.swept, plan.searches, plan.earlier_names, run)
+            composer.sweep(folder, task, launcher_keys)
 
     if sharing:
         terminal.say(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")
@@ -72,11 +75,34 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: SideBySide | N
         hand_over(_InTurn(plan, terminal))
     elif plan.launcher == "submitit":
         requeues = plan.launcher_keys.get("max_num_timeout") == 0  # the plugin's default: never
-        with watching(folder, frames, lambda: None):
+        with watching(folder, frames, lambda: None), _submitit_explained():
             hand_over(on_slurm, **{"max_num_timeout": _MOST_REQUEUES} if requeues else {})
     else:
         with watching(folder, frames, lambda: None):
             hand_over(run_job)
+
+
+def check_slurm(plan: Plan) -> None:
+    if plan.launcher_keys["_target_"].endswith(".SlurmLauncher") and not shutil.which("srun"):
+        raise UsageError(
+            "There is no Slurm here: srun is not on the PATH. Type this on the cluster's login "
+            "node, or use launcher=joblib."
+        )
+
+
+@contextmanager
+def _submitit_explained() -> Iterator[None]:
+    from submitit.core.utils import FailedJobError, UncompletedJobError
+
+    try:
+        yield
+    except UncompletedJobError as error:
+        if isinstance(error, FailedJobError) and isinstance(error.__cause__, CalledProcessError):
+            raise UsageError(f"Slurm refused the jobs. Change hydra.launcher.*.\n{error}") from None
+        raise DdqnError(
+            f"{str(error).splitlines()[0]} The logs are in the sweep's .submitit/. Other jobs go "
+            "on: once they have left the queue, type the command again with the sweep's run.dir."
+        ) from None
 
 
 class _InTurn:

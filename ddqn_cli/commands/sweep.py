@@ -1,17 +1,18 @@
 """`ddqn train --multirun`: check every job, run them in a folder each, and rank the settings."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ddqn_cli.build import rehearse
-from ddqn_cli.commands.launch import launch, share_machine
+from ddqn_cli.commands.launch import check_slurm, launch, share_machine
 from ddqn_cli.commands.train import check_same, stamped
 from ddqn_cli.compose import Composer, Plan
 from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.reports.reading import read_runs
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
-from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder
+from ddqn_cli.runs.directory import check_writable, is_live, is_run, locked, make_folder
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.sweeps.tickets import Ticket, clear_tickets
@@ -21,9 +22,10 @@ from ddqn_cli.units import counted
 def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
     """`arguments` are those typed after `train`."""
     needs = _rehearse(plan)
+    check_slurm(plan)
     sharing = share_machine(plan, needs) if plan.launcher == "joblib" else None
     if folder := next(iter(plan.jobs.values())).folder:
-        _check_folder(folder, plan)
+        plan = _fitted(plan, folder)
         make_folder(folder)
     else:
         folder = make_folder(stamped("sweep"), unique=True)
@@ -41,7 +43,7 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
         except KeyboardInterrupt:
             if plan.launcher == "submitit":
                 terminal.say(
-                    "The jobs that were submitted go on, unless you end them with scancel."
+                    "The jobs go on, unless you scancel them. Let them leave the queue first."
                 )
             terminal.say(f"To continue the whole sweep:\n  {again}")
             raise
@@ -62,17 +64,30 @@ def _rehearse(plan: Plan) -> list[int]:
     return list(needs.values())
 
 
-def _check_folder(folder: Path, plan: Plan) -> None:
+def _fitted(plan: Plan, folder: Path) -> Plan:
+    """The plan, with each job that the folder holds already under the name that it has there."""
     check_writable(folder, "run.dir")
     if is_run(folder):
         raise UsageError(f"{folder} holds a single run. Give the sweep another run.dir.")
+    held = {}
+    for run in filter(is_run, sorted(folder.glob("*/"))):
+        if is_live(run):
+            raise UsageError(f"{run} is in use by a live run. Wait for it to end, or stop it.")
+        with suppress(UsageError):  # damage fails that job alone
+            held[run.name] = recover_record(run)[0].settings
+    if plan.searches:
+        return plan
+    others = {
+        saved.model_dump_json(): name for name, saved in held.items() if name not in plan.jobs
+    }
+    earlier = {}
     for name, job in plan.jobs.items():
-        if is_run(run := folder / name):
-            try:
-                saved = recover_record(run)[0].settings
-            except UsageError:
-                continue  # damage fails that job alone
-            check_same(run, saved, job.settings)
+        if name in held:
+            check_same(folder / name, held[name], job.settings)
+        elif other := others.pop(job.settings.model_dump_json(), None):
+            earlier[name] = other
+    jobs = {earlier.get(name, name): job for name, job in plan.jobs.items()}
+    return plan._replace(jobs=jobs, earlier_names=earlier)
 
 
 def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:

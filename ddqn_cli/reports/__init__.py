@@ -1,1 +1,1 @@
-"""What is made of runs and weights afterwards: comparisons, pictures and exported policies."""
+"""What there is to look at: comparisons of runs, and videos of games."""

@@ -17,6 +17,7 @@ _PROTOCOL = {
     "kwargs": {},
 }
 _PUBLISHED_FRAMES = 200_000_000
+_PUBLISHED_EPSILON = 0.001
 _SAME_BUDGET = 1.02  # a run ends on a whole step of its lanes
 _MOST_NAMED = 5
 
@@ -40,6 +41,9 @@ def _about_runs(runs: Sequence[Run]) -> Iterator[str]:
         ],
         "Scored by the last training games, which explore, for want of an evaluation": [
             run.name for run in runs if run.scored_by == "training"
+        ],
+        "Scored before the end, by a curve that `ddqn evaluate RUN weights=all` would complete": [
+            run.name for run in runs if run.scored_by == "curve" and run.scored_at < run.frames
         ],
         "The user's own code changed during the run": [
             run.name
@@ -108,6 +112,8 @@ def about_published(study: Study) -> list[str]:
         for key, value in _PROTOCOL.items()
         if any(getattr(run.record.settings.eval_env, key) != value for run in runs)
     ]
+    if any(run.record.settings.eval.epsilon != _PUBLISHED_EPSILON for run in runs):
+        keys.append(f"eval.epsilon={_PUBLISHED_EPSILON} for Double DQN")
     if keys:
         notes.append(f"were taken under another protocol, with {' '.join(keys)}")
     notes.append("are each run's best weights, and these are the newest")
@@ -116,7 +122,7 @@ def about_published(study: Study) -> list[str]:
 
 def _protocol(run: Run) -> dict[str, object]:
     settings = run.record.settings
-    env = settings.eval_env if run.scored_by == "evaluation" else settings.env
+    env = settings.env if run.scored_by == "training" else settings.eval_env
     rules = {f"env.{key}": getattr(env, key) for key in _PROTOCOL}
     return rules | {"eval.epsilon": settings.eval.epsilon}
 

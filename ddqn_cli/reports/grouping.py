@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +33,7 @@ class Setting:
 
     @property
     def label(self) -> str:
-        named = self.named or {"recipe": self.first.record.recipe or "custom"}
+        named = self.named or _typed_values(self.first)
         return " ".join(f"{key}={value}" for key, value in named.items())
 
 
@@ -55,9 +55,8 @@ def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
         seeds = setting.runs.setdefault(run.game, [])
         (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
     _name(list(settings.values()), keys)
-    return sorted(
-        settings.values(), key=lambda each: [*map(in_order, each.named.values())]
-    ), repeats
+    ordered = sorted(settings.values(), key=lambda each: [*map(in_order, each.named.values())])
+    return ordered, repeats
 
 
 def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
@@ -66,12 +65,19 @@ def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
     typed = {key for setting in settings for key in setting.first.record.typed}
     named: list[str] = []
     for key in ("recipe", *(group for group in GROUPS if group in typed and group != "env")):
-        named += [key] * (not _follows(key, named, known))
-    recipes = list(named)
-    named += [key for key in keys if key in typed and not _follows(key, recipes, known)]
+        if not _follows(key, named, known):
+            named.append(key)
+    named += [key for key in keys if key in typed]
     named += [key for key in keys if not _follows(key, named, known)]
     for setting, own in zip(settings, known, strict=True):
         setting.named = dict(zip(named, _among(own, named), strict=True))
+
+
+def _typed_values(run: Run) -> Values:
+    """What describes a run where nothing differs."""
+    values = _choices_of(run) | _values_of(run)
+    keys = [key for key in run.record.typed if key != "env" and not _INCIDENTAL.fullmatch(key)]
+    return {key: values[key] for key in ("recipe", *keys) if key in values}
 
 
 def _choices_of(run: Run) -> Values:
@@ -96,13 +102,9 @@ def _differing(table: Sequence[Values]) -> list[str]:
 
 def _values_of(run: Run) -> Values:
     record = run.record
-    flat: Mapping[str, Any] = (
-        flatten(record.settings.model_dump(mode="json"))
-        | {
-            "precision": record.runtime.get("precision"),  # `auto` is no value of its own
-            **{f"code of {path}": digest[:8] for path, digest in record.code.items()},
-        }
-    )
+    flat = flatten(record.settings.model_dump(mode="json"))
+    flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
+    flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
     return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_SETTING}
 
 

@@ -87,11 +87,11 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
         ),
     }
     drawn = _best_settings(study)
-    limit = f" Only the best {len(_COLORS)} settings are drawn."
-    limit *= any(len(part.settings) > len(_COLORS) for part in study.comparisons)
+    crowded = any(len(part.settings) > len(_COLORS) for part in study.comparisons)
+    limit = f" Only the best {len(_COLORS)} settings are drawn." if crowded else ""
     for name, (caption, x, y, curves) in kinds.items():
         yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves)
-    caption = "Human-normalised scores with 95% intervals: the IQM over games, or one game's mean."
+    caption = "The IQM of human-normalised scores, with 95% intervals."
     yield "scores", caption, _scores(study)
     yield "effects", "The effect of each setting, with 95% intervals.", _effects(study)
 

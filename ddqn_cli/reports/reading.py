@@ -31,7 +31,7 @@ class Run:
     evaluations: Columns
     score: float | None
     scored_at: int  # frames
-    scored_by: str | None  # `evaluation` or `training`
+    scored_by: str | None  # `evaluation`, `curve` or `training`
 
     @property
     def game(self) -> str:
@@ -89,13 +89,15 @@ def _read_run(folder: Path, name: str) -> Run:
     evaluations = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
     if record.score is not None and record.score not in evaluations["mean"][-1:]:
         raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
+    source = "evaluation"
     if not len(evaluations["mean"]) and (points := own_curve(folder, record)):
+        source = "curve"
         evaluations = {key: np.array([p.get(key, 0) for p in points], float) for key in _EVALUATED}
 
     score, scored_at, scored_by = None, 0, None
     if len(evaluations["mean"]):
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
-        scored_by = "evaluation"
+        scored_by = source
     elif len(games["score"]):
         score, scored_at = float(games["score"][-RECENT_GAMES:].mean()), int(games["frames"][-1])
         scored_at, scored_by = max(scored_at, record.frames), "training"

@@ -12,6 +12,7 @@ from scipy import stats
 from ddqn_cli.records import Array
 
 Statistic = Callable[[Array], Array]  # of pooled scores, along the last axis
+Cell = Sequence[Array]  # the strata of one setting
 _REDRAWS = 50_000
 
 
@@ -37,14 +38,16 @@ def estimate(strata: Sequence[Array], statistic: Statistic) -> Estimate:
     return _bootstrap(strata, lambda drawn: statistic(np.concatenate(drawn, axis=-1)))
 
 
-def difference(strata: Sequence[Array], base: Sequence[Array], statistic: Statistic) -> Estimate:
-    """How far `strata` lie above `base`."""
+def difference(ours: Sequence[Cell], base: Sequence[Cell], statistic: Statistic) -> Estimate:
+    """How far `ours` lie above `base`. Each cell weighs the same, however many seeds it has."""
 
     def gap(drawn: Sequence[Array]) -> Array:
-        ours, theirs = drawn[: len(strata)], drawn[len(strata) :]
-        return statistic(np.concatenate(ours, -1)) - statistic(np.concatenate(theirs, -1))
+        strata = iter(drawn)
+        cells = [np.concatenate([next(strata) for _ in cell], axis=-1) for cell in (*ours, *base)]
+        values = [statistic(cell) for cell in cells]
+        return np.mean(values[: len(ours)], axis=0) - np.mean(values[len(ours) :], axis=0)
 
-    return _bootstrap([*strata, *base], gap)
+    return _bootstrap([stratum for cell in (*ours, *base) for stratum in cell], gap)
 
 
 def _bootstrap(strata: Sequence[Array], function: Callable[[Sequence[Array]], Array]) -> Estimate:

@@ -2,45 +2,43 @@
 
 import csv
 import io
+import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from ddqn_cli.games import human_normalized, published_scores
-from ddqn_cli.reports.study import Study
+from ddqn_cli.reports.grouping import Setting
+from ddqn_cli.reports.study import OVERALL, Study
 
-Row = Sequence[object]
+Row = tuple[Sequence[object], Setting | None]  # its cells, and whose keys follow them
 COLUMNS = {
     "report": (
-        *("game", "rank", "setting", "seeds", "score", "low", "high", "std", "human_normalized"),
-        *("frames", "seconds", "published_dqn", "published_double_dqn"),
+        *("game", "rank", "setting", "seeds", "score", "ci_low", "ci_high", "seed_std"),
+        *("human_normalized", "scored_frames", "seconds", "published_dqn", "published_double_dqn"),
     ),
-    "iqm": ("rank", "setting", "games", "runs", "iqm", "low", "high"),
-    "effects": ("game", "key", "value", "against", "matched", "difference", "low", "high"),
+    "iqm": ("rank", "setting", "games", "runs", "iqm", "ci_low", "ci_high"),
+    "effects": (
+        *("game", "key", "value", "against", "matched"),
+        *("difference", "ci_low", "ci_high", "unit"),
+    ),
     "runs": (
         *("run", "game", "setting", "seed", "status", "frames", "seconds"),
-        *("score", "human_normalized", "scored_at", "scored_by"),
+        *("score", "human_normalized", "scored_frames", "scored_by"),
     ),
 }
+_FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")
 
 
 def sheets(study: Study) -> dict[str, bytes]:
     """By file name."""
-    rows: dict[str, Iterable[Row]] = {
-        "report": _results(study),
-        "iqm": (
-            (rank, setting.label, len({run.game for run in runs}), len(runs), *estimate)
-            for _, rank, setting, runs, estimate in study.overall
-        ),
-        "effects": ((*effect[:-1], *effect.estimate) for effect in study.effects),
-        "runs": _runs(study),
-    }
-    return {f"{name}.csv": _as_csv([COLUMNS[name], *rows[name]]) for name in COLUMNS}
+    rows = {"report": _results, "iqm": _overall, "effects": _effects, "runs": _runs}
+    return {f"{name}.csv": _as_csv(COLUMNS[name], rows[name](study)) for name in COLUMNS}
 
 
 def _results(study: Study) -> Iterator[Row]:
     for game, rank, setting, runs, estimate in study.results:
         scores, theirs = [run.score or 0.0 for run in runs], published_scores(game) or {}
-        yield (
+        cells = (
             *(game, rank, setting.label, len(runs), *estimate),
             statistics.stdev(scores) if len(runs) > 1 else None,
             human_normalized(game, estimate.value),
@@ -48,26 +46,45 @@ def _results(study: Study) -> Iterator[Row]:
             round(statistics.fmean(run.seconds for run in runs), 3),
             *(theirs.get("dqn"), theirs.get("double_dqn")),
         )
+        yield cells, setting
+
+
+def _overall(study: Study) -> Iterator[Row]:
+    for _, rank, setting, runs, estimate in study.overall:
+        yield (rank, setting.label, len({run.game for run in runs}), len(runs), *estimate), setting
+
+
+def _effects(study: Study) -> Iterator[Row]:
+    for effect in study.effects:
+        yield (*effect[:-1], *effect.estimate, "iqm" if effect.scope == OVERALL else "score"), None
 
 
 def _runs(study: Study) -> Iterator[Row]:
-    labels = {
-        run.name: setting.label
+    settings = {
+        run.name: setting
         for comparison in study.comparisons
         for setting in comparison.settings
         for seeds in setting.runs.values()
         for run in seeds
     }
     for run in study.runs:
+        setting = settings.get(run.name)
         normalized = None if run.score is None else human_normalized(run.game, run.score)
-        yield (
-            *(run.name, run.game, labels.get(run.name), run.seed, run.status, run.frames),
+        cells = (
+            *(run.name, run.game, setting and setting.label, run.seed, run.status, run.frames),
             *(run.seconds, run.score, normalized, run.scored_at, run.scored_by),
         )
+        yield cells, setting
 
 
-def _as_csv(rows: Iterable[Row]) -> bytes:
-    csv.writer(text := io.StringIO()).writerows([_cell(value) for value in row] for row in rows)
+def _as_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
+    records = [
+        dict(zip(columns, cells, strict=True)) | (setting.named | setting.values if setting else {})
+        for cells, setting in rows
+    ]
+    names = dict.fromkeys([*columns, *(name for record in records for name in record)])
+    (table := csv.DictWriter(text := io.StringIO(), names)).writeheader()
+    table.writerows({name: _cell(value) for name, value in each.items()} for each in records)
     return text.getvalue().encode(errors="backslashreplace")
 
 
@@ -75,5 +92,4 @@ def _cell(value: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if isinstance(value, bool):
         return str(value).lower()
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -49,11 +49,13 @@ class Comparison:
         self.settings, self.repeats = group(runs)
         self.runs = [run for each in self.settings for seeds in each.runs.values() for run in seeds]
         self.games = sorted({run.game for run in runs})
+        self._ranked = [each for each in self.settings if _scored(each, self.games)]
         self.shared_games = [
             game
             for game in self.games
             if human_normalized(game, 0) is not None
-            and all(_scored(setting, [game]) for setting in self.settings)
+            and self._ranked
+            and all(_scored(setting, [game]) for setting in self._ranked)
         ]
 
     @cached_property
@@ -66,9 +68,7 @@ class Comparison:
             }
             scopes.append(Scope(game, scores.mean, strata))
         if self.shared_games:
-            strata = {
-                s: [_normalized(s, game) for game in self.shared_games] for s in self.settings
-            }
+            strata = {s: [_normalized(s, game) for game in self.shared_games] for s in self._ranked}
             scopes.append(Scope(OVERALL, scores.iqm, strata))
         return scopes
 
@@ -122,17 +122,14 @@ def _normalized(setting: Setting, game: str) -> Array:
 
 def _effects(scope: Scope, key: str) -> Iterator[Effect]:
     """Each value of `key` against its first, where the other keys have the same values."""
-    tried: dict[str, dict[tuple[str, ...], Setting]] = defaultdict(dict)
-    for setting in scope.strata:
+    tried: dict[str, dict[tuple[str, ...], scores.Cell]] = defaultdict(dict)
+    for setting, cell in scope.strata.items():
         others = tuple(value for other, value in setting.named.items() if other != key)
-        tried[setting.named[key]][others] = setting
+        tried[setting.named[key]][others] = cell
     values = sorted(tried, key=in_order)
     for value in values[1:]:
-        pair = (tried[value], tried[values[0]])
-        shared = sorted(pair[0].keys() & pair[1].keys())
-        ours, base = (
-            [stratum for others in shared or side for stratum in scope.strata[side[others]]]
-            for side in pair
-        )
-        gap = scores.difference(ours, base, scope.statistic)
+        ours, base = tried[value], tried[values[0]]
+        if shared := sorted(ours.keys() & base.keys()):
+            ours, base = ({others: side[others] for others in shared} for side in (ours, base))
+        gap = scores.difference(list(ours.values()), list(base.values()), scope.statistic)
         yield Effect(scope.name, key, value, values[0], bool(shared), gap)

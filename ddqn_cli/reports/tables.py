@@ -48,7 +48,9 @@ def results_table(study: Study, published: bool = False) -> Table:
         ]
 
     columns = ["game", ">rank", "setting", ">seeds", ">score", ">95% interval", ">of human"]
-    columns += [">frames", ">time", *[">published DQN", ">published Double DQN"] * published]
+    columns += [">frames", ">time"]
+    if published:
+        columns += [">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
 
 
@@ -67,9 +69,11 @@ def effects_table(study: Study) -> Table:
     for scope, key, value, base, matched, estimate in study.effects:
         _, low, high = estimate
         clear = low is not None and high is not None and not low <= 0 <= high
-        remarks = ["the interval excludes 0"] * clear + ["other keys differ too"] * (not matched)
+        remarks = {"the interval excludes 0": clear, "other keys differ too": not matched}
         figures = _with_interval(estimate, percent if scope == OVERALL else points)
-        rows.append([scope, f"{key}={value}", base, *figures, "; ".join(remarks)])
+        rows.append(
+            [scope, f"{key}={value}", base, *figures, "; ".join(filter(remarks.get, remarks))]
+        )
     columns = ["game", "setting", "against", ">difference", ">95% interval", "remark"]
     return _trimmed(Table("The effect of each setting", columns, rows))
 
@@ -101,7 +105,8 @@ def _trimmed(table: Table) -> Table:
 def as_text(study: Study, further_notes: Sequence[str] = (), published: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
     tables = [results_table(study, published)]
-    tables += [overall_table(study)] * (len(study.comparisons[0].shared_games) > 1)
+    if len(study.comparisons[0].shared_games) > 1:
+        tables.append(overall_table(study))
     parts = [_aligned(table) for table in tables if table.rows]
     parts += ["".join(f"Note: {note}\n" for note in (*caveats(study), *further_notes))]
     text = "\n".join(filter(None, parts))

@@ -81,7 +81,7 @@ class SideBySide:
         """The lowest number that no running job holds."""
         for place in range(self.at_once):
             try:
-                lock = filelock.FileLock(sweep / FOLDER / f"{place}.lock").acquire(blocking=False)
+                lock = filelock.FileLock(sweep / FOLDER / f"{place}.place").acquire(blocking=False)
             except filelock.Timeout:
                 continue
             with lock:

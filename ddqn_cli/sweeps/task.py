@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
@@ -14,27 +15,37 @@ from ddqn_cli.sweeps.tickets import Outcome, Ticket
 
 
 class JobError(DdqnError):
-    """Tells Hydra that a job has no score. The reason has been reported by then."""
+    """Tells a search that a job has no score. The reason has been reported by then."""
 
 
 @dataclass(frozen=True)
 class SweepTask:
     sweep: Path
     swept: tuple[str, ...]  # the keys
+    searches: bool
+    earlier_names: dict[str, str]  # of the jobs whose folders were made under another
     run: Callable[[Ticket], object]
 
     def __call__(self, config: DictConfig) -> float | None:
         """The job's final evaluation score, which is what a search plugin optimises."""
-        hydra = HydraConfig.get()
-        ticket = Ticket(self.sweep, name_for(hydra.overrides.task, self.swept))
-        if not ticket.file("job").exists():  # a search has only now chosen its settings
-            try:
-                ticket.issue(job_of(config, hydra.runtime.choices, hydra.overrides.task))
-            except UsageError as error:
-                ticket.file("job").touch()
-                ticket.close(Outcome(error.exit_status, message=str(error)))
-        if ticket.outcome() is None:
-            self.run(ticket)
-        if (outcome := ticket.outcome()) is None or outcome.status:
-            raise JobError(outcome.message if outcome else "The job was stopped.")
+        name = name_for(HydraConfig.get().overrides.task, self.swept)
+        ticket = Ticket(self.sweep, self.earlier_names.get(name, name))
+        with filelock.FileLock(ticket.file("lock")):  # a search may propose one job twice
+            if not ticket.file("job").exists():
+                _issue(ticket, config)
+            if ticket.outcome() is None:
+                self.run(ticket)
+        outcome = ticket.outcome() or Outcome(1, message="The job was stopped.")
+        if outcome.status and self.searches:  # in a grid, an error would end later batches
+            raise JobError(outcome.message)
         return outcome.score
+
+
+def _issue(ticket: Ticket, config: DictConfig) -> None:
+    """For a job whose settings a search has only now chosen."""
+    hydra = HydraConfig.get()
+    try:
+        ticket.issue(job_of(config, hydra.runtime.choices, hydra.overrides.task))
+    except UsageError as error:
+        ticket.close(Outcome(error.exit_status, message=str(error)))
+        ticket.file("job").touch()

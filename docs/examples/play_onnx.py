@@ -1,6 +1,8 @@
 """An exported Atari policy, played by ONNX Runtime with Gymnasium's own wrappers and without ddqn.
 
 python play_onnx.py pong.onnx [GAMES]
+
+It plays greedily. Gymnasium's wrapper always pools, so the run must have had env.max_pool=true.
 """
 
 import json

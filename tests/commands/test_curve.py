@@ -31,6 +31,7 @@ def test_only_new_or_changed_weights_are_played_again(finished, monkeypatch, cap
     assert (evaluate(finished, [*FEW, "weights=all"]), played) == (first, [])
     assert ddqn("resume", finished, "schedule.frames=2100") == 0
     (finished / "weights/50.safetensors").write_text("junk")
+    (finished / "weights/1008.safetensors").unlink()  # its point stays
     assert len(evaluate(finished, [*FEW, "weights=all"])["points"]) == 3
     assert played == [2100]
     assert "50.safetensors is damaged" in capsys.readouterr().err
@@ -50,7 +51,7 @@ def test_a_report_takes_the_curve_of_a_run_without_evaluations():
     assert read_runs([run])[0][0].scored_by == "training"
     points = evaluate(run, "weights=all trust=true")["points"]
     ((read,), _) = read_runs([run])
-    assert (read.scored_by, read.score) == ("evaluation", points[-1]["mean"])
+    assert (read.scored_by, read.score) == ("curve", points[-1]["mean"])
 
 
 @pytest.mark.parametrize("keys", ["weights=all video=v.mp4", "q_values=true", "weights=first"])

@@ -63,7 +63,11 @@ def test_a_real_run_gets_tables_figures_and_a_page_that_needs_nothing_else(finis
     folder = Path("a report, é=1")
     (row,) = sheet("report", folder)
     assert float(row["score"]) == column(finished, "evaluations", "mean")[-1]
-    assert (row["low"], row["published_dqn"], row["published_double_dqn"]) == ("", "19.5", "20.9")
+    assert (row["ci_low"], row["published_dqn"], row["published_double_dqn"]) == (
+        "",
+        "19.5",
+        "20.9",
+    )
     for name in ("frames", "time", "evaluations", "values", "scores"):
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
@@ -82,11 +86,16 @@ def test_a_sweep_is_grouped_ranked_and_explained(report):
             for seed, share in enumerate(seeds):
                 keys = [f"env={game}", f"agent.double={double}", f"seed={seed}"]
                 made_up(f"s/{','.join(keys)}", points(game, share + gain), *keys)
+    made_up("s/unscored", None, "agent.n_step=1", status="failed")
+    for table in Path("s/unscored").glob("*.csv"):
+        table.write_text(table.read_text().partition("\n")[0])
     assert "Not comparable" not in report("s", "s/env=pong,agent.double=true,seed=0")
 
     best, other = sheet("iqm")
-    assert (best["setting"], other["rank"], other["runs"]) == ("agent.double=true", "2", "4")
-    assert [float(other[key]) for key in ("iqm", "low", "high")] == pytest.approx([1.5, 1, 2.5])
+    assert (best["agent.double"], other["rank"], other["runs"]) == ("true", "2", "4")
+    assert [float(other[key]) for key in ("iqm", "ci_low", "ci_high")] == pytest.approx(
+        [1.5, 1, 2.5]
+    )
     effect = sheet("effects")[-1]
     assert [effect[key] for key in ("game", "value", "against")] == ["all games", "true", "false"]
     assert float(effect["difference"]) == pytest.approx(1)

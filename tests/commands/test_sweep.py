@@ -13,7 +13,7 @@ from ddqn_cli.compose import composer
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import is_live
-from tests.support import FORK, HARD, SMOKE, contents, ddqn, record, results, spawn
+from tests.support import FORK, HARD, SMOKE, contents, ddqn, record, results, settings_for, spawn
 
 ROOT = str(Path(__file__).parents[2])
 TINY = [*FORK, "schedule.frames=600", "schedule.warmup=200"]
@@ -39,7 +39,10 @@ def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(
 
 def test_a_failed_job_is_reported_and_the_others_go_on(capsys):
     short = ["schedule.frames=800", "eval.every=0", "optim=sgd", "env=ALE/Pong-v5,Boxing"]
-    assert ddqn("train", *SMOKE, *short, "optim.lr=1e30,0.001", "-m") == 1
+    assert (
+        ddqn("train", *SMOKE, *short, "optim.lr=1e30,0.001", "-m", "hydra.sweeper.max_batch_size=1")
+        == 1
+    )
     (folder,) = Path("outputs").iterdir()
     errors = capsys.readouterr().err
     assert "Job env=pong,optim.lr=1e+30 failed: Training diverged" in errors
@@ -90,6 +93,27 @@ def test_other_settings_in_the_same_folder_are_refused_before_any_job_starts(cap
     assert ddqn("train", *TINY, "seed=0,1", "agent.gamma=0.5", "-m", "run.dir=s") == 2
     assert "agent.gamma is 0.99 there" in capsys.readouterr().err
     assert not Path("s/seed=0").exists()
+
+
+def test_a_sweep_that_gains_a_key_keeps_its_finished_jobs():
+    assert ddqn("train", *TINY, "seed=0,1", "-m", "run.dir=s") == 0
+    assert ddqn("train", *TINY, "agent.double=true,false", "seed=0", "-m", "run.dir=s") == 0
+    names = {run.parent.name for run in Path("s").glob("*/run.json")}
+    assert names == {"seed=0", "seed=1", "agent.double=false"}
+
+
+def test_what_goes_without_saying_is_decided_for_each_job():
+    with composer(["optim.lr=[[0,0.1],[100%,0]],0.1"]) as config:
+        jobs = [job.settings for job in config.plan().jobs.values()]
+    assert jobs == [settings_for("optim.lr=[[0,0.1],[100%,0]]"), settings_for("optim.lr=0.1")]
+
+
+def test_editing_a_recipe_does_not_reach_a_sweep_that_has_begun(monkeypatch):
+    Path("recipe").mkdir()
+    (recipe := Path("recipe/mine.yaml")).write_text("defaults: [classic, _self_]")
+    run_job = launch.run_job
+    monkeypatch.setattr(launch, "run_job", lambda job: recipe.write_text("[") and run_job(job))
+    assert ddqn("train", *TINY, "recipe=mine", "-cd", ".", "seed=0,1", "-m") == 0
 
 
 def test_hardware_is_checked_by_the_job(capsys):

@@ -26,4 +26,9 @@ def test_one_seed_on_any_game_allows_no_interval():
 
 
 def test_a_difference_redraws_both_sides():
-    assert difference([np.array([10, 12])], [np.array([1, 2])], mean) == (9.5, 8, 11)
+    assert difference([[np.array([10, 12])]], [[np.array([1, 2])]], mean) == (9.5, 8, 11)
+
+
+def test_unequal_numbers_of_seeds_make_no_difference_out_of_nothing():
+    ours, base = [[np.zeros(5)], [np.full(2, 10)]], [[np.zeros(5)], [np.full(5, 10)]]
+    assert difference(ours, base, mean) == (0, 0, 0)
