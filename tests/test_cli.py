@@ -46,7 +46,7 @@ from tests.support import SMOKE, ddqn
         ("seed=1,2 agent.gamma=0.5,7 --multirun", "agent.gamma=7"),
         ("hydra.run.dir=x", "Use run.dir"),
         ("--config-dir nowhere", "is not a folder"),
-        ("--config-name nothing", "There is no config nothing"),
+        ("--config-name nothing", "no .yaml or .yml file nothing"),
     ],
 )
 def test_a_mistake_gets_a_short_message_before_anything_is_written(typed, message, capsys):

@@ -1,6 +1,7 @@
 """Handing a sweep's jobs to the launcher that was chosen: in turn, side by side, or on Slurm."""
 
 import gc
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -94,6 +95,7 @@ def check_slurm(plan: Plan) -> None:
 def _submitit_explained() -> Iterator[None]:
     from submitit.core.utils import FailedJobError, UncompletedJobError
 
+    logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns at every poll without sacct
     try:
         yield
     except UncompletedJobError as error:

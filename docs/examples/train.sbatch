@@ -23,7 +23,7 @@ while true; do
   status=$?
   # Anything but a stop by USR2 or TERM is the run's own end.
   [[ $status == 140 || $status == 143 ]] || exit $status
-  [[ $out_of_time ]] && scontrol requeue "$SLURM_JOB_ID"
+  [[ $out_of_time ]] && scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
   # Go on until Slurm kills this job: one that leaves in a preemption's grace time is not requeued.
   out_of_time=
 done
