@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from ddqn_cli.commands import usage
 from ddqn_cli.commands.listing import TOPICS, list_choices
@@ -65,7 +66,7 @@ def _train(arguments: list[str]) -> None:
     parser.add_argument("--package", "-p", metavar="GROUP", help="with --cfg: one group alone")
     folder = ("--config-dir", "-cd", "--config-path", "-cp")
     parser.add_argument(*folder, metavar="DIR", help="a folder of your own configs")
-    parser.add_argument("--config-name", "-cn", metavar="FILE", default="train", help="settings")
+    parser.add_argument("--config-name", "-cn", metavar="FILE", default="train", help="YAML to run")
     info = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
     parser.add_argument(
         "--info", "-i", nargs="?", const="all", choices=info, metavar="TOPIC", help="Hydra's report"
@@ -153,8 +154,13 @@ def _path_and_overrides(form: str, text: str, arguments: list[str]) -> tuple[Pat
     return Path(paths[0]), words
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. Settings are key=value, as in env=pong. See --help.")
+
+
 def _parser(form: str, text: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="ddqn",
         usage=f"ddqn {form}",
         description=text,

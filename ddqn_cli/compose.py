@@ -152,10 +152,10 @@ class Composer:
         self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
 
     def show_config(self, kind: str, package: str | None, resolve: bool) -> None:
-        self._job(self._overrides)
-        self._hydra.show_cfg(
-            self._name, typed.with_implied(self._overrides), kind, package, resolve
-        )
+        """Without the keys that are swept."""
+        fixed = [str(each.input_line) for each in self._parsed if not each.is_sweep_override()]
+        self._job(fixed)
+        self._hydra.show_cfg(self._name, typed.with_implied(fixed), kind, package, resolve)
 
     def show_info(self, kind: str) -> None:
         with _explained():
@@ -262,6 +262,10 @@ def _explained() -> Iterator[None]:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         if group == "hydra/launcher" and re.match("joblib|submitit", name):
             extras.require("joblib" if name == "joblib" else "slurm", "That launcher")
+        if (group, name) == ("hydra/sweeper", "optuna"):
+            raise UsageError(
+                "That needs Hydra's plugin: pip install hydra-optuna-sweeper"
+            ) from None
         if options := [option for option in error.options or () if not option.startswith("_")]:
             choices = (
                 "See `ddqn list games`" if group == "env" else f"Choices: {', '.join(options)}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ddqn_cli.errors import UsageError, did_you_mean
 
+FULL_GAME = 108_000  # frames: the cap under which the published and the human scores were taken
 GYM = "gym"  # in place of a game: the Gymnasium task that `env.id` names
 # ale-py ships these, but loading one ends the process: they have no one-player mode.
 _UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}

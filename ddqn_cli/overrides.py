@@ -30,7 +30,8 @@ def split(override: str) -> tuple[str, str]:
     """The key, without Hydra's `+` or `~`, and the value as typed."""
     key, equals, value = override.partition("=")
     if not key or not (equals or key.startswith("~")):
-        raise UsageError(f"{override!r} is not of the form key=value, as in env=pong or seed=1.")
+        hint = " A file follows --config-name." if override.endswith((".yaml", ".yml")) else ""
+        raise UsageError(f"{override!r} is not of the form key=value, as in env=pong.{hint}")
     return key.lstrip("+~"), value
 
 

@@ -125,7 +125,7 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
     if problem["type"] == "extra_forbidden":
         return unknown_key(key, [prefix + known for known in keys_of(kind)])
     if problem["type"] == "missing" and isinstance(value, Mapping):
-        return f"{key} is not set. A config of your own starts with `defaults: [train, _self_]`."
+        return f"{key} is not set."
     if problem["type"] == "missing":
         return f"{key}: {value} is too short. Each layer is [channels, kernel, stride]."
     if problem["type"] == "tuple_type":
@@ -133,6 +133,8 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
     if key == "agent.loss" and ":" in str(value):
         return f"agent.loss is huber or mse. A loss of your own is loss.path={value}."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    reason = re.sub(r"^expected (?=greater|less)", "expected a number ", reason)
+    reason = reason.removesuffix(", unable to parse string as a number")
     return f"{key}={value}: {reason}."
 
 

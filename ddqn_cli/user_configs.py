@@ -1,7 +1,7 @@
 """Users' YAML files, read as people save them, and put where Hydra finds them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -83,22 +83,43 @@ def store_recipe(file: Path, taken: Collection[str], trust: bool) -> str:
     return name
 
 
-def store_primary(file: Path, typed: Collection[str], trust: bool) -> dict[str, str]:
+def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str, str]:
     """Make a file the config PRIMARY, below the typed groups. Returns the choices that it makes."""
     content, choices = _read_lone(file, trust)
+    defaults = ["train"]
+    listed = content.pop("defaults", [])
+    for entry in listed if isinstance(listed, list) else [listed]:  # Hydra's way to choose
+        if isinstance(entry, dict) and (group := _group_of(entry)) in _GROUPS:
+            choices[group] = str(*entry.values())
+        elif entry not in ("train", "_self_"):
+            defaults.append(entry)
     if isinstance(env := content.get("env"), dict) and env.get("id") and "game" not in env:
         choices.setdefault("env", "gym")
-    if belongs_to_run(file) and "recipe" in typed:
-        raise UsageError(f"{file} sets every key, so recipe= would change nothing. Leave one out.")
-    if belongs_to_run(file) and "model" in typed:
-        del content["env"]["screen_size"]  # it came with the run's model
+    if belongs_to_run(file):
+        _check_repeat(file, content, typed)
+        if "model" in typed:
+            del content["env"]["screen_size"]  # it came with the run's model
     for group in set(typed) & set(_GROUPS):
         choices.pop(group, None)
         if isinstance(section := content.get(group), dict):
             for key in _CHOSEN_WITH.get(group, tuple(section)):
                 section.pop(key, None)
-    ConfigStore.instance().store(PRIMARY, {"defaults": ["train", "_self_"]} | content)
+    ConfigStore.instance().store(PRIMARY, {"defaults": [*defaults, "_self_"]} | content)
     return choices
+
+
+def _group_of(entry: dict[str, Any]) -> str:
+    return " ".join(map(str, entry)).removeprefix("override ").lstrip("/")
+
+
+def _check_repeat(file: Path, content: dict[str, Any], typed: Mapping[str, str]) -> None:
+    if "recipe" in typed:
+        raise UsageError(f"{file} sets every key, so recipe= would change nothing. Leave one out.")
+    if "env" in typed and content["env"]["id"]:
+        raise UsageError(
+            f"{file} has the model and the observations of {content['env']['id']}, which env= "
+            "would not change. For a task like it, set env.id; for another, leave the file out."
+        )
 
 
 def blame(message: str, typed: Iterable[str]) -> str:

@@ -58,6 +58,11 @@ def test_a_command_line_copied_into_a_file_means_the_same(typed):
     assert read(config_name=file) == settings_for(*typed.split())
 
 
+def test_a_file_can_choose_as_hydras_do():
+    file = saved("my.yaml", "defaults: [train, env: boxing, override recipe: dqn, _self_]\nseed: 2")
+    assert read(config_name=file) == settings_for("env=boxing", "recipe=dqn", "seed=2")
+
+
 def test_a_runs_config_repeats_it(straight):
     config = straight / "config.yaml"
     assert ddqn("train", "--config-name", config, "run.dir=again") == 0
@@ -74,6 +79,7 @@ def test_a_runs_config_imports_only_with_trust():
     config = str(train(Path("run"), "schedule.frames=400", base=FORK) / "config.yaml")
     with pytest.raises(UsageError, match="trust=true"):
         read(config_name=config)
+    assert ddqn("train", "-cn", config, "trust=true", "env=pong") == 2
     assert read(["trust=true"], config_name=config) == read(
         config_name=shutil.copy(config, "my-copy.yaml")
     )

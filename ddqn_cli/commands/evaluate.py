@@ -13,6 +13,7 @@ from ddqn_cli.compose import CONFIGS
 from ddqn_cli.config import EvaluateSettings
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import Stopped, UsageError
+from ddqn_cli.games import FULL_GAME
 from ddqn_cli.overrides import applied, read_overrides
 from ddqn_cli.records import State
 from ddqn_cli.reports.video import check_video
@@ -75,7 +76,10 @@ def _play_once(path: Path, asked: EvaluateSettings, terminal: Terminal) -> State
     cut_off = f" (of which a cap left {result.value_cut_off:.0%} to the estimate)"
     terminal.say(value + cut_off * (result.value_cut_off >= 0.01))
     if figures["human_normalized"] is not None:
-        terminal.say(f"Human-normalised: {figures['human_normalized']:.1%}")
+        cap = match.protocol["max_episode_frames"]
+        unlike = f", but the human's games were not cut off at {cap:,} frames"
+        share = f"{figures['human_normalized']:.1%}{unlike if 0 < cap < FULL_GAME else ''}"
+        terminal.say(f"Human-normalised: {share}")
     if asked.video:
         terminal.say(f"Wrote the first game to {asked.video}")
     context = {"code_changes": match.code_changes, "protocol": match.protocol}

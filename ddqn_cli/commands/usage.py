@@ -9,7 +9,7 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn evaluate RUN          play games with what a run has learned
   ddqn resume RUN            continue a run that was interrupted
   ddqn report FOLDER         tables, figures and a page for runs and sweeps
-  ddqn export RUN            write the policy as an ONNX file
+  ddqn export RUN output=F   write the policy as the ONNX file F
   ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, recipes and models
 

@@ -105,7 +105,7 @@ def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         hint = ""
         if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
             hint = " If a module of yours registers it, write env.id=module:Id."
-        raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.')}.{hint}") from None
+        raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.?')}.{hint}") from None
     except (LookupError, ValueError, AssertionError) as error:
         if not kwargs:
             raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ddqn_cli.games import published_scores
+from ddqn_cli.games import FULL_GAME, published_scores
 from ddqn_cli.reports.reading import Run
 from ddqn_cli.reports.study import Comparison, Study
 from ddqn_cli.units import counted, format_count
@@ -13,7 +13,7 @@ _PROTOCOL = {
     "sticky_prob": 0,
     "noop_max": 30,
     "full_action_space": False,
-    "max_episode_frames": 108_000,
+    "max_episode_frames": FULL_GAME,
     "kwargs": {},
 }
 _PUBLISHED_FRAMES = 200_000_000
@@ -85,6 +85,9 @@ def _about_fairness(comparison: Comparison) -> Iterator[str]:
     protocols = [_protocol(run) for run in runs]
     if keys := [key for key in (protocols or [{}])[0] if len({str(p[key]) for p in protocols}) > 1]:
         yield f"Not comparable: the protocols differ, in {', '.join(keys)}."
+    caps = {run.record.settings.eval_env.max_episode_frames for run in runs}
+    if comparison.shared_games and (short := [cap for cap in caps if 0 < cap < FULL_GAME]):
+        yield f"Games were cut off at {min(short):,} frames, so shares of a human's mean little."
     budgets = [run.scored_at for run in runs]
     if budgets and max(budgets) > _SAME_BUDGET * min(budgets):
         yield (

@@ -92,7 +92,7 @@ def _follows(key: str, others: Collection[str], table: Sequence[Values]) -> bool
 
 
 def _among(values: Values, keys: Iterable[str]) -> tuple[str, ...]:
-    return tuple(values.get(key, "default") for key in keys)
+    return tuple(values.get(key, "(default)") for key in keys)
 
 
 def _differing(table: Sequence[Values]) -> list[str]:

@@ -53,7 +53,7 @@ def read_archive(path: Path, kind: str) -> Archive:
     if digest != checksum(header, arrays):
         raise DamagedFileError(path, "is damaged: its checksum does not match")
     if header["kind"] != kind:
-        raise DamagedFileError(path, f"is a {header['kind']} file, not a {kind} file")
+        raise DamagedFileError(path, f"is of the kind {header['kind']}, not {kind}")
     return Archive(_unpack(header["content"], arrays), digest)
 
 

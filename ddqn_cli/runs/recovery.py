@@ -31,6 +31,8 @@ def locate(path: Path) -> tuple[Path, Path | None]:
         return folder.parent.parent, folder
     inside = sorted(path.glob(f"*/{RECORD_FILE}"))
     hint = f" It holds runs, such as {inside[0].parent}." if inside else ""
+    if inside:
+        hint += " A sweep or a sequence continues when its command is typed again, with run.dir."
     raise UsageError(f"{path} is not a run folder: it has no {RECORD_FILE}.{hint}")
 
 
@@ -45,7 +47,9 @@ def recover_record(run: Path) -> tuple[RunRecord, Damage]:
                 return replace(record_of(newest), id=newest.run_id), {error.path: error}
             except DamagedFileError:
                 continue
-        raise UsageError(f"{error} No checkpoint can replace it: start a new run.") from None
+        raise UsageError(
+            f"{error} No checkpoint can replace it: start a new run in another folder."
+        ) from None
 
 
 def record_of(checkpoint: Checkpoint) -> RunRecord:
