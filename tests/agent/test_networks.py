@@ -35,7 +35,10 @@ def test_the_convolutions_have_the_published_size(recipe, count, features):
 
 
 def test_spectral_norm_is_on_the_residual_convolutions_alone():
-    convs = [x for x in nature(recipe="btr").modules() if isinstance(x, torch.nn.Conv2d)]
+    network = nature(recipe="btr")
+    for weight in network.parameters():
+        weight.detach().mul_(5)  # a plain convolution may begin with a norm near 1
+    convs = [x for x in network.modules() if isinstance(x, torch.nn.Conv2d)]
     norms = [torch.linalg.matrix_norm(conv.weight.flatten(1), 2).item() for conv in convs]
     assert [abs(norm - 1) < 0.15 for norm in norms] == [False, True, True, True, True] * 3
 
