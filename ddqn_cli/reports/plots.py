@@ -37,7 +37,7 @@ _STYLE: Any = {
 }
 _COLORS = [f"C{number}" for number in range(10)]
 _MOST_ROWS = 40
-_BANDS = "Lines are means over seeds, and bands span the seeds."
+_BANDS = "Lines are means over seeds, and bands span them. Thin lines are seeds that went further."
 
 Line = tuple[Array, Array]
 Curves = Callable[[Run], Sequence[Line]]  # the first is drawn solid, and a second dashed
@@ -202,7 +202,7 @@ def _intervals(axes: Axes, rows: Sequence[tuple[str, Estimate]], ours: int) -> N
     for place, (_, (value, low, high)) in enumerate(rows):
         color = "C0" if place < ours else "grey"
         if low is not None and high is not None:
-            axes.plot([low, high], [place, place], color=color, lw=6, alpha=0.35)
+            axes.hlines(place, low, high, color=color, lw=6, alpha=0.35)
         axes.plot(value, place, "o", color=color)
     labels = [textwrap.fill(label, 55, max_lines=2) for label, _ in rows]
     axes.set_yticks(range(len(rows)), labels)
