@@ -120,5 +120,6 @@ def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Arra
         color = _CHOSEN if index == action else _PLAIN
         panel[line * row + 2 : (line + 1) * row - 2, 6 : 6 + length] = color
         write(names[index][:18], 10, line)
-        write(f"{values[index]:.{3 if np.abs(values).max() < 100 else 0}f}", _PANEL_WIDTH - 68, line)
+        decimals = 3 if np.abs(values).max() < 100 else 0
+        write(f"{values[index]:.{decimals}f}", _PANEL_WIDTH - 68, line)
     return panel
