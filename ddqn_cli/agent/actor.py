@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from ddqn_cli.agent.acceleration import Graphed
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.records import Array, State
@@ -11,7 +12,11 @@ from ddqn_cli.records import Array, State
 def q_values(network: QNetwork, obs: Array) -> Array:
     """The value of each action [B, A], by a network that is in evaluation mode."""
     with torch.inference_mode():
-        values = network(network.input(obs)).cpu().numpy()
+        return _finite(network(network.input(obs)))
+
+
+def _finite(tensor: torch.Tensor) -> Array:
+    values = tensor.cpu().numpy()
     if not np.isfinite(values).all():
         raise DivergedError("The network's Q-values are no longer finite.")
     return values
@@ -20,8 +25,16 @@ def q_values(network: QNetwork, obs: Array) -> Array:
 class Actor:
     """Epsilon-greedy play on a batch of lanes, each of which explores by its own draws."""
 
-    def __init__(self, network: QNetwork, actions: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, network: QNetwork, actions: int, rng: np.random.Generator, graphed: bool = False
+    ) -> None:
         self._network, self._actions, self._rng = network, actions, rng
+
+        @torch.no_grad()
+        def values(obs: torch.Tensor) -> torch.Tensor:
+            return network(network.input(obs))
+
+        self._values = Graphed(values, network.device) if graphed else values
 
     def act(self, obs: Array, epsilon: float) -> Array:
         explores = self._rng.random(len(obs)) < epsilon
@@ -29,7 +42,8 @@ class Actor:
         if explores.all():
             return random
         with self._network.drawing(self._rng, apart=True):
-            return np.where(explores, random, q_values(self._network, obs).argmax(axis=1))
+            values = _finite(self._values(torch.from_numpy(obs)))
+        return np.where(explores, random, values.argmax(axis=1))
 
     def state_dict(self) -> State:
         return {"rng": self._rng.bit_generator.state}

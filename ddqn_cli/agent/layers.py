@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ddqn_cli.agent import kernels
 from ddqn_cli.records import Array
 
 _COSINES = 64
@@ -33,13 +34,10 @@ class InputScaling(nn.Module):
         self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
         self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).float().unsqueeze(-1))
 
-    def forward(self, obs: Array) -> Tensor:
+    def forward(self, obs: Array | Tensor) -> Tensor:
         """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
-        if self.mean.is_cpu:
-            floats = torch.from_numpy(obs.astype(np.float32))  # vectorised, unlike torch's cast
-        else:  # pixels travel as bytes
-            floats = torch.from_numpy(obs).to(self.mean.device, non_blocking=True).float()
-        return self.scale(floats)
+        moved = torch.as_tensor(obs).to(self.mean.device, non_blocking=True)  # still as bytes
+        return self.scale(moved.to(torch.float32, copy=True))
 
     def scale(self, floats: Tensor) -> Tensor:
         """The same, for observations that are a tensor already, which it overwrites."""
@@ -48,7 +46,7 @@ class InputScaling(nn.Module):
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
 
 
-class NoisyLinear(nn.Linear):
+class NoisyLinear(kernels.Linear):
     """Factorised Gaussian noise (Fortunato et al. 2018). Without a draw, it is its mean alone."""
 
     def __init__(self, inputs: int, outputs: int, sigma: float, bias: bool = True) -> None:
@@ -96,6 +94,19 @@ class FractionEmbedding(nn.Module):
 class Residual(nn.Sequential):
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs + super().forward(inputs)
+
+
+class Stream(nn.Sequential):
+    """Its last layer is always fp32: in bf16, Q-values within 1% of each other may be equal."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        *hidden, last = self
+        for layer in hidden:
+            features = layer(features)
+        if features.is_meta or not torch.is_autocast_enabled(features.device.type):
+            return last(features)
+        with torch.autocast(features.device.type, enabled=False):
+            return last(features.float())
 
 
 class FlattenPixels(nn.Module):

@@ -1,7 +1,7 @@
 """The update: the one place where the network changes."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli import custom
+from ddqn_cli.agent.acceleration import Graphed
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.objectives import Sample, make_objective
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
@@ -40,24 +41,42 @@ class Learner:
         # Summed on the device, and read only when it is time to log.
         self._sums = torch.zeros(len(FIGURES), device=self._device)
         self._summed = 0
+        self._differentiate: Callable[..., tuple[Tensor, Tensor]] = self._backpropagate
+        if settings.cuda_graphs:  # the optimiser stays outside, so any will do
+            self._differentiate = Graphed(self._backpropagate, self._device, online.buffers())
 
     def update(self, batch: Batch, lr: float) -> Tensor:
         """One gradient step. Returns each transition's new priority [B], still on the device."""
-        obs, next_obs = self.online.input(batch.obs), self.online.input(batch.next_obs)
-        action, reward, discount, weight = (
-            torch.from_numpy(column).to(self._device, non_blocking=True)
-            for column in (batch.action, batch.reward, batch.discount, batch.weight)
+        columns = (
+            batch.obs,
+            batch.next_obs,
+            batch.action,
+            batch.reward,
+            batch.discount,
+            batch.weight,
         )
-        sample = Sample(obs, action, reward, discount, next_obs)
+        figures, priorities = self._differentiate(*map(torch.as_tensor, columns))
+        self._descend(lr)
+        self._sums[:-1] += figures
+        self._summed += 1
+        return priorities.clone()  # a graph overwrites its results
+
+    def _backpropagate(
+        self, obs: Tensor, next_obs: Tensor, *columns: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Set the weights' gradients. Returns the first three `FIGURES`, and priorities [B]."""
+        action, reward, discount, weight = (x.to(self._device, non_blocking=True) for x in columns)
+        sample = Sample(
+            self.online.input(obs), action, reward, discount, self.online.input(next_obs)
+        )
         with self._updating():
             verdict = self._objective(sample, self.online, self.target)
         loss = (weight * verdict.losses).mean()
-        self._descend(loss, lr)
-
-        with torch.no_grad():
-            self._sums[:-1] += torch.stack([loss, verdict.q.mean(), verdict.errors.mean()])
-            self._summed += 1
-        return verdict.priorities
+        for parameter in self._weights:
+            parameter.grad = None
+        loss.backward()
+        figures = torch.stack([loss.detach(), verdict.q.mean(), verdict.errors.mean()])
+        return figures, verdict.priorities
 
     @contextmanager
     def _updating(self) -> Iterator[None]:
@@ -71,10 +90,8 @@ class Learner:
                 stack.enter_context(torch.autocast(self._device.type, torch.bfloat16))
             yield
 
-    def _descend(self, loss: Tensor, lr: float) -> None:
+    def _descend(self, lr: float) -> None:
         optim = self._settings.optim
-        self._optimizer.zero_grad()
-        loss.backward()
         if self._summed % _NORM_EVERY == 0:
             gradients = [weight.grad for weight in self._weights if weight.grad is not None]
             self._sums[-1] += nn.utils.get_total_norm(gradients)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent import kernels
 from ddqn_cli.agent.heads import HEADS
-from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear
+from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, Stream
 from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config import AgentSettings, ModelSettings
 from ddqn_cli.records import Task
@@ -90,15 +91,15 @@ class Dense(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.trunk(features)
-        outputs = self.actions(features).float().unflatten(1, (-1, self._size))
+        outputs = self.actions(features).unflatten(1, (-1, self._size))
         if self.value is not None:
-            outputs = dueling(self.value(features).float().unsqueeze(1), outputs)
+            outputs = dueling(self.value(features).unsqueeze(1), outputs)
         return outputs if self.shared_bias is None else outputs + self.shared_bias
 
     def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
         if self._agent.noisy:
             return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)
-        return nn.Linear(inputs, outputs, bias)
+        return kernels.Linear(inputs, outputs, bias)
 
     def _hidden(self, features: int, sizes: Sequence[int]) -> tuple[nn.Sequential, int]:
         layers, norm = nn.Sequential(), self._model.norm
@@ -110,12 +111,12 @@ class Dense(nn.Module):
             features = size
         return layers, features
 
-    def _stream(self, inputs: int, sizes: Sequence[int], outputs: int, bias: bool) -> nn.Sequential:
+    def _stream(self, inputs: int, sizes: Sequence[int], outputs: int, bias: bool) -> Stream:
         layers, features = self._hidden(inputs, sizes)
         last = self._linear(features, outputs, bias)
         for parameter in last.parameters():
             parameter.detach().mul_(self._model.output_gain)
-        return layers.append(last)
+        return Stream(*layers, last)
 
 
 def dueling(value: Tensor, advantages: Tensor) -> Tensor:
