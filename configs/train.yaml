@@ -23,6 +23,7 @@ device: auto
 precision: auto
 threads: auto
 deterministic: false
+cuda_graphs: false
 trust: false  # for commands that read import paths from a file; typed ones are always imported
 
 run:
@@ -51,6 +52,7 @@ env:
 buffer:
   sampler: uniform
   capacity: 1M  # transitions
+  store: auto
   # Used by the prioritized sampler; Schaul et al. 2016, proportional variant.
   alpha: 0.6
   beta: [[0, 0.4], [100%, 1.0]]

@@ -1,7 +1,8 @@
 """Settings in, parts out. Whatever can be refused is refused here, before anything is written."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -14,13 +15,13 @@ from ddqn_cli.agent.objectives import make_objective
 from ddqn_cli.agent.optimizers import make_optimizer
 from ddqn_cli.callbacks import Callback, make_callbacks
 from ddqn_cli.config import AgentSettings, EnvSettings, ModelSettings, Settings
-from ddqn_cli.envs.atari import AtariGame
-from ddqn_cli.envs.gym import GymGame
 from ddqn_cli.envs.lanes import Lane, Lanes
+from ddqn_cli.envs.making import make_game
 from ddqn_cli.envs.window import check_display
+from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
-from ddqn_cli.hardware import Runtime, free_memory
+from ddqn_cli.hardware import Runtime, configured, free_memory, wanted_device
 from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Evaluation, Task
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
@@ -28,6 +29,7 @@ from ddqn_cli.replay.samplers import PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.schedules import interpolate
+from ddqn_cli.storage import make_store, plan_store
 from ddqn_cli.training import Evaluator, Parts
 from ddqn_cli.units import format_bytes, format_count
 
@@ -52,26 +54,39 @@ def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
 
 def make_lanes(env: EnvSettings, count: int, watched: bool = False) -> list[Lane]:
     """If `watched`, the first can show pictures."""
-    games = (GymGame(env, watched and not i) if env.id else AtariGame(env) for i in range(count))
-    return [Lane(game, env) for game in games]
+    return [Lane(make_game(env, watched and not index), env) for index in range(count)]
 
 
-def make_parts(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback] = ()) -> Parts:
+@contextmanager
+def built(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]) -> Iterator[Parts]:
+    """A run's parts. Within, the process is configured for them, and their workers are alive."""
+    with configured(runtime, settings.deterministic), ExitStack() as stack:
+        yield _make_parts(settings, runtime, callbacks, stack)
+
+
+def _make_parts(
+    settings: Settings, runtime: Runtime, callbacks: Sequence[Callback], stack: ExitStack
+) -> Parts:
     seed, env = settings.seed, settings.env
     if env.render:
         check_display("env.render")
     lanes = make_lanes(env, 1, watched=env.render)
     task = lanes[0].task
     _check_evaluation_task(settings, task)
-    check_memory(settings, task)
-    learner = make_learner(settings, task, runtime)
-    lanes += make_lanes(env, env.num_envs - 1)
+    check_memory(settings, task, runtime.device)
+    learner, workers = make_learner(settings, task, runtime), None
+    if runtime.workers:
+        workers = stack.enter_context(closing(Workers(env, task, runtime.workers)))
+        lanes = [Lane(game, env) for game in workers.games]
+    else:
+        lanes += make_lanes(env, env.num_envs - 1)
+    rng = generator(seed, Stream.ACTOR)
     parts = Parts(
         ledger=Ledger(learning_starts=settings.learning_starts),
-        lanes=Lanes(lanes, generator(seed, Stream.LANES)),
-        actor=Actor(learner.online, len(task.actions), generator(seed, Stream.ACTOR)),
+        lanes=Lanes(lanes, generator(seed, Stream.LANES), workers),
+        actor=Actor(learner.online, len(task.actions), rng, settings.cuda_graphs),
         learner=learner,
-        replay=make_replay(settings, task),
+        replay=make_replay(settings, task, runtime),
         callbacks=make_callbacks(settings.callback, callbacks),
     )
     if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
@@ -85,9 +100,10 @@ def make_learner(settings: Settings, task: Task, runtime: Runtime) -> Learner:
     return Learner(network, settings, rng, bf16=runtime.precision == "bf16")
 
 
-def make_replay(settings: Settings, task: Task) -> ReplayBuffer:
+def make_replay(settings: Settings, task: Task, runtime: Runtime) -> ReplayBuffer:
     layout = _layout(settings, task)
-    return ReplayBuffer(layout, _make_sampler(settings, layout))
+    frames = make_store(plan_store(settings, task, runtime.device), layout, runtime.device)
+    return ReplayBuffer(layout, _make_sampler(settings, layout), frames)
 
 
 def _layout(settings: Settings, task: Task) -> Layout:
@@ -172,32 +188,29 @@ def _check_evaluation_task(settings: Settings, task: Task) -> None:
 
 
 def rehearse(settings: Settings) -> int:
-    """Refuse what `make_parts` would on any machine. Returns the bytes that the run needs."""
+    """Refuse what `built` would on any machine. Returns the bytes that the run needs."""
     task = make_lanes(settings.env, 1)[0].task
     _check_evaluation_task(settings, task)
-    needs = _memory_needs(settings, task)
+    needs = _memory_needs(settings, task, wanted_device(settings.device))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     make_objective(settings.agent, settings.loss)
     make_callbacks(settings.callback, ())
     return sum(needs.values())
 
 
-def _memory_needs(settings: Settings, task: Task) -> dict[str, int]:
-    layout = _layout(settings, task)
+def _memory_needs(settings: Settings, task: Task, device: str) -> dict[str, int]:
     weights = _outline(task, settings.model, settings.agent).parameters()
-    capacity, batch_size = format_count(layout.capacity), settings.agent.batch_size
+    capacity, batch_size = format_count(settings.buffer.capacity), settings.agent.batch_size
     return {
-        f"The replay (buffer.capacity={capacity})": layout.slots * layout.row_bytes,
+        f"The replay (buffer.capacity={capacity})": plan_store(settings, task, device).memory,
         "The network (model.hidden, model.convs)": _BYTES_PER_WEIGHT
         * sum(weight.numel() for weight in weights),
-        f"A batch (agent.batch_size={batch_size})": 16
-        * batch_size
-        * math.prod(layout.task.obs_shape),
+        f"A batch (agent.batch_size={batch_size})": 16 * batch_size * math.prod(task.obs_shape),
     }
 
 
-def check_memory(settings: Settings, task: Task) -> None:
-    needs = _memory_needs(settings, task)
+def check_memory(settings: Settings, task: Task, device: str) -> None:
+    needs = _memory_needs(settings, task, device)
     if sum(needs.values()) > (free := free_memory()):
         largest = max(needs, key=needs.__getitem__)
         raise UsageError(

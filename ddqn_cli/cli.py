@@ -72,7 +72,8 @@ def _train(arguments: list[str]) -> None:
         "--info", "-i", nargs="?", const="all", choices=info, metavar="TOPIC", help="Hydra's report"
     )
     flags = parser.parse_intermixed_args(arguments)
-
+    if not flags.config_dir and flags.config_name == "train":  # a user's configs may add groups
+        _check_keys("train", flags.words)
     from ddqn_cli.compose import composer
 
     with composer(flags.words, flags.config_dir, flags.config_name) as config:
@@ -110,6 +111,8 @@ def _sequence(arguments: list[str]) -> None:
     parser = _parser("sequence TASK TASK ... [key=value ...]", usage.SEQUENCE)
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own configs")
     flags = parser.parse_intermixed_args(arguments)
+    if not flags.config_dir:
+        _check_keys("sequence", [word for word in flags.words if "=" in word])
     from ddqn_cli.commands.sequence import sequence
 
     sequence(flags.words, flags.config_dir, arguments)
@@ -151,7 +154,14 @@ def _path_and_overrides(form: str, text: str, arguments: list[str]) -> tuple[Pat
     if not paths or not paths[0]:
         raise UsageError(f"Which run? Give the folder that `ddqn train` printed: ddqn {form}")
     words.remove(paths[0])
+    _check_keys(form.split()[0], words)
     return Path(paths[0]), words
+
+
+def _check_keys(verb: str, overrides: Sequence[str]) -> None:
+    from ddqn_cli.spelling import check_keys
+
+    check_keys(verb, overrides)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -28,10 +28,10 @@ from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.fitting import fit_to_task
 from ddqn_cli.games import all_games
-from ddqn_cli.schema import keys_of, unknown_key
+from ddqn_cli.schema import unknown_key
+from ddqn_cli.spelling import TRAIN_KEYS
 
 CONFIGS = "ddqn_cli.configs"
-TRAIN_KEYS = [*keys_of(Settings), "run.dir", "trust", *typed.GROUPS]
 _MOST_JOBS = 10_000
 
 

@@ -29,6 +29,7 @@ from ddqn_cli.schema import (
     Seed,
     Size,
     Threads,
+    WorkerCount,
     flatten,
     parse,
 )
@@ -43,7 +44,7 @@ class EnvSettings(Section):
     kwargs: Arguments
     view: ViewKind
     num_envs: LaneCount
-    workers: Literal[0]
+    workers: WorkerCount
     frame_skip: Count = Field(ge=1, le=1000)
     frame_stack: Count = Field(ge=1, le=32)
     screen_size: Count = Field(ge=1, le=512)
@@ -119,6 +120,7 @@ class BufferSettings(Section):
     alpha: Probability
     beta: Curve[Probability]
     priority_floor: Positive
+    store: Literal["auto", "plain", "compressed", "device"] = "auto"
 
 
 class EpsilonSettings(Section):
@@ -218,6 +220,7 @@ class Settings(Section):
     precision: Literal["auto", "fp32", "bf16"]
     threads: Threads
     deterministic: bool
+    cuda_graphs: bool = False
     env: EnvSettings
     model: ModelSettings
     buffer: BufferSettings
@@ -253,7 +256,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        for problem in (*self._conflicts(), *self._senseless_ingredients()):
+        for problem in (*self._conflicts(), *self._senseless_ingredients(), *self._unfit_paths()):
             raise UsageError(problem)
         return self
 
@@ -286,6 +289,18 @@ class Settings(Section):
             if getattr(self, key).kwargs and not getattr(self, key).path:
                 yield f"{key}.kwargs go to code of your own, but {key}.path names none."
         check_same_view(env, self.eval_env, "eval.env")
+
+    def _unfit_paths(self) -> Iterator[str]:
+        if self.env.workers and self.env.render:
+            yield "env.render=true shows a game of this process. Add env.workers=0."
+        if "workers" in self.eval.env:
+            yield "Evaluations play in the training process. Leave out eval.env.workers."
+        draws = self.agent.noisy or self.agent.head == "iqn"
+        if self.cuda_graphs and (draws or self.model.path or self.loss.path):
+            yield (
+                "cuda_graphs=true cannot record noisy layers, agent.head=iqn, model.path or "
+                "loss.path, which run code on the CPU in every update. Use cuda_graphs=false."
+            )
 
     def _senseless_ingredients(self) -> Iterator[str]:
         agent, model = self.agent, self.model

@@ -32,6 +32,10 @@ class DivergedError(DdqnError):
     """The network's values are no longer finite."""
 
 
+class WorkerError(DdqnError):
+    """A process that plays some of a run's games has failed, and those games with it."""
+
+
 class Stopped(KeyboardInterrupt):
     """A signal ended the work at a safe point. As an interrupt, it also ends a sweep."""
 

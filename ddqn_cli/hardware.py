@@ -13,10 +13,12 @@ import cv2
 import psutil
 import torch
 
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import UsageError
 
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
+_KEPT_BYTES = 31 * 2**20
 
 
 class Runtime(NamedTuple):
@@ -25,21 +27,57 @@ class Runtime(NamedTuple):
     device: str
     precision: str
     threads: int
+    workers: int = 0
 
 
-def choose_runtime(device: str, precision: str, threads: int | str) -> Runtime:
-    if device == "auto":
-        device = "cuda" if has_device("cuda") else "cpu"
-    elif not has_device(device):
+def choose_runtime(device: str, threads: int | str) -> Runtime:
+    """For playing, which is always in fp32 and in this process."""
+    if not has_device(device := wanted_device(device)):
         raise UsageError(
             f"device={device}: PyTorch {torch.__version__} finds no such GPU here. "
             "Use device=cpu, or install a build of PyTorch for your GPU."
         )
-    return Runtime(
-        device,
-        "fp32" if precision == "auto" else precision,
-        min(usable_cores(), _MOST_THREADS) if threads == "auto" else int(threads),
+    count = min(usable_cores(), _MOST_THREADS) if threads == "auto" else int(threads)
+    return Runtime(device, "fp32", count)
+
+
+def training_runtime(settings: Settings, **chosen: Any) -> Runtime:
+    """`chosen` stands in for settings that are `auto`, by the names of `Runtime`."""
+    asked = asked_runtime(settings) | chosen
+    # Threads do not give way to workers: their number changes how sums round.
+    device, _, threads, _ = choose_runtime(asked["device"], asked["threads"])
+    if device == "cpu" and settings.buffer.store == "device":
+        raise UsageError("buffer.store=device needs a GPU, and this run is on the CPU. Use auto.")
+    if settings.cuda_graphs and not device.startswith("cuda"):
+        raise UsageError(f"cuda_graphs=true needs a CUDA GPU, and this run is on {device}.")
+    precision, workers = asked["precision"], asked["workers"]
+    if precision == "auto":
+        precision = "bf16" if device == "cpu" and has_bf16() and _suits_bf16(settings) else "fp32"
+    if workers == "auto":
+        workers = max(0, usable_cores() - (threads if device == "cpu" else 1))
+    return Runtime(device, precision, threads, min(workers, settings.env.num_envs))
+
+
+def asked_runtime(settings: Settings) -> dict[str, Any]:
+    values = settings.device, settings.precision, settings.threads, settings.env.workers
+    return dict(zip(Runtime._fields, values, strict=True))
+
+
+def _suits_bf16(settings: Settings) -> bool:
+    """Convolutions over screens gain from it. Small tasks do not, and users' code may break."""
+    screens = settings.env.view in ("screen", "planes") and bool(settings.model.convs)
+    return screens and not (settings.model.path or settings.loss.path)
+
+
+def has_bf16() -> bool:
+    """Whether the CPU multiplies it natively. Every one that has AMX does."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and (
+        torch.cpu._is_avx512_bf16_supported()
     )
+
+
+def wanted_device(name: str) -> str:
+    return name if name != "auto" else "cuda" if has_device("cuda") else "cpu"
 
 
 def has_device(name: str) -> bool:
@@ -72,6 +110,14 @@ def free_memory() -> int:
     return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
 
 
+def gpu_memory_share(device: str) -> int:
+    """The bytes of a GPU that are free, and that no other job of the sweep will claim."""
+    if not device.startswith("cuda"):
+        return free_memory()  # Apple's GPUs use main memory
+    free, total = torch.cuda.mem_get_info(device)
+    return min(free, total // int(os.environ.get("DDQN_JOBS_ON_GPU", 1)))
+
+
 def _container_limit(name: str) -> list[int]:
     """The numbers in a control group's limit. It reads "max" where there is none."""
     file = Path("/sys/fs/cgroup") / name
@@ -90,6 +136,9 @@ def configured(runtime: Runtime, deterministic: bool = False) -> Iterator[None]:
         # The optimiser's moments for dead units decay into denormals, which are slow.
         undo.callback(torch.set_flush_denormal, False)
         torch.set_flush_denormal(True)
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
+        # update may hand its tensors back to the system, and fault their pages in again.
+        torch.empty(_KEPT_BYTES, dtype=torch.uint8)
         if runtime.device.startswith("cuda"):
             undo.enter_context(
                 torch.backends.cudnn.flags(

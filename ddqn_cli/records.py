@@ -9,12 +9,16 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 from ddqn_cli.units import counted
+
+if TYPE_CHECKING:  # workers use these records, and do not load PyTorch
+    from torch import Tensor
 
 Array = NDArray[Any]
 State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
@@ -50,6 +54,10 @@ class Task(NamedTuple):
         return (math.prod(self.obs_shape[2:]), *self.frame_shape[:2])
 
     @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.frame_shape) * np.dtype(self.dtype).itemsize
+
+    @property
     def obs_shape(self) -> tuple[int, ...]:
         return (*self.frame_shape, self.frame_stack)
 
@@ -68,11 +76,11 @@ class Transitions(NamedTuple):
 class Batch(NamedTuple):
     """Sampled n-step transitions."""
 
-    obs: Array  # [B, ...]
+    obs: "Array | Tensor"  # [B, ...] a tensor if the replay is on a GPU
     action: Array  # [B]
     reward: Array  # [B] the discounted sum of up to n rewards
     discount: Array  # [B] multiplies the value of next_obs; 0 after a termination
-    next_obs: Array  # [B, ...]
+    next_obs: "Array | Tensor"  # [B, ...]
     weight: Array  # [B] importance weights
     slot: Array  # [B] where each transition is stored
 

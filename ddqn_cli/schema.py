@@ -77,6 +77,12 @@ def _threads(value: object) -> object:
     return value
 
 
+def _workers(value: object) -> object:
+    if value != "auto" and not (type(value) is int and 0 <= value <= 1024):
+        raise ValueError("expected auto, or a number from 0 to 1024")
+    return value
+
+
 def _import_path(path: str) -> str:
     if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path) or ".py:" in f"{path}:":
         raise ValueError("expected module:Name, such as mine.nets:Wide for Wide in mine/nets.py")
@@ -98,6 +104,7 @@ ImportPath = Annotated[str, AfterValidator(_import_path)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 Device = Annotated[str, AfterValidator(_device)]
 Threads = Annotated[Literal["auto"] | int, BeforeValidator(_threads)]
+WorkerCount = Annotated[Literal["auto"] | int, BeforeValidator(_workers)]
 # A constant, or [frames, value] points joined by straight lines.
 Curve = Annotated[tuple[tuple[int, _T], ...], BeforeValidator(_curve), PlainSerializer(_dump_curve)]
 

@@ -93,8 +93,9 @@ class Trainer:
         before, after = ledger.frames, ledger.frames + settings.frames_per_pass
 
         actions = parts.actor.act(parts.lanes.observations(), epsilon_at(settings.schedule, before))
-        transitions, games = parts.lanes.step(actions)
+        parts.lanes.begin(actions)
         learn(settings, parts.learner, parts.replay, ledger, after)  # from earlier passes alone
+        transitions, games = parts.lanes.step(actions)
         parts.replay.add(transitions)
 
         ledger.frames = after

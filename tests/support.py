@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import time
 
 import safetensors.numpy
 
@@ -50,6 +51,14 @@ def spawn(*arguments, **options):
         text=True,
         **options,
     )
+
+
+def wait_for(process, condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def rows(run, table):

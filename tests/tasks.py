@@ -85,6 +85,11 @@ class Echo(Fork):
         return state, reward, terminated, truncated, info
 
 
+class Broken(Fork):
+    def step(self, action):
+        return 1 / 0
+
+
 def averaged_loss(batch, online, target):
     return online(batch.obs).mean()
 

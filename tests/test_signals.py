@@ -7,17 +7,9 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli.signals import stop_on_signals
-from tests.support import HARD, column, ddqn, record, results, spawn, train
+from tests.support import HARD, column, ddqn, record, results, spawn, train, wait_for
 
 LONG = [*HARD, "schedule.frames=12k", "eval.every=5k", "checkpoint.every=2500"]
-
-
-def wait_for(process, condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.communicate()[0]
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def signal_at(run, frames, number, *command):

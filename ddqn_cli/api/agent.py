@@ -18,7 +18,7 @@ from ddqn_cli.config import Settings, parse_settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import choose_runtime
+from ddqn_cli.hardware import training_runtime
 from ddqn_cli.learning import Counters, learn
 from ddqn_cli.overrides import applied, split
 from ddqn_cli.records import Array, State, Transitions
@@ -29,7 +29,7 @@ from ddqn_cli.runs.directory import check_writable
 from ddqn_cli.schedules import epsilon_at
 
 _FOR_RUNS = re.compile(
-    r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|init\.replay"
+    r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|cuda_graphs|init\.replay"
     r"|schedule\.(max_\w+|stop_score)|env(\.(?!view|frame_stack|screen_size|clip_rewards).*)?"
 )
 
@@ -61,9 +61,9 @@ class Agent:
         self._spaces, self._settings = (observation_space, action_space), settings
         self._senses = Senses.of(observation_space, action_space, settings.env)
         task, rng = self._senses.task, build.generator(settings.seed, build.Stream.ACTOR)
-        build.check_memory(settings, task)
-        runtime = choose_runtime(settings.device, settings.precision, 1)
-        self._learner = build.make_learner(settings, task, runtime)
+        self._runtime = training_runtime(settings)
+        build.check_memory(settings, task, self._runtime.device)
+        self._learner = build.make_learner(settings, task, self._runtime)
         self._actor = Actor(self._learner.online, len(task.actions), rng)
         self._counters = Counters(settings.learning_starts)
         self._replay: ReplayBuffer | None = None  # until the first step shows how many lanes
@@ -129,7 +129,7 @@ class Agent:
         if self._replay is None:
             self._settings = _with(self._settings.model_dump(mode="json"), "env.num_envs", lanes)
             self._counters.learning_starts = self._settings.learning_starts
-            self._replay = build.make_replay(self._settings, self._senses.task)
+            self._replay = build.make_replay(self._settings, self._senses.task, self._runtime)
         if lanes != (before := self._replay.layout.lanes):
             raise UsageError(
                 f"This agent learns from {before} games at a time, not {lanes}. Keep the size of "

@@ -56,5 +56,5 @@ def load_policy(run_or_weights: PathLike, *, device: str = "cpu", trust: bool = 
         senses = Senses.of(task.observation_space, task.action_space, env)
     else:
         senses = Senses.of_stacks(make_lanes(env, 1)[0].task)
-    device = choose_runtime(device, "fp32", 1).device
+    device = choose_runtime(device, 1).device
     return Policy(load_network(weights, senses.task, device), senses)

@@ -11,7 +11,7 @@ import torch
 from ddqn_cli.build import make_evaluator
 from ddqn_cli.commands import summary
 from ddqn_cli.envs.window import Window
-from ddqn_cli.errors import DdqnError, DivergedError, Stopped
+from ddqn_cli.errors import DdqnError, DivergedError, Stopped, WorkerError
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
@@ -33,7 +33,7 @@ def drive(
     run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
 ) -> TrainResult:
     """Train in the locked folder `run`, from `start` or from the beginning."""
-    ledger = parts.ledger
+    ledger, earlier_seconds = parts.ledger, parts.ledger.seconds
     with stop_on_signals() as stop, ExitStack() as stack:
         if (env := record.settings.env).render:
             parts.lanes.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
@@ -48,13 +48,16 @@ def drive(
                 f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
             )
             raise
-        except (DivergedError, OSError, torch.OutOfMemoryError) as error:
+        except (DivergedError, WorkerError, OSError, torch.OutOfMemoryError) as error:
             failure = DdqnError(_explain(error, run, record, ledger.frames))
             terminal.note_failure(failure)
             raise failure from error
         except Exception as error:
             terminal.note_failure(error)
             raise
+        summary.suggest_workers(
+            record, parts.lanes.seconds, ledger.seconds - earlier_seconds, terminal
+        )
         summary.closing(run, record, ledger, reason, terminal)
         stop.check()  # a signal during the last save must still end a sweep
     return TrainResult(run, record.frames, record.score)
@@ -92,6 +95,9 @@ def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str
             f"The GPU ran out of memory at {frames:,} frames. {kept} Free it and resume, or start "
             "again with a lower agent.batch_size."
         )
+    again = command("resume", run, *trust_for(record.settings))
+    if isinstance(error, WorkerError):
+        return f"{error}\nThe run stopped at {frames:,} frames. {kept} To continue:\n  {again}"
     if not isinstance(error, OSError):
         return (
             f"Training diverged at {frames:,} frames. {error} These weights were not saved. "
@@ -100,7 +106,4 @@ def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str
     cause, remedy = f"A file could not be written ({error})", "Mend that"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         cause, remedy = "The disk is full", "Free some space or move the folder"
-    return (
-        f"{cause}, so the run stopped at {frames:,} frames. {kept} {remedy}, then:\n"
-        f"  {command('resume', run, *trust_for(record.settings))}"
-    )
+    return f"{cause}, so the run stopped at {frames:,} frames. {kept} {remedy}, then:\n  {again}"

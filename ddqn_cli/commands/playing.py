@@ -34,7 +34,7 @@ class Match:
         )
         # Beside a live run, more threads would take its cores.
         threads = 1 if asked.follow and asked.threads == "auto" else asked.threads
-        self._runtime = choose_runtime(asked.device, "fp32", threads)
+        self._runtime = choose_runtime(asked.device, threads)
         self.code_changes = vet_code(weights, env, asked.trust, typed_task="id" in asked.env)
         for change in self.code_changes:
             terminal.warn(f"Since these weights were saved, {change}.")

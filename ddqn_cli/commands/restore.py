@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ddqn_cli.build import make_lanes, make_parts
+from ddqn_cli.build import built, make_lanes
 from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands.vetting import code_hashes
 from ddqn_cli.commands.warm_start import warm_start
@@ -13,10 +13,11 @@ from ddqn_cli.envs.lanes import play_alike
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import (
     Runtime,
-    choose_runtime,
-    configured,
+    asked_runtime,
     describe,
+    has_bf16,
     has_device,
+    training_runtime,
     usable_cores,
 )
 from ddqn_cli.ledger import Ledger
@@ -42,8 +43,9 @@ def restored(
         terminal.say(f"{key} changes from {old} to {new}.")
     runtime = _runtime(record, settings)
     origin = describe(runtime)
-    with configured(runtime, settings.deterministic):
-        parts = make_parts(settings, runtime, callbacks)
+    if runtime.workers != (before := record.runtime.get("workers", 0)):
+        terminal.say(f"There were {before} workers, and are now {runtime.workers}.")
+    with built(settings, runtime, callbacks) as parts:
         record.code = code_hashes(settings, callbacks)
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)
@@ -76,14 +78,14 @@ def _runtime(record: RunRecord, settings: Settings) -> Runtime:
     before = Runtime(**record.runtime)
     possible = {
         "device": has_device(before.device),
-        "precision": True,
+        "precision": before.precision == "fp32" or has_bf16(),
         "threads": before.threads <= usable_cores(),
+        "workers": 0 < before.workers < usable_cores()
+        and settings.threads == record.settings.threads,
     }
-    asked = {key: getattr(settings, key) for key in possible}
-    for key in asked:
-        if asked[key] == getattr(record.settings, key) == "auto" and possible[key]:
-            asked[key] = getattr(before, key)
-    return choose_runtime(**asked)
+    then, now = asked_runtime(record.settings), asked_runtime(settings)
+    kept = (key for key in possible if then[key] == now[key] == "auto" and possible[key])
+    return training_runtime(settings, **{key: getattr(before, key) for key in kept})
 
 
 def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Settings) -> list[str]:
@@ -92,7 +94,7 @@ def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Setting
     reasons = [
         f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
-        if then.get(key) != now.get(key)
+        if then.get(key) != now.get(key) and key != "runtime.workers"
     ]
     if now["runtime.device"] != "cpu" and not settings.deterministic:
         reasons.append("a GPU does not repeat itself without deterministic=true")

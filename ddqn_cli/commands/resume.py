@@ -11,12 +11,11 @@ from ddqn_cli.commands import summary
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.restore import restored
 from ddqn_cli.commands.vetting import code_hashes
-from ddqn_cli.compose import TRAIN_KEYS
 from ddqn_cli.config import Settings, differences, parse_settings
 from ddqn_cli.custom import check_trusted, code_changes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.ledger import Ledger, reason_to_finish
-from ddqn_cli.overrides import GROUPS, OPEN_ENDED, applied, pop_switch, read_overrides
+from ddqn_cli.overrides import GROUPS, applied, pop_switch, read_overrides
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -30,12 +29,13 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
-from ddqn_cli.schema import unknown_key
+from ddqn_cli.spelling import check_keys
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
 _CHANGEABLE = (
     *("schedule.frames", "schedule.max_seconds", "schedule.max_episodes", "schedule.stop_score"),
-    *("device", "precision", "threads", "deterministic", "env.render"),
+    *("device", "precision", "threads", "deterministic", "cuda_graphs"),
+    *("env.workers", "env.render", "buffer.store"),
     *("eval.every", "eval.episodes", "eval.frames", "eval.num_envs", "log.every"),
     *("checkpoint.every", "checkpoint.keep", "checkpoint.replay", "checkpoint.refill"),
 )
@@ -48,6 +48,7 @@ def may_change(key: str) -> bool:
 def resume(
     path: Path, overrides: Sequence[str] = (), callbacks: Sequence[Callback] = ()
 ) -> TrainResult:
+    check_keys("resume", overrides)
     values = read_overrides(overrides)
     target, drop_replay = values.pop("run.dir", None), pop_switch(values, "drop_replay")
     trust = pop_switch(values, "trust")
@@ -155,9 +156,6 @@ def _branch(
 
 def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
-    for key in values:
-        if key not in TRAIN_KEYS and not OPEN_ENDED.match(key):
-            raise UsageError(unknown_key(key, [*TRAIN_KEYS, "drop_replay"]))
     if not (refused := [key for key in values if key in GROUPS]):
         settings = parse_settings(applied(values, saved.model_dump(mode="json")))
         if not (refused := [key for key in differences(saved, settings) if not may_change(key)]):

@@ -133,7 +133,7 @@ def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
 
 def _score(run: Path, settings: Settings) -> State:
     """A run's final weights on the task of `settings`. Every stage plays the same games."""
-    runtime = choose_runtime(settings.device, "fp32", settings.threads)
+    runtime = choose_runtime(settings.device, settings.threads)
     with configured(runtime), stop_on_signals() as stop:
         task = make_lanes(settings.env, 1)[0].task
         network = load_network(find_weights(run), task, runtime.device)

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ddqn_cli.config import EnvSettings, Settings
+from ddqn_cli.hardware import Runtime, usable_cores
 from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Task
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.schedules import epsilon_at, epsilon_curve
 from ddqn_cli.schema import Period
+from ddqn_cli.storage import plan_store
 from ddqn_cli.training import Parts
-from ddqn_cli.units import counted, format_bytes, format_count, format_duration
+from ddqn_cli.units import counted, format_count, format_duration
 
 _MOST_ACTIONS = 18  # that are named
+_DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
 
 
 def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> None:
@@ -21,7 +24,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     env, schedule, task = settings.env, settings.schedule, layout.task
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
     actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
-    rate = _course(settings.optim.lr)
+    rate, runtime = _course(settings.optim.lr), Runtime(**record.runtime)
     lines = {
         "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
         "Actions": f"{len(task.actions)}: {actions}",
@@ -30,7 +33,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Model": f"{weights:,} parameters; {settings.optim.name}, rate {rate}",
         "Own code": ", ".join(record.code),
         "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
-        f"{format_bytes(layout.slots * layout.row_bytes)} of memory when full",
+        + plan_store(settings, task, runtime.device).text,
         "Budget": _span(settings, schedule.frames, from_start=True),
         "Warm-up": _span(settings, settings.learning_starts, from_start=True),
         "Update": f"{schedule.updates} x batch {settings.agent.batch_size} "
@@ -39,11 +42,40 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Epsilon": _epsilon(settings),
         "Evaluation": _evaluation(settings),
         "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
-        "Hardware": "{device}, {precision}, threads={threads}".format(**record.runtime),
+        "Hardware": f"{runtime.device}, {runtime.precision}, threads={runtime.threads}"
+        + f", {counted(runtime.workers, 'worker')}" * bool(env.workers)
+        + ", CUDA graphs" * settings.cuda_graphs,
         "Folder": quote(run),
     }
     terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
     _advise(settings, parts, terminal)
+    _advise_on_cores(settings, runtime, terminal)
+
+
+def _advise_on_cores(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
+    cores, busy = usable_cores(), runtime.threads if runtime.device == "cpu" else 1
+    if settings.env.workers and max(runtime.workers, 1) + busy > cores:
+        remedy = _worker_keys(runtime) if cores > 1 else "env.workers=0"
+        terminal.warn(
+            f"threads={runtime.threads} leaves {max(cores - busy, 0)} of {counted(cores, 'core')} "
+            f"for env.workers={settings.env.workers}. This should be faster: {remedy}"
+        )
+
+
+def suggest_workers(record: RunRecord, playing: float, seconds: float, terminal: Terminal) -> None:
+    """If `playing`, the seconds that this process spent on games, was much of its `seconds`."""
+    runtime, env = Runtime(**record.runtime), record.settings.env
+    possible = usable_cores() > 1 and not env.workers and not env.render
+    if possible and playing > max(_DOMINATING * seconds, _WORTH_A_WORD):
+        terminal.say(
+            f"Playing took {playing / seconds:.0%} of the time. To play on other cores while this "
+            f"one learns, add: {_worker_keys(runtime)}"
+        )
+
+
+def _worker_keys(runtime: Runtime) -> str:
+    threads = min(runtime.threads, usable_cores() // 2)
+    return "env.workers=auto" + f" threads={threads}" * (runtime.device == "cpu")
 
 
 def _advise(settings: Settings, parts: Parts, terminal: Terminal) -> None:

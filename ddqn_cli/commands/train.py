@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.build import make_parts
+from ddqn_cli.build import built
 from ddqn_cli.callbacks import Callback
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.resume import carry_on, may_change
@@ -14,7 +14,7 @@ from ddqn_cli.commands.warm_start import warm_start
 from ddqn_cli.compose import Job
 from ddqn_cli.config import Settings, differences
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import choose_runtime, configured, describe
+from ddqn_cli.hardware import describe, training_runtime
 from ddqn_cli.runs.directory import (
     RunRecord,
     check_vacant,
@@ -38,11 +38,10 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
             return carry_on(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
-    runtime = choose_runtime(settings.device, settings.precision, settings.threads)
+    runtime = training_runtime(settings)
     record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
     terminal = Terminal()
-    with configured(runtime, settings.deterministic):
-        parts = make_parts(settings, runtime, callbacks)
+    with built(settings, runtime, callbacks) as parts:
         record.code = code_hashes(settings, callbacks)
         warm_start(settings, parts, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")

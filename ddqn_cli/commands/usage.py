@@ -61,7 +61,8 @@ examples:
 
 keys:
   schedule.frames, .max_seconds, .max_episodes, .stop_score
-  device, precision, threads, deterministic, env.render
+  device, precision, threads, deterministic, cuda_graphs
+  env.workers, env.render, buffer.store
   eval.every, .episodes, .frames, .num_envs; checkpoint.*; log.every
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)

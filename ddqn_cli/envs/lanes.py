@@ -1,5 +1,6 @@
 """Games in progress: their frame stacks, scores and limits, alone and stepped together."""
 
+import time
 import zlib
 from array import array
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from ddqn_cli.config import EnvSettings
 from ddqn_cli.envs.game import Game, Outcome, Watcher
+from ddqn_cli.envs.workers import Workers
 from ddqn_cli.records import Array, Episode, State, Transitions, stack_frames
 
 
@@ -129,9 +131,13 @@ def observe(lanes: Sequence[Lane]) -> Array:
 class Lanes:
     """Endless play on several lanes. A game that ends is replaced within the same step."""
 
-    def __init__(self, lanes: Sequence[Lane], rng: np.random.Generator) -> None:
-        self._lanes, self._rng = lanes, rng
+    def __init__(
+        self, lanes: Sequence[Lane], rng: np.random.Generator, workers: Workers | None = None
+    ) -> None:
+        """If there are `workers`, the lanes must hold their games."""
+        self._lanes, self._rng, self._workers = lanes, rng, workers
         self.task = lanes[0].task
+        self.seconds = 0.0  # that this process has spent on steps, or waiting for them
         self.restart()
 
     def watch(self, watcher: Watcher) -> None:
@@ -150,9 +156,16 @@ class Lanes:
     def newest_frames(self) -> Array:
         return np.array([lane.frames[-1] for lane in self._lanes])
 
+    def begin(self, actions: Array) -> None:
+        """Let workers, if there are any, get on with the `step` that must follow."""
+        if self._workers:
+            self._workers.begin(actions.tolist())
+
     def step(self, actions: Array) -> tuple[Transitions, list[Episode]]:
         frames = self.newest_frames()
+        began = time.perf_counter()
         steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
+        self.seconds += time.perf_counter() - began
         final_frames = {}
         for index, (lane, step) in enumerate(zip(self._lanes, steps, strict=True)):
             if step.truncated:

@@ -12,13 +12,12 @@ A lane's rows are numbered from 0 and never change once written. A row is sample
 that `horizon` rows follow it until the ring reaches the first frame of its stack.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ddqn_cli.records import Array, Batch, Block, State, Task, Transitions, stack_frames
+from ddqn_cli.records import Array, Batch, Block, State, Task, Transitions
 from ddqn_cli.replay.frames import FrameStore
 from ddqn_cli.replay.samplers import Sampler
 
@@ -26,7 +25,7 @@ ROW = np.dtype(
     [("action", "<i4"), ("reward", "<f4"), ("age", "u1"), ("terminated", "?"), ("playable", "?")]
 )
 _OLDEST_AGE = 255
-_SAMPLER_BYTES = 9  # a priority and its share of the sum tree
+BYTES_BESIDE_FRAME = ROW.itemsize + 9  # a priority and its share of the sum tree
 _BLOCK_BYTES = 2**20
 
 
@@ -45,16 +44,10 @@ class Layout(NamedTuple):
     def slots(self) -> int:
         return self.depth * self.lanes
 
-    @property
-    def row_bytes(self) -> int:
-        frame = math.prod(self.task.frame_shape) * np.dtype(self.task.dtype).itemsize
-        return frame + ROW.itemsize + _SAMPLER_BYTES
-
 
 class ReplayBuffer:
-    def __init__(self, layout: Layout, sampler: Sampler) -> None:
-        self.layout, self._sampler = layout, sampler
-        self._frames = FrameStore(layout.slots, layout.task.frame_shape, layout.task.dtype)
+    def __init__(self, layout: Layout, sampler: Sampler, frames: FrameStore) -> None:
+        self.layout, self._sampler, self._frames = layout, sampler, frames
         self._rows = np.zeros(layout.slots, ROW)
         self._all_lanes = np.arange(layout.lanes)
         self.written = np.zeros(layout.lanes, np.int64)  # each lane's cursor
@@ -121,12 +114,13 @@ class ReplayBuffer:
         delay = np.arange(n_step)[:, None]
         reward = (self._rows["reward"][ahead[:-1]] * gamma**delay * (delay < length)).sum(axis=0)
         discount = np.where(terminated[length - 1, column], 0.0, gamma**length)
+        both = self._frames.observations(self._stacks(np.append(slots, ahead[length, column])))
         return Batch(
-            obs=self._observations(slots),
+            obs=both[:size],
             action=self._rows["action"][slots].astype(np.int64),
             reward=reward.astype(np.float32),
             discount=discount.astype(np.float32),
-            next_obs=self._observations(ahead[length, column]),
+            next_obs=both[size:],
             weight=weight,
             slot=slots,
         )
@@ -138,11 +132,12 @@ class ReplayBuffer:
     def _shifted(self, slots: Array, rows: Array) -> Array:
         return (slots + rows * self.layout.lanes) % self.layout.slots
 
-    def _observations(self, slots: Array) -> Array:
+    def _stacks(self, slots: Array) -> Array:
+        """The slots [stack, B] of the frames that make each slot's observation."""
         # Early in a game the first frame stands in for those before it, as it did when acting.
         back = np.arange(self.layout.task.frame_stack)[::-1, None]
         back = np.minimum(back, self._rows["age"][slots])
-        return stack_frames(self._frames.gather(self._shifted(slots, -back)))
+        return self._shifted(slots, -back)
 
     def pixel_statistics(self) -> tuple[Array, Array]:
         """Each pixel's mean and standard deviation over the frames that are held."""
@@ -155,7 +150,7 @@ class ReplayBuffer:
 
     def blocks(self, since: Array) -> Iterator[Block]:
         """The held rows from each lane's number in `since` on, a little at a time."""
-        most = max(1, _BLOCK_BYTES // self.layout.row_bytes)
+        most = max(1, _BLOCK_BYTES // (self.layout.task.frame_bytes + BYTES_BESIDE_FRAME))
         for lane, begin in enumerate(np.maximum(since, self.oldest).tolist()):
             for start in range(begin, self.written[lane], most):
                 slots = self._slots(lane, np.arange(start, min(start + most, self.written[lane])))

@@ -16,7 +16,7 @@ Values = dict[str, str]  # by key, as they would be typed
 _NO_SETTING = ("seed", "env.game", "env.id", "env.render")
 # These change nothing that a run learns, so they set runs apart only where the seed does not.
 _INCIDENTAL = re.compile(
-    r"device|threads|deterministic|env\.workers|(checkpoint|log)\..*"
+    r"device|threads|deterministic|cuda_graphs|env\.workers|buffer\.store|(checkpoint|log)\..*"
     r"|eval\.(every|episodes|frames|num_envs)"
 )
 

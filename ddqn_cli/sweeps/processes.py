@@ -72,7 +72,9 @@ class SideBySide:
         if not stopping():
             with self._place(ticket.sweep) as place:
                 variables = {"DDQN_CORES": str(self.cores)}
+                variables["DDQN_JOBS_ON_GPU"] = str(self.at_once)
                 if self.gpus and ticket.job().settings.device in ("auto", "cuda"):
+                    variables["DDQN_JOBS_ON_GPU"] = str(-(-self.at_once // len(self.gpus)))
                     variables["CUDA_VISIBLE_DEVICES"] = self.gpus[place % len(self.gpus)]
                 _supervise(ticket, variables, stopping)
 

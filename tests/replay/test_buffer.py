@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddqn_cli.records import Task, Transitions
-from ddqn_cli.replay.buffer import Layout, ReplayBuffer
+from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, Layout, ReplayBuffer
+from ddqn_cli.replay.frames import PlainFrames
 from ddqn_cli.replay.samplers import PrioritizedSampler, UniformSampler
 from ddqn_cli.replay.warm_start import pour
 
@@ -26,10 +27,10 @@ class Played(NamedTuple):
 
 def make_buffer(lanes, depth, stack, n_step, prioritized=False):
     layout = Layout(Task((2,), stack, ()), lanes, lanes * depth, n_step)
-    rng = np.random.default_rng(0)
+    rng, frames = np.random.default_rng(0), PlainFrames(layout.slots, (2,), "uint8")
     if prioritized:
-        return ReplayBuffer(layout, PrioritizedSampler(layout.slots, 0.6, 1e-3, rng))
-    return ReplayBuffer(layout, UniformSampler(layout.slots, rng))
+        return ReplayBuffer(layout, PrioritizedSampler(layout.slots, 0.6, 1e-3, rng), frames)
+    return ReplayBuffer(layout, UniformSampler(layout.slots, rng), frames)
 
 
 def fill(buffer, events, rewards=None):
@@ -157,6 +158,6 @@ def test_pixel_statistics_cover_what_is_held():
 def test_a_transition_of_84x84_takes_under_7300_bytes():
     layout = Layout(Task((84, 84), 4, ()), lanes=8, capacity=4000, horizon=3)
     sampler = PrioritizedSampler(layout.slots, 0.6, 1e-3, np.random.default_rng(0))
-    buffer = ReplayBuffer(layout, sampler)
+    buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (84, 84), "uint8"))
     arrays = [buffer._frames._frames, buffer._rows, *sampler._tree._levels]
-    assert sum(array.nbytes for array in arrays) / 4000 <= layout.row_bytes < 7300
+    assert sum(array.nbytes for array in arrays) / 4000 <= 84 * 84 + BYTES_BESIDE_FRAME < 7300

@@ -1,0 +1,145 @@
+"""Games in other processes, which step while this one learns.
+
+Only the games move. Lanes, seeds and everything that is saved stay here, so results cannot depend
+on the number of workers. Calls and rewards go through a pipe, and frames through shared memory.
+
+That memory has no name, and a worker ends when its pipe closes. So however this process ends, even
+by SIGKILL, it leaves nothing behind.
+"""
+
+import multiprocessing
+import signal
+import traceback
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ddqn_cli.config import EnvSettings
+from ddqn_cli.envs.game import Outcome, Watcher
+from ddqn_cli.envs.making import make_game
+from ddqn_cli.errors import DdqnError, WorkerError
+from ddqn_cli.records import Array, Task
+from ddqn_cli.signals import STOPPING
+
+_Call = tuple[int, str, tuple[Any, ...]]  # which of a worker's games, its method, the arguments
+_SECONDS_TO_END = 2
+
+
+class Workers:
+    """`games` are used like any others. `begin` only lets them all start on their next step."""
+
+    def __init__(self, env: EnvSettings, task: Task, count: int) -> None:
+        shares = np.array_split(np.arange(env.num_envs), count)
+        self._workers = [_Worker(env, task, len(share)) for share in shares]
+        self._shares = [slice(share[0], share[-1] + 1) for share in shares]
+        self.games = [
+            RemoteGame(worker, index, task)
+            for worker in self._workers
+            for index in range(len(worker.frames))
+        ]
+
+    def begin(self, actions: Sequence[int]) -> None:
+        """Each game must be stepped next, in order, with its action."""
+        for worker, share in zip(self._workers, self._shares, strict=True):
+            worker.ask([(index, "step", (act,)) for index, act in enumerate(actions[share])])
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.pipe.close()
+        for worker in self._workers:
+            worker.process.join(_SECONDS_TO_END)
+            worker.process.kill()
+            worker.process.join()
+
+
+class RemoteGame:
+    origin = b""
+
+    def __init__(self, worker: "_Worker", index: int, task: Task) -> None:
+        self._worker, self._index, self.task = worker, index, task
+        self.watchers: list[Watcher] = []  # settings that would add one are refused
+
+    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
+        self.origin, *rest = self._worker.answer((self._index, "reset", (seed, origin)))
+        return Outcome(self._worker.frames[self._index].copy(), *rest)
+
+    def step(self, action: int) -> Outcome:
+        _, *rest = self._worker.answer((self._index, "step", (action,)))
+        return Outcome(self._worker.frames[self._index].copy(), *rest)
+
+
+class _Worker:
+    def __init__(self, env: EnvSettings, task: Task, games: int) -> None:
+        # A fork would copy PyTorch's threads and CUDA's state half alive.
+        context = multiprocessing.get_context("spawn")
+        memory = context.RawArray("B", games * task.frame_bytes)
+        self.frames = _frames_in(memory, task)
+        self.pipe, theirs = context.Pipe()
+        arguments = theirs, memory, env.model_dump(), task
+        self.process = context.Process(target=_serve, args=arguments, daemon=True)
+        self.process.start()
+        theirs.close()
+        self._asked: deque[_Call] = deque()
+        self._answers: deque[tuple[Any, ...]] = deque()
+
+    def ask(self, calls: list[_Call]) -> None:
+        self._asked.extend(calls)
+        with self._explaining_death():
+            self.pipe.send(calls)
+
+    def answer(self, call: _Call) -> tuple[Any, ...]:
+        if not self._asked:
+            self.ask([call])
+        expected = self._asked.popleft()
+        assert call == expected
+        if not self._answers:
+            with self._explaining_death():
+                reply = self.pipe.recv()
+            if isinstance(reply, DdqnError):
+                raise reply
+            self._answers.extend(reply)
+        return self._answers.popleft()
+
+    @contextmanager
+    def _explaining_death(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            self.process.join(_SECONDS_TO_END)
+            status = self.process.exitcode
+            fate = "was killed, perhaps for lack of memory" if status == -9 else "crashed"
+            raise WorkerError(f"A worker process {fate} (status {status}).") from None
+
+
+def _frames_in(memory: Any, task: Task) -> Array:
+    return np.frombuffer(memory, task.dtype).reshape(-1, *task.frame_shape)
+
+
+def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: Task) -> None:
+    """A worker's life. Signals are for the trainer, which needs its games until it has saved."""
+    for number in STOPPING:
+        signal.signal(number, signal.SIG_IGN)
+    cv2.setNumThreads(0)
+    frames, games = _frames_in(memory, task), {}
+
+    def perform(index: int, method: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if index not in games:
+            games[index] = make_game(EnvSettings.model_validate(env))
+        frames[index], *rest = getattr(games[index], method)(*arguments)
+        return games[index].origin if method == "reset" else None, *rest
+
+    with suppress(EOFError, ConnectionError):
+        while calls := pipe.recv():
+            reply: object
+            try:
+                reply = [perform(*call) for call in calls]
+            except DdqnError as error:
+                reply = WorkerError(f"In a worker process: {error}")
+            except Exception:
+                reply = WorkerError(f"The task failed in a worker:\n{traceback.format_exc()}")
+            pipe.send(reply)

@@ -1,0 +1,27 @@
+"""The keys that each command takes, so that a mistyped one is refused before PyTorch loads."""
+
+import re
+from collections.abc import Sequence
+
+from ddqn_cli.config import EnvSettings, EvaluateSettings, OutputSettings, Settings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.overrides import GROUPS, OPEN_ENDED, split
+from ddqn_cli.schema import keys_of, unknown_key
+
+TRAIN_KEYS = [*keys_of(Settings), "run.dir", "trust", *GROUPS]
+_KEYS = {
+    "train": [*TRAIN_KEYS, "launcher"],
+    "resume": [*TRAIN_KEYS, "drop_replay"],
+    "sequence": [*TRAIN_KEYS, "keep_replay"],
+    "evaluate": [*keys_of(EvaluateSettings), *(f"env.{key}" for key in keys_of(EnvSettings))],
+    "export": list(keys_of(OutputSettings)),
+}
+_FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
+
+
+def check_keys(verb: str, overrides: Sequence[str]) -> None:
+    for override in overrides:
+        key, _ = split(override)
+        known = any(f"{each}.".startswith(f"{key}.") for each in _KEYS[verb])
+        if not (known or OPEN_ENDED.match(key) or _FOR_HYDRA.match(override)):
+            raise UsageError(unknown_key(key, _KEYS[verb]))
