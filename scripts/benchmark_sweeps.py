@@ -1,15 +1,13 @@
 """The parts of `scripts/benchmark` that time whole commands: sweeps and reports."""
 
 import csv
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import psutil
+from benchmark_tools import timed
 
 from ddqn_cli import Callback
 from ddqn_cli.compose import composer
@@ -18,12 +16,6 @@ from ddqn_cli.runs.directory import RunRecord, write_record
 from ddqn_cli.runs.metrics import COLUMNS
 
 FRAMES, GAMES, EVALUATIONS, LOG_ROWS = 200_000_000, 60_000, 200, 20_000  # of each made-up run
-
-
-def timed(*arguments: str) -> float:
-    began, command = time.perf_counter(), [sys.executable, "-m", "ddqn_cli", *arguments]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=Path(__file__).parent)
-    return time.perf_counter() - began
 
 
 class Footprint(Callback):
