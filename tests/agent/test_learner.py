@@ -157,3 +157,17 @@ def test_cuda_agrees_with_the_cpu(recipe):
             learner.update(make_batch(seed), lr=0.01)
             learner.sync_target()
     torch.testing.assert_close(*(weights_of(each.online) for each in learners), atol=1e-3, rtol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("overrides", ["model.norm=batch", "agent.head=c51", "agent.head=qr"])
+def test_a_cuda_graph_agrees_with_the_eager_update(overrides):
+    learners = [
+        make_learner(overrides, "optim=sgd", f"cuda_graphs={graphs}", device="cuda")
+        for graphs in (False, True)
+    ]
+    for seed in range(3):
+        torch.testing.assert_close(*(each.update(make_batch(seed), lr=0.01) for each in learners))
+        for learner in learners:
+            learner.sync_target()
+    torch.testing.assert_close(*(each.online.state_dict() for each in learners))

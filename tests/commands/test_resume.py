@@ -171,8 +171,9 @@ def test_a_run_moves_between_gpu_and_cpu(stopped, stop_at):
 
 
 @pytest.mark.gpu
-def test_a_deterministic_gpu_run_resumes_exactly(stop_at):
-    on_gpu = [*HARD, "device=cuda", "deterministic=true"]
+@pytest.mark.parametrize("path", ["buffer.store=plain", "buffer.store=device", "cuda_graphs=true"])
+def test_a_deterministic_gpu_run_resumes_exactly(stop_at, path):
+    on_gpu = [*HARD, "device=cuda", "deterministic=true", path]
     stop_at(1500, "train", *on_gpu, "run.dir=run")
     assert ddqn("resume", "run") == 0
     assert results(Path("run")) == results(train(Path("whole"), base=on_gpu))
