@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 
@@ -12,6 +13,10 @@ from tests.support import HARD, ddqn, train
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all that PyTorch has imported
 
 
 def pytest_runtest_setup(item):

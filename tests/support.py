@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import csv
+import functools
 import json
 import subprocess
 import sys
@@ -11,15 +12,17 @@ import safetensors.numpy
 from ddqn_cli.cli import main
 from ddqn_cli.compose import composer
 
-SMOKE = ["recipe=smoke", "threads=1", "device=cpu"]
+SMOKE = ["recipe=smoke", "threads=1", "device=cpu", "agent.batch_size=8"]
 # Everything that makes a resume hard: sticky actions, lanes, priorities, and a ring that wraps.
 HARD = [*SMOKE, "env.sticky_prob=0.25", "env.num_envs=3", "buffer.capacity=200"]
+HARD += ["eval.env.max_episode_frames=280"]
 GYM = ["env=gym", "schedule=smoke", "threads=1", "device=cpu", "eval.episodes=2", "log.every=200"]
 GYM += ["eval.every=50%", "checkpoint.every=50%"]
 FORK = [*GYM, "env.id=tests.tasks:Fork"]
 TABLES = ("episodes", "metrics", "evaluations")
 
 
+@functools.cache
 def settings_for(*overrides):
     with composer(overrides) as config:
         return config.job().settings

@@ -9,7 +9,7 @@ import pytest
 from ddqn_cli.signals import stop_on_signals
 from tests.support import HARD, column, ddqn, record, results, spawn, train, wait_for
 
-LONG = [*HARD, "schedule.frames=12k", "eval.every=5k", "checkpoint.every=2500"]
+LONG = [*HARD, "schedule.frames=9k", "eval.every=4k", "checkpoint.every=2500"]
 
 
 def signal_at(run, frames, number, *command):

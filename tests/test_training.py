@@ -81,8 +81,8 @@ def test_without_evaluations_there_is_no_best():
 def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
     descend, count = Learner._descend, iter(range(1, 99))
 
-    def poisoned(learner, loss, lr):
-        descend(learner, loss, torch.nan if next(count) == update else lr)
+    def poisoned(learner, lr):
+        descend(learner, torch.nan if next(count) == update else lr)
 
     monkeypatch.setattr(Learner, "_descend", poisoned)
     assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1

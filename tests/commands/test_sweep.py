@@ -166,7 +166,8 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
         "            (run.folder / 'held').touch()\n"
         "            time.sleep(0.2)\n"
     )
-    sweep = ["train", *HARD, "callback.path=hold:Hold", "seed=0,1,2", "-m"]
+    sweep = ["train", *HARD, "schedule.frames=600", "eval.every=0", "callback.path=hold:Hold"]
+    sweep += ["seed=0,1,2", "-m"]
     assert ddqn(*sweep, "run.dir=straight") == 0
     sweep += ["launcher=joblib", "hydra.launcher.n_jobs=2", "run.dir=side by side"]
     runs = [Path("side by side", f"seed={seed}") for seed in range(3)]
