@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import pytest
 import safetensors.numpy
 
 from ddqn_cli.cli import main
@@ -20,6 +21,12 @@ GYM = ["env=gym", "schedule=smoke", "threads=1", "device=cpu", "eval.episodes=2"
 GYM += ["eval.every=50%", "checkpoint.every=50%"]
 FORK = [*GYM, "env.id=tests.tasks:Fork"]
 TABLES = ("episodes", "metrics", "evaluations")
+
+
+def slow(*cases):
+    """Further cases of a test, which only `scripts/test -m slow` runs."""
+    rows = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*row, marks=pytest.mark.slow) for row in rows]
 
 
 @functools.cache

@@ -51,6 +51,7 @@ def test_changed_code_is_flagged_but_other_line_endings_are_not(mine, capsys):
     assert not record(run)["exact"]
 
 
+@pytest.mark.slow
 def test_a_losss_arguments_can_be_swept():
     loss = ["loss.path=tests.tasks:pull_to", "loss.kwargs.value=-1,2", "optim.lr=0.03"]
     assert ddqn("train", *FORK, *loss, "schedule.update_every=8", "run.dir=sweep", "-m") == 0

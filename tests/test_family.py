@@ -17,6 +17,7 @@ from tests.support import (
     resumed_copy,
     rows,
     settings_for,
+    slow,
     train,
 )
 
@@ -55,7 +56,9 @@ def test_every_head_finds_the_true_values_and_resumes_exactly(head, on):
     assert results(resumed_copy(run)) == results(run)
 
 
-@pytest.mark.parametrize("recipe", ["prioritized", "dueling", "c51", "qr_dqn", "rainbow", "btr"])
+@pytest.mark.parametrize(
+    "recipe", ["rainbow", "btr", *slow("prioritized", "dueling", "c51", "qr_dqn")]
+)
 def test_a_papers_recipe_runs_and_resumes_exactly(recipe):
     tiny = ["schedule=smoke", "schedule.frames=600", "eval.every=0", "checkpoint.every=500"]
     tiny += ["env.screen_size=36", "agent.batch_size=4", "model.hidden=[16]", "log.every=100"]

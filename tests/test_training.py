@@ -29,7 +29,7 @@ def test_evaluating_logging_and_saving_change_no_weight(periods, straight):
 def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypatch):
     calls = []
     monkeypatch.setattr(Learner, "sync_target", lambda _: calls.append("sync"))
-    monkeypatch.setattr(Learner, "update", lambda *_: calls.append("update") or torch.ones(32))
+    monkeypatch.setattr(Learner, "update", lambda *_: calls.append("update") or torch.ones(8))
     ratio = [
         f"schedule.update_every={every}",
         f"schedule.updates={each}",

@@ -25,6 +25,7 @@ def play(agent, env, steps, obs=None):
     return actions, obs
 
 
+@pytest.mark.slow
 def test_a_batch_of_games_teaches_the_true_values():
     envs = SyncVectorEnv([Fork] * 8, autoreset_mode=AutoresetMode.DISABLED)
     settings = "agent.gamma=0.8 agent.n_step=1 schedule.frames=8000 schedule.warmup=400 "

@@ -10,7 +10,7 @@ from ddqn_cli.envs.atari import AtariGame
 from ddqn_cli.runs import files
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
-from tests.support import HARD, column, contents, ddqn, network, record, results, train
+from tests.support import HARD, column, contents, ddqn, network, record, results, slow, train
 
 
 def test_a_stopped_and_moved_run_ends_as_the_straight_one(stopped, straight):
@@ -36,7 +36,7 @@ def test_other_parts_resume_exactly_too(overrides, stop_at):
     assert results(Path("run")) == results(train(Path("whole"), *overrides, base=HARD))
 
 
-@pytest.mark.parametrize("frames", [1008, 2004])
+@pytest.mark.parametrize("frames", [2004, *slow(1008)])
 def test_an_evaluation_that_is_cut_short_is_redone_first(frames, stop_at, straight):
     stop_at(frames, "train", *HARD, "run.dir=run")
     run = Path("run")
@@ -142,7 +142,9 @@ def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monk
     assert not record(stopped)["exact"]
 
 
-@pytest.mark.parametrize("name", ["1800-0.safetensors", "latest", "state.safetensors", "run.json"])
+@pytest.mark.parametrize(
+    "name", ["state.safetensors", *slow("1800-0.safetensors", "latest", "run.json")]
+)
 def test_a_full_disk_leaves_the_last_checkpoint_whole(name, stopped, straight, monkeypatch, capsys):
     rename, full = files.rename, []
 

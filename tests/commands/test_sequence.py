@@ -40,6 +40,7 @@ def test_typed_again_it_continues_exactly_and_then_changes_nothing(stop_at, caps
     assert contents(moved) == before
 
 
+@pytest.mark.slow
 def test_noise_starts_afresh_and_a_run_that_is_made_again_is_scored_again():
     command = [
         "sequence",

@@ -13,7 +13,18 @@ from ddqn_cli.compose import composer
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import is_live
-from tests.support import FORK, HARD, SMOKE, contents, ddqn, record, results, settings_for, spawn
+from tests.support import (
+    FORK,
+    HARD,
+    SMOKE,
+    contents,
+    ddqn,
+    record,
+    results,
+    settings_for,
+    spawn,
+    train,
+)
 
 ROOT = str(Path(__file__).parents[2])
 TINY = [*FORK, "schedule.frames=600", "schedule.warmup=200"]
@@ -157,6 +168,7 @@ def wait_until(condition, process):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
     Path("hold.py").write_text(
         "import pathlib, time, ddqn_cli\n"
@@ -210,3 +222,4 @@ def test_a_joblib_job_that_is_killed_takes_no_other_with_it():
     assert "Job seed=0 failed: Its process was killed" in said
     survivor = record(Path("s/seed=1"))
     assert (survivor["status"], survivor["runtime"]["threads"]) == ("finished", 1)
+    assert results(Path("s/seed=1")) == results(train(Path("lone"), "seed=1", base=TINY))

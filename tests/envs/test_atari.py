@@ -6,7 +6,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 from ddqn_cli.build import make_lanes
 from ddqn_cli.envs.lanes import observe
-from tests.support import settings_for
+from tests.support import settings_for, slow
 
 
 class Sticky(gym.Wrapper):
@@ -79,7 +79,7 @@ def test_without_max_pooling_a_step_shows_its_last_screen():
 
 # Snapshots from mid-game fail on the first four; a reset depends on earlier play in the last.
 @pytest.mark.parametrize("game", ["qbert", "tetris", "yars_revenge", "atlantis2", "assault"])
-@pytest.mark.parametrize("steps", [0, 130])
+@pytest.mark.parametrize("steps", [130, *slow(0)])
 def test_a_new_emulator_goes_on_from_a_saved_game(game, steps):
     env = settings_for(f"env={game}", "env.sticky_prob=0.25", "env.noop_max=0").env
     old, new = make_lanes(env, 2)

@@ -10,6 +10,7 @@ from tests.support import (
     results,
     resumed_copy,
     settings_for,
+    slow,
     train,
 )
 
@@ -22,14 +23,14 @@ NOISE = ["env.id=tests.tasks:Noise", "env.max_episode_frames=20", "schedule.fram
         ("vector", "mlp", "1 frame of 3 numbers"),
         ("discrete", "mlp", "1 frame of 5 numbers"),
         ("dict", "mlp", "1 frame of 5 numbers"),
-        ("tuple", "mlp", "1 frame of 5 numbers"),
+        *slow(("tuple", "mlp", "1 frame of 5 numbers")),
         ("grid", "grid", "1 frame of 10x10x4"),
-        ("board", "grid", "1 frame of 3x3x1"),
-        ("wrapped_grid", "grid", "1 frame of 7x7x3"),
+        *slow(("board", "grid", "1 frame of 3x3x1")),
+        *slow(("wrapped_grid", "grid", "1 frame of 7x7x3")),
         ("rgb", "small", "4 frames of 42x42,"),
-        ("rgb_first", "small", "4 frames of 42x42,"),
-        ("stacked", "small", "1 frame of 42x42x4"),
-        ("picture_and_more", "mlp", "numbers"),
+        *slow(("rgb_first", "small", "4 frames of 42x42,")),
+        *slow(("stacked", "small", "1 frame of 42x42x4")),
+        *slow(("picture_and_more", "mlp", "numbers")),
     ],
 )
 def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, model, seen, capsys):
@@ -43,7 +44,8 @@ def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, mode
 
 
 @pytest.mark.parametrize(
-    ("view", "seen"), [("planes", "42x42x3"), ("grid", "50x30x3"), ("vector", "4500 numbers")]
+    ("view", "seen"),
+    [("planes", "42x42x3"), *slow(("grid", "50x30x3"), ("vector", "4500 numbers"))],
 )
 def test_a_picture_can_be_taken_another_way(view, seen, capsys):
     run = train(Path("run"), *NOISE, "env.kwargs.space=rgb", f"env.view={view}", base=GYM)

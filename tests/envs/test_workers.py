@@ -7,7 +7,7 @@ import pytest
 
 from ddqn_cli import Callback, DdqnError, train
 from tests import support
-from tests.support import FORK, GYM, HARD, column, ddqn, record, results, spawn, wait_for
+from tests.support import FORK, GYM, HARD, column, ddqn, record, results, slow, spawn, wait_for
 
 pytestmark = pytest.mark.usefixtures("_tasks_are_importable")
 
@@ -57,7 +57,7 @@ def test_a_tasks_own_failure_comes_back_with_its_traceback(capsys):
     assert "ZeroDivisionError" in said
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), *slow((signal.SIGINT, 130))])
 def test_nothing_outlives_the_run(number, status):
     """Ctrl-C reaches the workers too, and SIGKILL the trainer alone."""
     run, command = Path("run"), [*HARD, "schedule.frames=1M", "env.workers=2", "run.dir=run"]

@@ -1,5 +1,6 @@
 """Every file of a run folder, damaged in every way: a fallback or a refusal that names it."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from ddqn_cli.runs import archive
 from ddqn_cli.runs.archive import read_archive, write_archive
-from tests.support import HARD, SMOKE, contents, ddqn, network, record, results
+from tests.support import HARD, SMOKE, contents, ddqn, network, record, results, slow
 
 
 @pytest.fixture(scope="module")
@@ -27,16 +28,17 @@ def spoil(run, name, harm, foreign=None):
         (run / name).write_bytes(spoiled or (foreign / name).read_bytes())
 
 
-HARMS = ["truncated", "flipped", "missing", "foreign"]
+HARMS = ["flipped", *slow("truncated", "missing", "foreign")]
+STATE, CHUNK = "checkpoints/1500/state.safetensors", "replay/1500-0.safetensors"
+FILES = [STATE, CHUNK, "config.yaml", "metrics.csv", "run.json"]
+EVERY_DAMAGE = list(itertools.product(FILES, ["truncated", "flipped", "missing", "foreign"]))
+# Each file and each harm at least once.
+SOME_DAMAGE = [(STATE, "flipped"), (STATE, "truncated"), (CHUNK, "foreign"), (CHUNK, "missing")]
+SOME_DAMAGE += [("config.yaml", "flipped"), ("metrics.csv", "truncated"), ("run.json", "missing")]
 
 
-@pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.parametrize(
-    "name",
-    [
-        *("checkpoints/1500/state.safetensors", "replay/1500-0.safetensors"),
-        *("config.yaml", "metrics.csv", "run.json"),
-    ],
+    ("name", "harm"), [*SOME_DAMAGE, *slow(*(x for x in EVERY_DAMAGE if x not in SOME_DAMAGE))]
 )
 def test_damage_is_named_and_the_run_still_ends_exactly(
     name, harm, stopped, straight, foreign, capsys
