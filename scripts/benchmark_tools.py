@@ -1,6 +1,5 @@
 """What the benchmarks share: the work that they time, and ways to watch it."""
 
-import contextlib
 import io
 import multiprocessing
 import resource
@@ -10,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +34,9 @@ def watch(owner: type, name: str, report: Callable[[Any, float], None]) -> None:
 
 
 def ddqn(*arguments: str) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):
-        if status := cli.main(arguments):
-            raise SystemExit(status)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as said:
+        if cli.main(arguments):
+            raise SystemExit(said.getvalue())
 
 
 def peak_memory() -> int:

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-import cv2
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from ddqn_cli.config import EnvSettings
 from ddqn_cli.envs.game import Outcome, Watcher, enlarged
+from ddqn_cli.envs.shrinking import Shrinker
 from ddqn_cli.records import Array, Task
 
 
@@ -34,6 +34,7 @@ class AtariGame:
         full = settings.full_action_space
         self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
         self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
+        self._shrink = Shrinker(*ale.getScreenDims(), settings.screen_size)
         self.task = Task(
             frame_shape=(settings.screen_size, settings.screen_size),
             frame_stack=settings.frame_stack,
@@ -59,7 +60,7 @@ class AtariGame:
             for _ in range(self._rng.integers(1, self._settings.noop_max + 1)):
                 ale.act(Action.NOOP)
         ale.getScreenGrayscale(self._screens[0])
-        return Outcome(self._resized(), 0.0, False, False, ale.lives())
+        return Outcome(self._shrink(self._screens[0]), 0.0, False, False, ale.lives())
 
     def step(self, action: int) -> Outcome:
         ale, settings, screens = self._ale, self._settings, self._screens
@@ -76,11 +77,7 @@ class AtariGame:
         ale.getScreenGrayscale(screens[0])
         if pooled:
             np.maximum(screens[0], screens[1], out=screens[0])
-        return Outcome(self._resized(), reward, ale.game_over(), False, ale.lives())
+        return Outcome(self._shrink(screens[0]), reward, ale.game_over(), False, ale.lives())
 
     def picture(self) -> Array:
         return enlarged(self._ale.getScreenRGB())
-
-    def _resized(self) -> Array:
-        size = self._settings.screen_size
-        return cv2.resize(self._screens[0], (size, size), interpolation=cv2.INTER_AREA)
