@@ -33,8 +33,9 @@ class AtariGame:
         ale.loadROM(str(roms.get_rom_path(settings.game)))
         full = settings.full_action_space
         self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
-        self._screens = np.zeros((2, *ale.getScreenDims()), np.uint8)
-        self._shrink = Shrinker(*ale.getScreenDims(), settings.screen_size)
+        height, width = ale.getScreenDims()
+        self._screens = np.zeros((2, height, width), np.uint8)
+        self._shrink = Shrinker(height, width, settings.screen_size)
         self.task = Task(
             frame_shape=(settings.screen_size, settings.screen_size),
             frame_stack=settings.frame_stack,
