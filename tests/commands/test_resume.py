@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ddqn_cli.envs.atari import AtariGame
+from ddqn_cli.envs.shrinking import Shrinker
 from ddqn_cli.runs import files
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
@@ -133,8 +133,8 @@ def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
 
 
 def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monkeypatch, capsys):
-    resized = AtariGame._resized
-    monkeypatch.setattr(AtariGame, "_resized", lambda game: resized(game) + 1)
+    shrink = Shrinker.__call__
+    monkeypatch.setattr(Shrinker, "__call__", lambda *arguments: shrink(*arguments) + 1)
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
     assert "fresh games begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0
