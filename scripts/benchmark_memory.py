@@ -14,14 +14,20 @@ from ddqn_cli.training import Trainer
 RANDOM_PLAY = ["schedule.update_every=0", "schedule.epsilon.end=1", "schedule.warmup=0"]
 
 
-def bytes_per_transition(game: str, transitions: int, extra: Sequence[str]) -> float:
-    """How much the process grows while the last nine tenths of the ring fill."""
+def watch_memory() -> list[tuple[int, int]]:
+    """A list that gains the transitions held and the resident bytes at each row of metrics."""
     process, marks = psutil.Process(), []
 
     def mark(trainer: Trainer, _: float) -> None:
         marks.append((len(trainer._parts.replay), process.memory_info().rss))
 
     watch(Trainer, "_log_metrics", mark)
+    return marks
+
+
+def bytes_per_transition(game: str, transitions: int, extra: Sequence[str]) -> float:
+    """How much the process grows while the last nine tenths of the ring fill."""
+    marks = watch_memory()
     with tempfile.TemporaryDirectory() as run:
         ddqn(
             *("train", *CLASSIC, f"env={game}", "buffer=prioritized", *RANDOM_PLAY),
@@ -39,13 +45,8 @@ def frames(extra: Sequence[str], games: Sequence[str]) -> None:
 
 def fill_replay(run: Path, capacity: int, extra: Sequence[str]) -> dict[str, Any]:
     """Play at random until the ring has wrapped by a quarter, with an update now and then."""
-    process, pauses, resident = psutil.Process(), [], []
-
-    def note_memory(trainer: Trainer, _: float) -> None:
-        resident.append((len(trainer._parts.replay), process.memory_info().rss))
-
+    pauses, resident = [], watch_memory()
     watch(Trainer, "save", lambda _, seconds: pauses.append(seconds))
-    watch(Trainer, "_log_metrics", note_memory)
     ddqn(
         *("train", *CLASSIC, "buffer=prioritized", f"buffer.capacity={capacity}"),
         *(f"schedule.frames={5 * capacity}", "schedule.warmup=4000", "schedule.update_every=4000"),

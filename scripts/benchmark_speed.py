@@ -1,7 +1,6 @@
 """The parts of `scripts/benchmark` that time training. Rivals alternate, to share the noise."""
 
 import functools
-import json
 import statistics
 import tempfile
 from collections import Counter
@@ -17,6 +16,7 @@ from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.envs.lanes import Lanes
 from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.runs.directory import read_record
 from ddqn_cli.training import Trainer
 
 # A short warm-up, and then the network chooses nearly every action.
@@ -153,10 +153,11 @@ def pong(extra: Sequence[str], seconds: float) -> None:
         with tempfile.TemporaryDirectory() as run:
             keys = "env=pong", f"seed={seed}", "schedule.stop_score=18", *extra, f"run.dir={run}"
             times.append(timed("train", *keys))
-            end = json.loads(Path(run, "run.json").read_text())
-        verdict = "" if end["score"] >= 18 else ", and FAILED"
+            end = read_record(Path(run))
+        assert end.score is not None, "this benchmark needs evaluations"
+        verdict = "" if end.score >= 18 else ", and FAILED"
         print(
-            f"seed {seed}: {end['score']:.1f} after {end['frames']:,} frames and {times[-1]:.0f} s"
+            f"seed {seed}: {end.score:.1f} after {end.frames:,} frames and {times[-1]:.0f} s"
             + verdict,
             flush=True,
         )

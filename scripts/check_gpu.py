@@ -15,13 +15,13 @@ from benchmark_tools import CLASSIC, ddqn, in_new_process
 
 from ddqn_cli import hardware
 from ddqn_cli.records import Array
+from ddqn_cli.runs.checkpoint import list_checkpoints
 
-EVERYTHING = ["buffer.store=device", "cuda_graphs=true", "env.workers=auto"]
 PATHS = {
     "eager": [],
     "replay on the GPU": ["buffer.store=device"],
     "CUDA graphs": ["cuda_graphs=true"],
-    "both, with workers": EVERYTHING,
+    "both, with workers": ["buffer.store=device", "cuda_graphs=true", "env.workers=auto"],
 }
 # 50 updates, 5 target copies, and a checkpoint halfway.
 SHORT = [*STEADY, "schedule.frames=4800", "schedule.target_every=160", "checkpoint.every=4400"]
@@ -39,7 +39,7 @@ def agrees(work: Sequence[str], folder: Path) -> bool:
     for number, (name, keys) in enumerate(PATHS.items()):
         run = folder / str(number)
         weights = weights_after(run, "train", *SHORT, *work, "deterministic=true", *keys)
-        halfway = min((run / "checkpoints").iterdir(), key=lambda path: int(path.name))
+        halfway = list_checkpoints(run)[-1]
         exact = np.array_equal(
             weights, weights_after(folder / f"{number}r", "resume", str(halfway))
         )

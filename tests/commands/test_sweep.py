@@ -1,7 +1,6 @@
 import gc
 import os
 import signal
-import time
 from pathlib import Path
 
 import psutil
@@ -24,6 +23,7 @@ from tests.support import (
     settings_for,
     spawn,
     train,
+    wait_for,
 )
 
 ROOT = str(Path(__file__).parents[2])
@@ -160,14 +160,6 @@ def test_the_machine_is_shared_out(keys, gpus, gigabytes, at_once, cores, monkey
     assert (sharing.at_once, sharing.cores) == (at_once, cores)
 
 
-def wait_until(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.communicate()[0]
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.slow
 def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
     Path("hold.py").write_text(
@@ -187,7 +179,7 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
     Path("hold").touch()
     for stop, number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)):
         process = spawn(*sweep, start_new_session=True)
-        wait_until(lambda: all((run / "held").exists() for run in runs[:2]), process)
+        wait_for(process, lambda: all((run / "held").exists() for run in runs[:2]))
         stop(process.pid, number)
         said = process.communicate(timeout=100)[0]
         assert process.returncode == 128 + number, said

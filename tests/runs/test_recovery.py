@@ -28,10 +28,11 @@ def spoil(run, name, harm, foreign=None):
         (run / name).write_bytes(spoiled or (foreign / name).read_bytes())
 
 
-HARMS = ["flipped", *slow("truncated", "missing", "foreign")]
+EVERY_HARM = ["flipped", "truncated", "missing", "foreign"]
+HARMS = [EVERY_HARM[0], *slow(*EVERY_HARM[1:])]
 STATE, CHUNK = "checkpoints/1500/state.safetensors", "replay/1500-0.safetensors"
 FILES = [STATE, CHUNK, "config.yaml", "metrics.csv", "run.json"]
-EVERY_DAMAGE = list(itertools.product(FILES, ["truncated", "flipped", "missing", "foreign"]))
+EVERY_DAMAGE = list(itertools.product(FILES, EVERY_HARM))
 # Each file and each harm at least once.
 SOME_DAMAGE = [(STATE, "flipped"), (STATE, "truncated"), (CHUNK, "foreign"), (CHUNK, "missing")]
 SOME_DAMAGE += [("config.yaml", "flipped"), ("metrics.csv", "truncated"), ("run.json", "missing")]
