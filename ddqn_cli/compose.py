@@ -24,7 +24,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli import extras, user_configs
 from ddqn_cli import overrides as typed
-from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.checks import parse_settings
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.fitting import fit_to_task
 from ddqn_cli.games import all_games

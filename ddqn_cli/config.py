@@ -1,15 +1,13 @@
-"""Typed settings and their checks. The defaults live in `configs/`, not here.
+"""Typed settings. The defaults live in `configs/`, and the checks across groups in `checks`.
 
-Parsing resolves every length to frames, so a dump of the settings parses to the same settings
-whatever the budget has become since. It imports none of the code that a setting names.
+`scripts/write_settings.py` makes the manual's tables from each key's type and docstring.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from ddqn_cli import units
 from ddqn_cli.errors import UsageError
 from ddqn_cli.games import GYM, find_game
 from ddqn_cli.schema import (
@@ -40,22 +38,40 @@ _ATARI_ONLY = ("max_pool", "noop_max", "life_loss_terminal", "full_action_space"
 
 class EnvSettings(Section):
     game: Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
+    """What `env=` sets."""
     id: str | None
+    """A Gymnasium task: `Id`, `module:Id` or `module:Class`. It implies `env=gym`."""
     kwargs: Arguments
+    """The task's arguments: `env.kwargs.is_slippery=false`."""
     view: ViewKind
+    """How a Gymnasium task's observations are taken. Its default, `auto`, goes by their shape."""
     num_envs: LaneCount
+    """Lanes: games played side by side, with one batched choice of actions."""
     workers: WorkerCount
+    """Processes that play the lanes while the learner works; 0 for none. `auto` is the cores that
+    the threads leave free."""
     frame_skip: Count = Field(ge=1, le=1000)
+    """Frames for which an action is held."""
     frame_stack: Count = Field(ge=1, le=32)
+    """Screens in an observation."""
     screen_size: Count = Field(ge=1, le=512)
+    """Pixels on a side of the resized screen."""
     max_pool: bool
+    """Show the brighter of a step's last two screens. Atari only."""
     clip_rewards: bool
+    """Learn from each step's reward clipped to [-1, 1]. Scores are never clipped."""
     sticky_prob: Number = Field(ge=0, lt=1)
+    """Chance that a frame repeats the previous frame's action."""
     noop_max: Count = Field(le=10_000)
+    """A game begins with 1 to this many frames of no-ops; 0 for none. Atari only."""
     life_loss_terminal: bool
+    """Do not bootstrap across a lost life. The game goes on. Atari only."""
     full_action_space: bool
+    """All 18 actions, rather than the game's own. Atari only."""
     max_episode_frames: Frames
+    """When a game is cut short. Its last state is still bootstrapped from."""
     render: bool = False
+    """Show the first lane in a window."""
 
     @property
     def name(self) -> str:
@@ -99,68 +115,124 @@ class EnvSettings(Section):
 
 class ModelSettings(Section):
     convs: tuple[tuple[Size, Size, Size], ...] = Field(max_length=64)
+    """`[channels, kernel, stride]` for each convolution."""
     residual_blocks: Count = Field(le=16)
+    """Above 0, each entry of `convs` is an IMPALA stage: a padded convolution, a 3x3 max-pool with
+    the stride, and this many blocks."""
     spectral_norm: bool
+    """Normalise the blocks' convolutions by their largest singular value."""
     pool_size: Count = Field(le=512)
+    """Max-pool the last convolution's output to this side; 0 for no pooling."""
     hidden: tuple[Size, ...] = Field(max_length=64)
+    """Sizes of the dense layers."""
     activation: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"]
+    """After each hidden layer."""
     norm: Literal["none", "layer", "batch"]
+    """`layer` acts on the dense layers, and `batch` on convolutions too."""
     split_streams: bool
+    """With dueling, give value and advantages hidden layers of their own."""
     standardize_input: bool
+    """Subtract each input's mean and divide by its standard deviation plus `input_scale`, both
+    measured on the replay when learning starts."""
     input_scale: Positive
+    """Otherwise, inputs are divided by this alone."""
     output_gain: Positive
+    """Multiplies the last layer's first weights."""
     native_screen: Size
+    """The screen size that the model is made for."""
     path: ImportPath | None
+    """Your own network, in place of the convolutions."""
     kwargs: Arguments
+    """Its arguments."""
 
 
 class BufferSettings(Section):
     sampler: Literal["uniform", "prioritized"]
+    """What `buffer=` sets."""
     capacity: Count
+    """Transitions, shared equally among the lanes and rounded up."""
     alpha: Probability
+    """Exponent of the priorities."""
     beta: Curve[Probability]
+    """Exponent of the importance weights."""
     priority_floor: Positive
+    """Added to every priority, which is the size of the TD error, or for `c51`, `qr` and `iqn` the
+    loss."""
     store: Literal["auto", "plain", "compressed", "device"] = "auto"
+    """Where frames are kept; `device` is the GPU, if they fit. `auto` compresses pictures of 64x64
+    or more when learning on a CPU. All give the same batches."""
 
 
 class EpsilonSettings(Section):
     start: Probability
+    """The share of random actions in warm-up."""
     end: Probability
+    """The share that it falls to, in a straight line."""
     frames: Frames
+    """How long the fall takes, from the end of `schedule.warmup`."""
     points: Curve[Probability] | None
+    """In place of those three; also typed as `schedule.epsilon=`. Typing one of the three turns a
+    recipe's curve off."""
 
 
 class ScheduleSettings(Section):
     frames: Frames = Field(ge=1)
+    """The budget."""
     warmup: Frames
+    """Before the first update; at least `agent.n_step` + 1 steps of every lane are played."""
     update_every: Frames
+    """Between updates."""
     updates: Size
+    """How many updates each time."""
     target_every: Frames
+    """Between moves of the target network, each made after the updates that reach it."""
     epsilon: EpsilonSettings
     max_seconds: NonNegative
+    """Finish after this many seconds of wall time; 0 for no limit."""
     max_episodes: Count
+    """Finish after this many training games; 0 for no limit."""
     stop_score: Number | None
+    """Finish when an evaluation's mean reaches it; `null` for never."""
 
 
 class AgentSettings(Section):
     double: bool
+    """The online network chooses the next action, and the target network values it."""
     dueling: bool
+    """Q is a state value plus centred advantages."""
     shared_bias: bool
+    """One bias for all actions."""
     noisy: bool
+    """Dense layers with learned, factorised noise. Epsilon still applies; `schedule.epsilon=0`
+    leaves exploring to the noise."""
     noisy_sigma: Positive
+    """The noise's first size, which is divided by the root of a layer's inputs."""
     head: Literal["q", "c51", "qr", "iqn"]
+    """What the network predicts: a value, or a distribution of returns."""
     atoms: Count = Field(ge=2, le=1024)
+    """For `c51`: the number of possible returns."""
     v_min: Number
+    """The lowest of them."""
     v_max: Number
+    """The highest. The range must cover the task's discounted returns."""
     quantiles: Count = Field(ge=1, le=1024)
+    """For `qr`: quantiles. For `iqn`: fractions drawn for each pass."""
     munchausen: bool
+    """The Munchausen target. It needs `agent.double=false`."""
     munchausen_alpha: Probability
+    """Weight of its log-policy bonus."""
     munchausen_temperature: Positive
+    """Temperature of its softmax."""
     gamma: Curve[Probability]
+    """Discount for each step."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
+    """Steps of reward before the bootstrap, rounded."""
     batch_size: Size
+    """Transitions in an update."""
     loss: Literal["huber", "mse"]
+    """For `agent.head=q`."""
     target_tau: Number = Field(gt=0, le=1)
+    """How far the target network moves each time: 1 copies, less is Polyak averaging."""
 
     @property
     def horizon(self) -> int:
@@ -172,55 +244,91 @@ class CodeSettings(Section):
     """Something of the user's own."""
 
     path: ImportPath | None
+    """The import path of your own loss and target, or callback."""
     kwargs: Arguments
+    """Its arguments."""
 
 
 class OptimSettings(Section):
     name: str
+    """`DeepMindRMSprop`, or a class of `torch.optim`. `LBFGS`, `SparseAdam` and `Muon` cannot train
+    these networks and are refused."""
     lr: Curve[NonNegative]
+    """The learning rate. Typing points turns a recipe's `lr_factor` off."""
     lr_factor: Curve[NonNegative]
+    """Multiplies it."""
     eps: Positive | None
+    """Passed to the optimisers that take one such number; `null` for their own."""
     weight_decay: NonNegative | None
+    """Likewise."""
     kwargs: Arguments
+    """Further arguments: `optim.kwargs.momentum=0.9`."""
     clip_norm: NonNegative
+    """Limit on the gradient's norm; 0 for none."""
     clip_value: NonNegative
+    """Limit on each of its elements; 0 for none."""
 
 
 class EvalSettings(Section):
     every: Every
+    """Between evaluations. Unless it is 0, there is also one at the end."""
     episodes: Count
+    """Games in an evaluation."""
     frames: Frames
+    """Or: begin games until the finished ones hold this many frames. Typing one of the two turns
+    the other off."""
     num_envs: LaneCount
+    """Lanes of an evaluation."""
     epsilon: Probability
+    """Its share of random actions."""
     env: dict[str, Any]
+    """`env` keys that differ from training: `eval.env.sticky_prob=0.25`."""
 
 
 class CheckpointSettings(Section):
     every: Every
+    """Between checkpoints. There is always one at the end."""
     keep: Count = Field(ge=1)
+    """How many are kept."""
     replay: bool
+    """Save the replay, which an exact resume needs."""
     refill: Frames
+    """Played to refill the replay after a resume without it."""
 
 
 class LogSettings(Section):
     every: Frames
+    """Between rows of `metrics.csv`."""
 
 
 class InitSettings(Section):
     weights: str | None
+    """Path of a run, checkpoint or weights file to start from."""
     replay: str | None
+    """Path of a run or checkpoint whose replay to start with."""
     fresh_noise: bool
+    """Give the noisy layers of `init.weights` their first noise again, so that they explore
+    anew."""
 
 
 class Settings(Section):
     """One experiment: all that `config.yaml` holds."""
 
     seed: Seed
+    """Every random generator derives from it."""
     device: Device
+    """`auto` (CUDA if there is one, else the CPU), `cpu`, `cuda`, `cuda:N` or `mps`."""
     precision: Literal["auto", "fp32", "bf16"]
+    """Of the update. `auto` is `bf16` for our own convolutional networks and losses on a CPU that
+    multiplies it natively, and otherwise `fp32`."""
     threads: Threads
+    """PyTorch's threads. `auto` is the physical cores that the process may use, up to 4. Use 1 when
+    runs share cores."""
     deterministic: bool
+    """On a GPU, use only algorithms that repeat exactly."""
     cuda_graphs: bool = False
+    """Replay the update and the choice of actions as CUDA graphs. Not with `agent.noisy`, `iqn`, or
+    your own network or loss."""
     env: EnvSettings
     model: ModelSettings
     buffer: BufferSettings
@@ -254,99 +362,39 @@ class Settings(Section):
         """The warm-up, or if that is shorter, the frames that complete one n-step return."""
         return max(self.schedule.warmup, (self.agent.horizon + 1) * self.frames_per_pass)
 
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        for problem in (*self._conflicts(), *self._senseless_ingredients(), *self._unfit_paths()):
-            raise UsageError(problem)
-        return self
-
-    def _conflicts(self) -> Iterator[str]:
-        env, schedule, count = self.env, self.schedule, units.format_count
-        if schedule.warmup > schedule.frames:
-            yield (
-                f"schedule.warmup={count(schedule.warmup)} exceeds "
-                f"schedule.frames={count(schedule.frames)}, so no update would run. "
-                "Lower the first or raise the second."
-            )
-        # Each lane holds a stack and a return, with room for a truncated game's last frame.
-        needed = env.num_envs * 2 * (env.frame_stack + self.agent.horizon + 1)
-        if self.buffer.capacity < needed:
-            yield (
-                f"buffer.capacity={self.buffer.capacity} is too small for env.num_envs="
-                f"{env.num_envs} lanes. Raise it to {needed} or more, or use fewer lanes."
-            )
-        if self.model.norm == "batch" and self.agent.batch_size < 2:
-            yield "model.norm=batch needs agent.batch_size=2 or more."
-        if self.eval.every.length and not (self.eval.episodes or self.eval.frames):
-            yield "eval.episodes and eval.frames are both 0. Set one, or use eval.every=0."
-        if schedule.stop_score is not None and not self.eval.every.length:
-            yield "schedule.stop_score is checked at evaluations, but eval.every=0. Set a period."
-        if "num_envs" in self.eval.env:
-            yield "The number of evaluation lanes is eval.num_envs, not eval.env.num_envs."
-        if not any(rate for _, rate in self.optim.lr):
-            yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
-        for key in ("model", "loss", "callback"):
-            if getattr(self, key).kwargs and not getattr(self, key).path:
-                yield f"{key}.kwargs go to code of your own, but {key}.path names none."
-        check_same_view(env, self.eval_env, "eval.env")
-
-    def _unfit_paths(self) -> Iterator[str]:
-        if self.env.workers and self.env.render:
-            yield "env.render=true shows a game of this process. Add env.workers=0."
-        if "workers" in self.eval.env:
-            yield "Evaluations play in the training process. Leave out eval.env.workers."
-        draws = self.agent.noisy or self.agent.head == "iqn"
-        if self.cuda_graphs and (draws or self.model.path or self.loss.path):
-            yield (
-                "cuda_graphs=true cannot record noisy layers, agent.head=iqn, model.path or "
-                "loss.path, which run code on the CPU in every update. Use cuda_graphs=false."
-            )
-
-    def _senseless_ingredients(self) -> Iterator[str]:
-        agent, model = self.agent, self.model
-        if agent.munchausen and agent.double:
-            yield (
-                "A Munchausen target averages over the next actions, so there is no choice for "
-                "the double target to make. Add agent.double=false."
-            )
-        if agent.head != "q" and agent.loss != "huber":
-            yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
-        if agent.head == "c51" and agent.shared_bias:
-            yield (
-                "A bias that all outputs share cancels in the softmax of agent.head=c51. "
-                "Add agent.shared_bias=false."
-            )
-        if agent.v_min >= agent.v_max:
-            yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."
-        if self.loss.path and (agent.head != "q" or agent.munchausen or agent.loss != "huber"):
-            yield (
-                "loss.path replaces the target and the loss, and is given Q-values. "
-                "Use agent.head=q, agent.munchausen=false and the default agent.loss."
-            )
-        if model.spectral_norm and not (model.residual_blocks and model.convs):
-            yield (
-                "model.spectral_norm acts on residual blocks, and this model has none. "
-                "Use model=impala, or set model.residual_blocks."
-            )
-
 
 class EvaluateSettings(Section):
     """The keys of `ddqn evaluate`."""
 
     episodes: Count = Field(ge=1)
+    """Whole games to play."""
     num_envs: LaneCount
+    """Lanes: games played side by side."""
     epsilon: Probability | None
+    """The share of random actions; `null` for the run's `eval.epsilon`."""
     seed: Seed
+    """Which games. They are never those of training or of the run's own evaluations."""
     device: Device
+    """As in training."""
     threads: Threads
+    """As in training."""
     output: str | None
+    """Path of a JSON file to write."""
     video: str | None
+    """Path of a recording of the first game."""
     q_values: bool
+    """Draw them beside it."""
     render: bool
+    """Show the games in a window."""
     weights: Literal["latest", "best", "all"]
+    """Which of a run's; `all` gives its curve."""
     follow: bool
+    """The curve of a live run, as it grows."""
     trust: bool
+    """Import the task or network that the weights name."""
     env: dict[str, Any]
+    """`env` keys that differ from the run's evaluations. The screen size, the stack and the number
+    of actions must stay the same."""
 
     @property
     def draws_curve(self) -> bool:
@@ -371,29 +419,8 @@ class OutputSettings(Section):
     trust: bool = False
 
 
-def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:
-    """Refuse settings under which a network would get observations of another shape."""
-    for key in ("screen_size", "frame_stack"):
-        if getattr(trained, key) != getattr(other, key):
-            raise UsageError(
-                f"{where}.{key}={getattr(other, key)} does not fit a network made for "
-                f"{key}={getattr(trained, key)}. Use the same value."
-            )
-
-
-def parse_settings(raw: Mapping[str, Any]) -> Settings:
-    """Settings from plain values, as composed or as saved."""
-    frame_skip = frame_skip_of(raw.get("env"), "env")
-    budget = parse(_Budget, raw.get("schedule"), "schedule", frame_skip=frame_skip).frames
-    return parse(Settings, raw, frame_skip=frame_skip, budget=budget)
-
-
 class _FrameSkip(BaseModel):
     frame_skip: Count
-
-
-class _Budget(BaseModel):
-    frames: Frames
 
 
 def frame_skip_of(env: object, where: str) -> int:

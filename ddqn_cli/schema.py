@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import (
@@ -152,13 +152,19 @@ def unknown_key(key: str, known: list[str]) -> str:
     return f"There is no setting called {key}.{hint or ' See --help.'}"
 
 
-def keys_of(kind: type[BaseModel]) -> Iterator[str]:
-    """Every key of a settings class, dotted."""
+def types_of(kind: type[BaseModel]) -> dict[str, Any]:
+    """Every key of a settings class, dotted, with its type."""
+    types: dict[str, Any] = {}
     for name, field in kind.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (f"{name}.{key}" for key in keys_of(field.annotation))
+            types |= {f"{name}.{key}": inner for key, inner in types_of(field.annotation).items()}
         else:
-            yield name
+            types[name] = field.annotation
+    return types
+
+
+def keys_of(kind: type[BaseModel]) -> list[str]:
+    return list(types_of(kind))
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -9,12 +9,13 @@ from ddqn_cli.overrides import GROUPS, OPEN_ENDED, split
 from ddqn_cli.schema import keys_of, unknown_key
 
 TRAIN_KEYS = [*keys_of(Settings), "run.dir", "trust", *GROUPS]
-_KEYS = {
+KEYS = {
     "train": [*TRAIN_KEYS, "launcher"],
     "resume": [*TRAIN_KEYS, "drop_replay"],
     "sequence": [*TRAIN_KEYS, "keep_replay"],
     "evaluate": [*keys_of(EvaluateSettings), *(f"env.{key}" for key in keys_of(EnvSettings))],
-    "export": list(keys_of(OutputSettings)),
+    "export": keys_of(OutputSettings),
+    "report": keys_of(OutputSettings),
 }
 _FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
 
@@ -22,6 +23,6 @@ _FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
 def check_keys(verb: str, overrides: Sequence[str]) -> None:
     for override in overrides:
         key, _ = split(override)
-        known = any(f"{each}.".startswith(f"{key}.") for each in _KEYS[verb])
+        known = any(f"{each}.".startswith(f"{key}.") for each in KEYS[verb])
         if not (known or OPEN_ENDED.match(key) or _FOR_HYDRA.match(override)):
-            raise UsageError(unknown_key(key, _KEYS[verb]))
+            raise UsageError(unknown_key(key, KEYS[verb]))

@@ -13,7 +13,7 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ddqn_cli.config import parse_settings
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.errors import UsageError
 from ddqn_cli.overrides import GROUPS, applied, implied, uninterpolated

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.compose import composer
-from ddqn_cli.config import differences, parse_settings
+from ddqn_cli.config import differences
 from ddqn_cli.schema import Period
 from tests.support import settings_for
 

@@ -1,10 +1,11 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 from ddqn_cli.compose import composer
-from ddqn_cli.config import Settings
+from ddqn_cli.config import EvaluateSettings, Settings
 from ddqn_cli.reports import sheets
 from ddqn_cli.runs.metrics import COLUMNS
 from ddqn_cli.schema import keys_of
@@ -12,13 +13,12 @@ from ddqn_cli.schema import keys_of
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def test_every_key_has_a_row_and_every_row_a_key():
-    table = (DOCS / "settings.md").read_text().split("## Keys of")[1]
-    assert set(re.findall(r"^\| `(\S+)` \|", table, re.M)) == {
-        *keys_of(Settings),
-        "run.dir",
-        "trust",
-    }
+def test_the_tables_of_keys_are_what_the_source_gives():
+    rewritten = runpy.run_path(str(DOCS.parent / "scripts/write_settings.py"))["rewritten"]
+    page = (DOCS / "settings.md").read_text()
+    assert page == rewritten(page), "run: python scripts/write_settings.py"
+    keys = [*keys_of(Settings), *keys_of(EvaluateSettings)]
+    assert re.findall(r"^\| `(\S+)` \|(?:.*\|){3}$", page, re.M) == keys
 
 
 @pytest.mark.parametrize(("page", "tables"), [("formats", COLUMNS), ("reports", sheets.COLUMNS)])

@@ -12,9 +12,10 @@ from ddqn_cli.agent.actor import Actor, q_values
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.saved_spaces import pack_space, unpack_space
 from ddqn_cli.api.senses import Senses
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.commands.warm_start import load_weights
 from ddqn_cli.compose import composer
-from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.config import Settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError

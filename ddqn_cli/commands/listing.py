@@ -3,6 +3,7 @@
 import importlib.resources
 import itertools
 import textwrap
+from importlib.resources.abc import Traversable
 
 from ddqn_cli.games import all_games
 
@@ -26,12 +27,17 @@ def list_choices(topic: str | None) -> None:
         print(f"Games (env=NAME)\n{textwrap.indent(games, '  ')}")
 
 
+def options_of(group: str) -> dict[str, Traversable]:
+    """The file of each option that is shipped for a group."""
+    files = (importlib.resources.files("ddqn_cli.configs") / group).iterdir()
+    return {file.name.removesuffix(".yaml"): file for file in files if file.name[0].isalpha()}
+
+
 def _described(group: str) -> str:
     """Each option, with the last line of the comment that opens its file."""
     lines = []
-    for file in (importlib.resources.files("ddqn_cli.configs") / group).iterdir():
-        if file.name.endswith(".yaml") and not file.name.startswith("_"):
-            text = file.read_text("utf-8").splitlines()
-            *_, description = itertools.takewhile(lambda line: line.startswith("#"), text)
-            lines.append(f"{file.name.removesuffix('.yaml'):<17}{description.lstrip('#')}")
+    for name, file in options_of(group).items():
+        text = file.read_text("utf-8").splitlines()
+        *_, description = itertools.takewhile(lambda line: line.startswith("#"), text)
+        lines.append(f"{name:<17}{description.lstrip('#')}")
     return "\n".join(sorted(lines))

@@ -5,9 +5,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ddqn_cli.build import Stream, generator, load_network, make_lanes
+from ddqn_cli.checks import check_same_view
 from ddqn_cli.commands.summary import protocol
 from ddqn_cli.commands.vetting import vet_code
-from ddqn_cli.config import EvaluateSettings, check_same_view
+from ddqn_cli.config import EvaluateSettings
 from ddqn_cli.envs.lanes import Lane
 from ddqn_cli.envs.window import Window
 from ddqn_cli.evaluation import Spectator, play

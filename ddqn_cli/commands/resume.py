@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ddqn_cli.callbacks import Callback
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.commands import summary
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.restore import restored
 from ddqn_cli.commands.vetting import code_hashes
-from ddqn_cli.config import Settings, differences, parse_settings
+from ddqn_cli.config import Settings, differences
 from ddqn_cli.custom import check_trusted, code_changes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.ledger import Ledger, reason_to_finish

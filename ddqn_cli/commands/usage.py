@@ -12,6 +12,7 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn export RUN output=F   write the policy as the ONNX file F
   ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, recipes and models
+  ddqn completion bash       make Tab complete commands, keys and games
 
 Settings are key=value. `ddqn COMMAND --help` lists the common ones.
 """
@@ -130,3 +131,12 @@ keys:
 """
 
 LIST = "List what env=, recipe= and model= can choose."
+
+COMPLETION = """\
+Print the code that makes Tab complete commands, keys and games.
+
+Add its line to your shell's start-up file:
+  eval "$(ddqn completion bash)"    ~/.bashrc
+  eval "$(ddqn completion zsh)"     ~/.zshrc, after compinit
+  ddqn completion fish | source     ~/.config/fish/config.fish
+"""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.checks import parse_settings
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import Block, State
 from ddqn_cli.runs import chunks

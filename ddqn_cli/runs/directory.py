@@ -12,7 +12,8 @@ from uuid import uuid4
 import filelock
 import yaml
 
-from ddqn_cli.config import Settings, parse_settings
+from ddqn_cli.checks import parse_settings
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights

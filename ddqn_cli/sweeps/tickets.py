@@ -9,8 +9,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.compose import Job
-from ddqn_cli.config import parse_settings
 from ddqn_cli.runs.files import write_atomically
 
 FOLDER = ".jobs"

@@ -1,0 +1,112 @@
+"""Plain values into the settings of a run, unless some of them do not go together.
+
+Every length is resolved to frames, so a dump of the settings parses to the same settings whatever
+the budget has become since. None of the code that a setting names is imported.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from ddqn_cli import units
+from ddqn_cli.config import EnvSettings, Settings, frame_skip_of
+from ddqn_cli.errors import UsageError
+from ddqn_cli.schema import Frames, parse
+
+
+class _Budget(BaseModel):
+    frames: Frames
+
+
+def parse_settings(raw: Mapping[str, Any]) -> Settings:
+    """Settings from plain values, as composed or as saved."""
+    frame_skip = frame_skip_of(raw.get("env"), "env")
+    budget = parse(_Budget, raw.get("schedule"), "schedule", frame_skip=frame_skip).frames
+    settings = parse(Settings, raw, frame_skip=frame_skip, budget=budget)
+    for check in (_conflicts, _senseless_ingredients, _unfit_paths):
+        for problem in check(settings):
+            raise UsageError(problem)
+    return settings
+
+
+def _conflicts(settings: Settings) -> Iterator[str]:
+    env, schedule, count = settings.env, settings.schedule, units.format_count
+    if schedule.warmup > schedule.frames:
+        yield (
+            f"schedule.warmup={count(schedule.warmup)} exceeds "
+            f"schedule.frames={count(schedule.frames)}, so no update would run. "
+            "Lower the first or raise the second."
+        )
+    # Each lane holds a stack and a return, with room for a truncated game's last frame.
+    needed = env.num_envs * 2 * (env.frame_stack + settings.agent.horizon + 1)
+    if settings.buffer.capacity < needed:
+        yield (
+            f"buffer.capacity={settings.buffer.capacity} is too small for env.num_envs="
+            f"{env.num_envs} lanes. Raise it to {needed} or more, or use fewer lanes."
+        )
+    if settings.model.norm == "batch" and settings.agent.batch_size < 2:
+        yield "model.norm=batch needs agent.batch_size=2 or more."
+    if settings.eval.every.length and not (settings.eval.episodes or settings.eval.frames):
+        yield "eval.episodes and eval.frames are both 0. Set one, or use eval.every=0."
+    if schedule.stop_score is not None and not settings.eval.every.length:
+        yield "schedule.stop_score is checked at evaluations, but eval.every=0. Set a period."
+    if "num_envs" in settings.eval.env:
+        yield "The number of evaluation lanes is eval.num_envs, not eval.env.num_envs."
+    if not any(rate for _, rate in settings.optim.lr):
+        yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
+    for key in ("model", "loss", "callback"):
+        if getattr(settings, key).kwargs and not getattr(settings, key).path:
+            yield f"{key}.kwargs go to code of your own, but {key}.path names none."
+    check_same_view(env, settings.eval_env, "eval.env")
+
+
+def _unfit_paths(settings: Settings) -> Iterator[str]:
+    if settings.env.workers and settings.env.render:
+        yield "env.render=true shows a game of this process. Add env.workers=0."
+    if "workers" in settings.eval.env:
+        yield "Evaluations play in the training process. Leave out eval.env.workers."
+    draws = settings.agent.noisy or settings.agent.head == "iqn"
+    if settings.cuda_graphs and (draws or settings.model.path or settings.loss.path):
+        yield (
+            "cuda_graphs=true cannot record noisy layers, agent.head=iqn, model.path or "
+            "loss.path, which run code on the CPU in every update. Use cuda_graphs=false."
+        )
+
+
+def _senseless_ingredients(settings: Settings) -> Iterator[str]:
+    agent, model = settings.agent, settings.model
+    if agent.munchausen and agent.double:
+        yield (
+            "A Munchausen target averages over the next actions, so there is no choice for "
+            "the double target to make. Add agent.double=false."
+        )
+    if agent.head != "q" and agent.loss != "huber":
+        yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
+    if agent.head == "c51" and agent.shared_bias:
+        yield (
+            "A bias that all outputs share cancels in the softmax of agent.head=c51. "
+            "Add agent.shared_bias=false."
+        )
+    if agent.v_min >= agent.v_max:
+        yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."
+    if settings.loss.path and (agent.head != "q" or agent.munchausen or agent.loss != "huber"):
+        yield (
+            "loss.path replaces the target and the loss, and is given Q-values. "
+            "Use agent.head=q, agent.munchausen=false and the default agent.loss."
+        )
+    if model.spectral_norm and not (model.residual_blocks and model.convs):
+        yield (
+            "model.spectral_norm acts on residual blocks, and this model has none. "
+            "Use model=impala, or set model.residual_blocks."
+        )
+
+
+def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:
+    """Refuse settings under which a network would get observations of another shape."""
+    for key in ("screen_size", "frame_stack"):
+        if getattr(trained, key) != getattr(other, key):
+            raise UsageError(
+                f"{where}.{key}={getattr(other, key)} does not fit a network made for "
+                f"{key}={getattr(trained, key)}. Use the same value."
+            )

@@ -1,0 +1,81 @@
+"""Rewrites the tables of keys in docs/settings.md, from `config.py` and `configs/`."""
+
+import ast
+import inspect
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ddqn_cli import config
+from ddqn_cli.cli import main
+from ddqn_cli.schema import flatten
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs/settings.md"
+_UNITS = {
+    "frames": "Frames",
+    "period": "Every",
+    "curve": "Curve",
+    "list": "tuple",
+    "keys": "Arguments|dict",
+    "switch": "bool",
+    "count": "Count|Size|Threads",
+    "0 to 1": "Probability",
+    "number": "Number|Positive|NonNegative|Seed",
+    "text": "str|Device|ImportPath",
+}
+
+
+def rows(
+    kind: type, defaults: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, str, str, str]]:
+    """Each key of a settings class, with its unit, default and meaning."""
+    (definition,) = ast.parse(inspect.getsource(kind)).body
+    assert isinstance(definition, ast.ClassDef)
+    for field, following in itertools.pairwise([*definition.body, None]):
+        if not isinstance(field, ast.AnnAssign):
+            continue
+        key, annotation = prefix + ast.unparse(field.target), ast.unparse(field.annotation)
+        if annotation.endswith("Settings"):
+            yield from rows(getattr(config, annotation), defaults, f"{key}.")
+        else:
+            assert isinstance(following, ast.Expr), f"{key} needs a docstring"
+            meaning = " ".join(ast.literal_eval(following.value).split())
+            yield f"`{key}`", _unit(annotation), _as_typed(defaults.get(key, {})), meaning
+
+
+def _unit(annotation: str) -> str:
+    if annotation == "ViewKind":
+        annotation = str(config.ViewKind)
+    if "Literal" in annotation:
+        return ", ".join(f"`{choice}`" for choice in re.findall(r"'(\w+)'", annotation))
+    return next(unit for unit, names in _UNITS.items() if re.search(names, annotation))
+
+
+def _as_typed(value: object) -> str:
+    return "`{}`".format(re.sub(r'[" ]', "", json.dumps(value)))
+
+
+def table(kind: type, defaults: Mapping[str, Any]) -> str:
+    heading = [("Key", "Unit", "Default", "Meaning"), ("---",) * 4]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [*heading, *rows(kind, flatten(defaults))])
+
+
+def rewritten(page: str) -> str:
+    with redirect_stdout(io.StringIO()) as shown:
+        main(["train", "--cfg", "job"])
+    defaults = yaml.safe_load(shown.getvalue())
+    evaluate = yaml.safe_load((ROOT / "configs/evaluate.yaml").read_bytes())
+    tables = iter([table(config.Settings, defaults), table(config.EvaluateSettings, evaluate)])
+    return re.sub(r"^\| Key \| Unit .*\n(\|.*\n)+", lambda _: next(tables), page, flags=re.M)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rewritten(PAGE.read_text("utf-8")), "utf-8")
