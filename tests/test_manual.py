@@ -1,0 +1,66 @@
+"""The commands in each page's `sh` blocks, in order, and cut down to a few hundred frames."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import ddqn, slow, train
+
+ROOT = Path(__file__).parents[1]
+SMALL = """threads=1 device=cpu env.num_envs=1 env.max_episode_frames=40 buffer.capacity=200
+    agent.batch_size=4 schedule.frames=160 schedule.warmup=96 eval.episodes=1 eval.every=100%
+    checkpoint.every=50%""".split()
+INSTEAD = {
+    "train": SMALL,
+    "sequence": SMALL,
+    "resume": ["schedule.frames=200"],
+    "evaluate": ["episodes=1", "threads=1", "env.max_episode_frames=40"],
+}
+LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/commands/test_sweep.py has those
+NOT_INSTALLED = re.compile("MinAtar|optuna")
+
+
+def commands_of(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.S)
+    for line in "".join(blocks).replace("\\\n", "").splitlines():
+        found = re.match(r"(?:nice )?(?:ddqn|scripts/run) (.*)", line)
+        if found and not NOT_INSTALLED.search(line):
+            yield shlex.split(found[1], comments=True)
+
+
+def cut_down(verb, *words):
+    instead = INSTEAD.get(verb, [])
+    replaced = {override.partition("=")[0] for override in instead}
+    kept = (w for w in words if w.partition("=")[0] not in replaced and not LEFT_OUT.match(w))
+    shorter = {r"^seed=0,1,2$": "seed=0", r"^seed=0,1,2,.*": "seed=0,1", r"@\d+[kM]$": ""}
+    for pattern, new in (shorter | {r"(?<=checkpoints/)\d+": "80"}).items():
+        kept = [re.sub(pattern, new, word) for word in kept]
+    return [verb, *kept, *instead]
+
+
+@pytest.fixture(scope="module")
+def some_run(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("manual") / "run", base=SMALL)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/getting-started.md",
+        "docs/walkthrough.md",
+        *slow(*(f"docs/{name}.md" for name in ("evaluating", "resume", "sweeps", "tasks"))),
+    ],
+)
+def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    shutil.copytree(some_run, "outputs/RUN")
+    shutil.copytree(some_run, "RUN")
+    commands = list(commands_of(page))
+    assert commands
+    for command in commands:
+        assert ddqn(*cut_down(*command)) == 0, command
