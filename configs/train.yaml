@@ -77,6 +77,7 @@ agent:
   batch_size: 32
   loss: huber
   target_tau: 1.0
+  random_hold: 1  # steps
 
 loss:
   path: null

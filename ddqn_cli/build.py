@@ -80,11 +80,10 @@ def _make_parts(
         lanes = [Lane(game, env) for game in workers.games]
     else:
         lanes += make_lanes(env, env.num_envs - 1)
-    rng = generator(seed, Stream.ACTOR)
     parts = Parts(
         ledger=Ledger(learning_starts=settings.learning_starts),
         lanes=Lanes(lanes, generator(seed, Stream.LANES), workers),
-        actor=Actor(learner.online, len(task.actions), rng, settings.cuda_graphs),
+        actor=make_actor(settings, task, learner),
         learner=learner,
         replay=make_replay(settings, task, runtime),
         callbacks=make_callbacks(settings.callback, callbacks),
@@ -98,6 +97,11 @@ def make_learner(settings: Settings, task: Task, runtime: Runtime) -> Learner:
     network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
     rng = generator(settings.seed, Stream.LEARNER)
     return Learner(network, settings, rng, bf16=runtime.precision == "bf16")
+
+
+def make_actor(settings: Settings, task: Task, learner: Learner) -> Actor:
+    rng, hold = generator(settings.seed, Stream.ACTOR), settings.agent.random_hold
+    return Actor(learner.online, len(task.actions), rng, hold, settings.cuda_graphs)
 
 
 def make_replay(settings: Settings, task: Task, runtime: Runtime) -> ReplayBuffer:

@@ -136,6 +136,8 @@ class ModelSettings(Section):
     measured on the replay when learning starts."""
     input_scale: Positive
     """Otherwise, inputs are divided by this alone."""
+    subtract_background: bool = False
+    """Subtract each pixel's median, measured at that same time, and not its mean."""
     output_gain: Positive
     """Multiplies the last layer's first weights."""
     native_screen: Size
@@ -233,6 +235,8 @@ class AgentSettings(Section):
     """For `agent.head=q`."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
+    random_hold: Count = Field(1, ge=1, le=10_000)
+    """In training, a random action is held for n steps, up to this many, with odds of 1/n²."""
 
     @property
     def horizon(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.config import Settings
+from ddqn_cli.config import ModelSettings, Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.schedules import interpolate, lr_at, multiples, n_step_at
@@ -30,8 +30,8 @@ def learn(
     since = max(counters.frames, counters.learning_starts)
     slots, priorities = [], []
     for frames in multiples(schedule.update_every, since, until):
-        if counters.updates == 0 and settings.model.standardize_input:
-            learner.standardize(*replay.pixel_statistics())
+        if counters.updates == 0:
+            _fit_input(settings.model, learner, replay)
         n_step, gamma = n_step_at(agent, frames), interpolate(agent.gamma, frames)
         beta, lr = interpolate(settings.buffer.beta, frames), lr_at(settings.optim, frames)
         for _ in range(schedule.updates):
@@ -46,3 +46,12 @@ def learn(
         if not np.isfinite(sizes).all():
             raise DivergedError("The TD error is no longer finite.")
         replay.prioritize(np.concatenate(slots), sizes)
+
+
+def _fit_input(model: ModelSettings, learner: Learner, replay: ReplayBuffer) -> None:
+    if model.standardize_input or model.subtract_background:
+        mean, std = replay.pixel_statistics()
+        learner.standardize(
+            replay.background() if model.subtract_background else mean,
+            std if model.standardize_input else np.zeros_like(std),
+        )

@@ -10,9 +10,9 @@ import pytest
 from tests.support import ddqn, slow, train
 
 ROOT = Path(__file__).parents[1]
-SMALL = """threads=1 device=cpu env.num_envs=1 env.max_episode_frames=40 buffer.capacity=200
-    agent.batch_size=4 schedule.frames=160 schedule.warmup=96 eval.episodes=1 eval.every=100%
-    checkpoint.every=50%""".split()
+SMALL = ["threads=1", "device=cpu", "env.num_envs=1", "env.max_episode_frames=40"]
+SMALL += ["buffer.capacity=200", "agent.batch_size=4", "schedule.frames=160", "schedule.warmup=96"]
+SMALL += ["eval.episodes=1", "eval.every=100%", "checkpoint.every=50%"]
 INSTEAD = {
     "train": SMALL,
     "sequence": SMALL,

@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 
 from ddqn_cli.agent.learner import Learner
@@ -91,3 +93,10 @@ def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
     assert record(run)["status"] == "failed"
     assert [path.name for path in (run / "checkpoints").iterdir()] == ["1000"]
     assert network(run) == network(run, 1000)
+
+
+def test_the_default_subtracts_the_background_and_scales_every_pixel_alike(straight):
+    weights = safetensors.numpy.load_file(straight / "weights/latest.safetensors")
+    court = weights["network.input.mean"][10:35, 10:30]  # the ball has crossed it
+    assert set(court.flat) == {87}
+    assert set(weights["network.input.gain"].flat) == {np.float32(1 / 24)}

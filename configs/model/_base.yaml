@@ -9,6 +9,7 @@ norm: none
 split_streams: true
 standardize_input: false
 input_scale: 255
+subtract_background: false
 output_gain: 1.0
 native_screen: 84
 path: null

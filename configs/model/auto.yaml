@@ -7,5 +7,6 @@ norm: auto
 split_streams: auto
 standardize_input: auto
 input_scale: auto
+subtract_background: auto
 output_gain: auto
 native_screen: auto

@@ -23,12 +23,24 @@ def _finite(tensor: torch.Tensor) -> Array:
 
 
 class Actor:
-    """Epsilon-greedy play on a batch of lanes, each of which explores by its own draws."""
+    """Epsilon-greedy play on a batch of lanes, each of which explores by its own draws.
+
+    A random action may be held for up to `hold` steps (Dabney et al. 2021), and so gets somewhere
+    that single random steps, which cancel, would not.
+    """
 
     def __init__(
-        self, network: QNetwork, actions: int, rng: np.random.Generator, graphed: bool = False
+        self,
+        network: QNetwork,
+        actions: int,
+        rng: np.random.Generator,
+        hold: int = 1,
+        graphed: bool = False,
     ) -> None:
         self._network, self._actions, self._rng = network, actions, rng
+        odds = np.arange(1.0, hold + 1) ** -2
+        self._chances = odds / odds.sum()  # of holding for 0, 1, ... further steps
+        self._held = self._steps_left = np.zeros(0, np.int64)
 
         @torch.no_grad()
         def values(obs: torch.Tensor) -> torch.Tensor:
@@ -39,14 +51,27 @@ class Actor:
     def act(self, obs: Array, epsilon: float) -> Array:
         explores = self._rng.random(len(obs)) < epsilon
         random = self._rng.integers(self._actions, size=len(obs))
+        if len(self._chances) > 1:
+            explores, random = self._keep_holding(explores, random)
         if explores.all():
             return random
         with self._network.drawing(self._rng, apart=True):
             values = _finite(self._values(torch.from_numpy(obs)))
         return np.where(explores, random, values.argmax(axis=1))
 
+    def _keep_holding(self, explores: Array, random: Array) -> tuple[Array, Array]:
+        if len(self._held) != len(random):
+            self._held, self._steps_left = random, np.zeros_like(random)
+        holds = self._steps_left > 0
+        further = self._rng.choice(len(self._chances), len(random), p=self._chances)
+        self._held = np.where(holds, self._held, random)
+        self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
+        return holds | explores, self._held
+
     def state_dict(self) -> State:
-        return {"rng": self._rng.bit_generator.state}
+        return {"rng": self._rng.bit_generator.state, "holds": (self._held, self._steps_left)}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
+        if len(self._chances) > 1:
+            self._held, self._steps_left = state["holds"]

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ddqn_cli import build
-from ddqn_cli.agent.actor import Actor, q_values
+from ddqn_cli.agent.actor import q_values
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.saved_spaces import pack_space, unpack_space
 from ddqn_cli.api.senses import Senses
@@ -61,11 +61,11 @@ class Agent:
         self.learning = True
         self._spaces, self._settings = (observation_space, action_space), settings
         self._senses = Senses.of(observation_space, action_space, settings.env)
-        task, rng = self._senses.task, build.generator(settings.seed, build.Stream.ACTOR)
+        task = self._senses.task
         self._runtime = training_runtime(settings)
         build.check_memory(settings, task, self._runtime.device)
         self._learner = build.make_learner(settings, task, self._runtime)
-        self._actor = Actor(self._learner.online, len(task.actions), rng)
+        self._actor = build.make_actor(settings, task, self._learner)
         self._counters = Counters(settings.learning_starts)
         self._replay: ReplayBuffer | None = None  # until the first step shows how many lanes
         self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there

@@ -25,6 +25,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
     actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
     rate, runtime = _course(settings.optim.lr), Runtime(**record.runtime)
+    hold = settings.agent.random_hold
     lines = {
         "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
         "Actions": f"{len(task.actions)}: {actions}",
@@ -39,7 +40,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Update": f"{schedule.updates} x batch {settings.agent.batch_size} "
         + _every(settings, Period(schedule.update_every, "frames")),
         "Target": _every(settings, Period(schedule.target_every, "frames")),
-        "Epsilon": _epsilon(settings),
+        "Epsilon": _epsilon(settings) + f"; held for up to {hold} steps" * (hold > 1),
         "Evaluation": _evaluation(settings),
         "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
         "Hardware": f"{runtime.device}, {runtime.precision}, threads={runtime.threads}"
@@ -99,7 +100,7 @@ def _advise(settings: Settings, parts: Parts, terminal: Terminal) -> None:
         )
     if left_out := parts.lanes.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
-    if settings.init.weights and curve[0][1] == 1 and not parts.ledger.frames:
+    if settings.init.weights and curve[0][1] > 0.5 and not parts.ledger.frames:
         terminal.say(
             "Warm-up plays at random. With schedule.epsilon.start=0.05 it plays the loaded policy."
         )

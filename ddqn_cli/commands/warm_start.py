@@ -20,7 +20,7 @@ from ddqn_cli.training import Parts
 _SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "life_loss_terminal")
 # These leave no mark on the shapes of the weights.
 _SHARED_BY_NETWORKS = (
-    *("model.activation", "model.standardize_input"),
+    *("model.activation", "model.standardize_input", "model.subtract_background"),
     *("agent.head", "agent.v_min", "agent.v_max"),
 )
 

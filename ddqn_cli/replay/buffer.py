@@ -27,6 +27,7 @@ ROW = np.dtype(
 _OLDEST_AGE = 255
 BYTES_BESIDE_FRAME = ROW.itemsize + 9  # a priority and its share of the sum tree
 _BLOCK_BYTES = 2**20
+_FRAMES_FOR_BACKGROUND = 1000
 
 
 class Layout(NamedTuple):
@@ -147,6 +148,12 @@ class ReplayBuffer:
             squares += np.square(block.frames, dtype=np.float64).sum(axis=0)
         mean = total / len(self)
         return mean, np.sqrt(np.maximum(squares / len(self) - mean**2, 0))
+
+    def background(self) -> Array:
+        """Each pixel's median, over frames from all that are held."""
+        stride = -(-len(self) // _FRAMES_FOR_BACKGROUND)
+        some = [block.frames[::stride].copy() for block in self.blocks(self.oldest)]
+        return np.median(np.concatenate(some), axis=0)
 
     def blocks(self, since: Array) -> Iterator[Block]:
         """The held rows from each lane's number in `since` on, a little at a time."""

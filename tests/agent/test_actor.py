@@ -25,6 +25,16 @@ def test_each_lane_explores_by_its_own_draw(network):
     assert len(set(actions)) == 10
 
 
+def test_a_random_action_is_held_for_n_steps_with_odds_of_one_in_n_squared(network):
+    actor = Actor(network, 10, np.random.default_rng(0), hold=3)
+    (greedy,) = set(actor.act(OBS, epsilon=0))
+    first = actor.act(OBS, epsilon=1)
+    later = np.array([actor.act(OBS, epsilon=0) for _ in range(3)])[:, first != greedy]
+    held = later == first[first != greedy]
+    assert held.mean(axis=1) == pytest.approx([13 / 49, 4 / 49, 0], abs=0.05)  # 36 : 9 : 4
+    assert (held | (later == greedy)).all()
+
+
 def test_a_network_that_gives_nan_does_not_act(network):
     next(network.parameters()).detach().fill_(torch.nan)
     with pytest.raises(DivergedError):

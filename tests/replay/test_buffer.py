@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddqn_cli.records import Task, Transitions
-from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, Layout, ReplayBuffer
+from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, ROW, Layout, ReplayBuffer
 from ddqn_cli.replay.frames import PlainFrames
 from ddqn_cli.replay.samplers import PrioritizedSampler, UniformSampler
 from ddqn_cli.replay.warm_start import pour
@@ -153,6 +153,16 @@ def test_pixel_statistics_cover_what_is_held():
     mean, std = buffer.pixel_statistics()
     assert mean.tolist() == [0.5, 19.5]  # lanes 0 and 1; rows 15 to 24
     assert std == pytest.approx([0.5, np.arange(10).std()])
+
+
+def test_the_background_ignores_what_passes_by():
+    layout = Layout(Task((2, 2), 1, ()), lanes=1, capacity=3000, horizon=1)
+    sampler = PrioritizedSampler(layout.slots, 0.6, 1e-3, np.random.default_rng(0))
+    buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (2, 2), "uint8"))
+    frames = np.full((2500, 2, 2), 80, np.uint8)
+    frames[:1000, 0, 0] = frames[1000:, 1, 1] = 200
+    buffer.extend(0, frames, np.zeros(2500, ROW))
+    assert buffer.background().tolist() == [[80, 80], [80, 200]]
 
 
 def test_a_transition_of_84x84_takes_under_7300_bytes():
