@@ -6,7 +6,18 @@ import safetensors.numpy
 import torch
 
 from ddqn_cli.agent.learner import Learner
-from tests.support import HARD, SMOKE, column, ddqn, network, record, results, rows, train
+from tests.support import (
+    HARD,
+    SMOKE,
+    column,
+    ddqn,
+    network,
+    record,
+    results,
+    resumed_copy,
+    rows,
+    train,
+)
 
 QUIET = ["eval.every=0", "checkpoint.every=0"]
 
@@ -95,8 +106,12 @@ def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
     assert network(run) == network(run, 1000)
 
 
-def test_the_default_subtracts_the_background_and_scales_every_pixel_alike(straight):
-    weights = safetensors.numpy.load_file(straight / "weights/latest.safetensors")
-    court = weights["network.input.mean"][10:35, 10:30]  # the ball has crossed it
-    assert set(court.flat) == {87}
-    assert set(weights["network.input.gain"].flat) == {np.float32(1 / 24)}
+def test_the_background_is_subtracted_and_held_actions_resume_exactly():
+    keys = ["model.subtract_background=true", "model.standardize_input=false"]
+    run = train(
+        Path("run"), *keys, "agent.random_hold=32", "schedule.epsilon.end=0.5", "eval.every=0"
+    )
+    weights = safetensors.numpy.load_file(run / "weights/latest.safetensors")
+    assert set(weights["network.input.mean"][10:35, 10:30].flat) == {87}  # the ball has crossed it
+    assert set(weights["network.input.gain"].flat) == {np.float32(1 / 12)}
+    assert results(resumed_copy(run)) == results(run)

@@ -1,10 +1,9 @@
 # Minutes on a laptop.
 defaults: [_base, _self_]
 
-frames: 800k
+frames: 1.2M
 warmup: 16k
 update_every: 64
-target_every: 1280
+target_every: 3200
 epsilon:
-  start: 0.6  # held actions make the share of random steps about 0.8
-  frames: 100k
+  frames: 80k

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ddqn_cli.checks import parse_settings
+from ddqn_cli.config import parse_settings
 from ddqn_cli.runs.directory import locked
 from tests.support import HARD, SMOKE, contents, ddqn, record, results, settings_for, train
 
@@ -46,7 +46,7 @@ def test_the_same_command_leaves_a_finished_run_alone(finished, straight, capsys
 def test_other_settings_are_refused_by_name(stopped, capsys):
     before = contents(stopped)
     assert ddqn("train", *HARD, "agent.gamma=0.5", f"run.dir={stopped}") == 2
-    assert "agent.gamma is 0.97 there, and 0.5 here" in capsys.readouterr().err
+    assert "agent.gamma is 0.98 there, and 0.5 here" in capsys.readouterr().err
     assert contents(stopped) == before
 
 
