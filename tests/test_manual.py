@@ -16,8 +16,14 @@ SMALL += ["eval.episodes=1", "eval.every=100%", "checkpoint.every=50%"]
 INSTEAD = {
     "train": SMALL,
     "sequence": SMALL,
-    "resume": ["schedule.frames=200"],
     "evaluate": ["episodes=1", "threads=1", "env.max_episode_frames=40"],
+}
+SHORTER = {
+    r"^seed=0,1,2$": "seed=range(1)",
+    r"^seed=0,1,2,.*": "seed=range(2)",
+    r"@\d+[kM]$": "",
+    r"(?<=^schedule\.frames=).*": "200",
+    r"(?<=checkpoints/)\d+": "80",
 }
 LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/commands/test_sweep.py has those
 NOT_INSTALLED = re.compile("MinAtar|optuna")
@@ -35,8 +41,7 @@ def cut_down(verb, *words):
     instead = INSTEAD.get(verb, [])
     replaced = {override.partition("=")[0] for override in instead}
     kept = (w for w in words if w.partition("=")[0] not in replaced and not LEFT_OUT.match(w))
-    shorter = {r"^seed=0,1,2$": "seed=0", r"^seed=0,1,2,.*": "seed=0,1", r"@\d+[kM]$": ""}
-    for pattern, new in (shorter | {r"(?<=checkpoints/)\d+": "80"}).items():
+    for pattern, new in SHORTER.items():
         kept = [re.sub(pattern, new, word) for word in kept]
     return [verb, *kept, *instead]
 
