@@ -23,7 +23,7 @@ SHORTER = {
     r"^seed=0,1,2,.*": "seed=range(2)",
     r"@\d+[kM]$": "",
     r"(?<=^schedule\.frames=).*": "200",
-    r"(?<=checkpoints/)\d+": "80",
+    r"(?<=checkpoints/)\d+": "160",
 }
 LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/commands/test_sweep.py has those
 NOT_INSTALLED = re.compile("MinAtar|optuna")
@@ -54,9 +54,8 @@ def some_run(tmp_path_factory):
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
         "docs/getting-started.md",
-        "docs/walkthrough.md",
+        *slow("README.md", "docs/walkthrough.md"),
         *slow(*(f"docs/{name}.md" for name in ("evaluating", "resume", "sweeps", "tasks"))),
     ],
 )

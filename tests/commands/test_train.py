@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ddqn_cli.config import parse_settings
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.runs.directory import locked
 from tests.support import HARD, SMOKE, contents, ddqn, record, results, settings_for, train
 
