@@ -30,7 +30,11 @@ def list_choices(topic: str | None) -> None:
 def options_of(group: str) -> dict[str, Traversable]:
     """The file of each option that is shipped for a group."""
     files = (importlib.resources.files("ddqn_cli.configs") / group).iterdir()
-    return {file.name.removesuffix(".yaml"): file for file in files if file.name[0].isalpha()}
+    return {
+        file.name.removesuffix(".yaml"): file
+        for file in files
+        if file.name.endswith(".yaml") and not file.name.startswith("_")
+    }
 
 
 def _described(group: str) -> str:
