@@ -21,13 +21,14 @@ from ddqn_cli.envs.window import check_display
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
-from ddqn_cli.hardware import Runtime, configured, free_memory, wanted_device
+from ddqn_cli.hardware import free_memory, wanted_device
 from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Evaluation, Task
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
+from ddqn_cli.runtime import Runtime, configured
 from ddqn_cli.schedules import interpolate
 from ddqn_cli.storage import make_store, plan_store
 from ddqn_cli.training import Evaluator, Parts

@@ -64,6 +64,8 @@ def _conflicts(settings: Settings) -> Iterator[str]:
 def _unfit_paths(settings: Settings) -> Iterator[str]:
     if settings.env.workers and settings.env.render:
         yield "env.render=true shows a game of this process. Add env.workers=0."
+    if "render" in settings.eval.env:
+        yield "A run does not show its evaluations. Use `ddqn evaluate RUN render=true`."
     if "workers" in settings.eval.env:
         yield "Evaluations play in the training process. Leave out eval.env.workers."
     draws = settings.agent.noisy or settings.agent.head == "iqn"

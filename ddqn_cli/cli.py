@@ -111,8 +111,8 @@ def _sequence(arguments: list[str]) -> None:
 
 def _report(arguments: list[str]) -> None:
     words = parser_for("report").parse_args(arguments).words
-    # The folders of a sweep have = in their names, so only these keys are taken for keys.
-    overrides = [word for word in words if word.startswith(("output=", "trust="))]
+    # The folders of a sweep have = in their names, so only this is taken for a key.
+    overrides = [word for word in words if word.startswith("output=")]
     if not (places := [Path(word) for word in words if word not in overrides]):
         raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
     from ddqn_cli.commands.report import report

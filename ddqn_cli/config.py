@@ -416,9 +416,11 @@ class EvaluateSettings(Section):
         return self
 
 
-class OutputSettings(Section):
-    """The keys of `ddqn report` and `ddqn export`."""
+class ReportSettings(Section):
+    output: str | None = None
 
+
+class ExportSettings(Section):
     output: str | None = None
     trust: bool = False
 

@@ -1,6 +1,5 @@
 """A network as one ONNX file, from a task's stacked observations to an action."""
 
-import copy
 import json
 import logging
 import warnings
@@ -70,33 +69,12 @@ def to_onnx(network: QNetwork, task: Task, weights: Weights) -> bytes:
 class _Policy(nn.Module):
     def __init__(self, network: QNetwork, stacked: bool) -> None:
         super().__init__()
-        self.network, self._stacked = copy.deepcopy(network), stacked
-        for parent in list(self.network.modules()):
-            for name, layer in parent.named_children():
-                if isinstance(layer, nn.AdaptiveMaxPool2d) and isinstance(layer.output_size, int):
-                    setattr(parent, name, _AdaptiveMaxPool(layer.output_size))
+        self.network, self._stacked = network, stacked
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         obs = observation.movedim(1, -1) if self._stacked else observation.unsqueeze(-1)
         values = self.network(self.network.input.scale(obs.float().clone()))
         return values.argmax(dim=1), values
-
-
-class _AdaptiveMaxPool(nn.Module):
-    """PyTorch's layer, which ONNX lacks, as a gather of each window."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self._size = size
-
-    def forward(self, images: Tensor) -> Tensor:
-        for _ in ("width", "height"):
-            side, size = images.shape[-1], self._size
-            spans = [(i * side // size, -(-(i + 1) * side // size)) for i in range(size)]
-            widest = max(end - start for start, end in spans)
-            windows = [[min(start + i, end - 1) for i in range(widest)] for start, end in spans]
-            images = images[..., torch.tensor(windows)].amax(dim=-1).transpose(2, 3)
-        return images
 
 
 def _samples(task: Task, shape: tuple[int, ...]) -> Array:

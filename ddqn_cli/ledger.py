@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from ddqn_cli.config import Settings
 from ddqn_cli.learning import Counters
 
+RECENT_GAMES = 20  # in the running mean score
+
 
 @dataclass
 class Ledger(Counters):

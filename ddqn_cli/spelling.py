@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ddqn_cli.config import EnvSettings, EvaluateSettings, OutputSettings, Settings
+from ddqn_cli.config import EnvSettings, EvaluateSettings, ExportSettings, ReportSettings, Settings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.overrides import GROUPS, OPEN_ENDED, split
 from ddqn_cli.schema import keys_of, unknown_key
@@ -14,8 +14,8 @@ KEYS = {
     "resume": [*TRAIN_KEYS, "drop_replay"],
     "sequence": [*TRAIN_KEYS, "keep_replay"],
     "evaluate": [*keys_of(EvaluateSettings), *(f"env.{key}" for key in keys_of(EnvSettings))],
-    "export": keys_of(OutputSettings),
-    "report": keys_of(OutputSettings),
+    "export": keys_of(ExportSettings),
+    "report": keys_of(ReportSettings),
 }
 _FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
 

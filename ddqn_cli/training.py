@@ -12,7 +12,7 @@ from ddqn_cli.config import Settings
 from ddqn_cli.envs.lanes import Lanes
 from ddqn_cli.errors import Stopped
 from ddqn_cli.learning import learn
-from ddqn_cli.ledger import Ledger, reason_to_finish
+from ddqn_cli.ledger import RECENT_GAMES, Ledger, reason_to_finish
 from ddqn_cli.records import Episode, Evaluation, State
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.terminal import Terminal
@@ -20,8 +20,6 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
 from ddqn_cli.schema import Period
 from ddqn_cli.signals import StopRequest
-
-RECENT_GAMES = 20  # in the running mean score
 
 
 @dataclass

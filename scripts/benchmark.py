@@ -22,7 +22,7 @@ import benchmark_speed as speed
 import benchmark_sweeps as sweeps
 from benchmark_tools import GAMES
 
-from ddqn_cli import hardware
+from ddqn_cli import hardware, runtime
 
 
 def main() -> None:
@@ -53,7 +53,7 @@ def main() -> None:
     if unknown := [word for word in asked if word not in topics]:
         parser.error(f"there is no benchmark {unknown[0]}. Choices: {', '.join(topics)}")
 
-    found = hardware.describe(hardware.choose_runtime("auto", "auto"))
+    found = runtime.describe(runtime.choose_runtime("auto", "auto"))
     print(*found["hardware"].values(), f"{hardware.usable_cores()} cores", sep=", ")
     print(*(f"{name} {version}" for name, version in found["packages"].items()), sep=", ")
     for topic in asked:

@@ -31,6 +31,7 @@ def peer_rate(lanes: int, threads: int, seconds: float) -> float:
         exploration_initial_eps=0.05,
         exploration_final_eps=0.05,
         seed=0,
+        device="cpu",
     )
     model.learn(_WARM_UP + _UNTIMED)
     steps, began = model.num_timesteps, time.perf_counter()

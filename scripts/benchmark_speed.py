@@ -11,7 +11,7 @@ from typing import Any
 import benchmark_peer as peer
 from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, spread, timed, watch
 
-from ddqn_cli import hardware
+from ddqn_cli import hardware, runtime
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.envs.lanes import Lanes
@@ -80,7 +80,7 @@ def best_peer(threads: int, seconds: float) -> int:
 
 
 def classic(extra: Sequence[str], seconds: float, repeats: int) -> None:
-    threads = hardware.choose_runtime("cpu", "auto").threads
+    threads = runtime.choose_runtime("cpu", "auto").threads
     lanes, precisions = best_peer(threads, seconds), ["fp32", *["bf16"] * hardware.has_bf16()]
     cases = {name: [f"precision={name}"] for name in precisions}
     cases["fp32, plain store"] = ["precision=fp32", "buffer.store=plain"]
@@ -146,7 +146,7 @@ def scale(extra: Sequence[str], seconds: float, repeats: int) -> None:
 
 
 def pong(extra: Sequence[str], seconds: float) -> None:
-    threads = hardware.choose_runtime("cpu", "auto").threads
+    threads = runtime.choose_runtime("cpu", "auto").threads
     lanes, times, allowed = best_peer(threads, seconds), [], []
     for seed in range(5):
         allowed.append(PEERS_FRAMES / in_new_process(peer.peer_rate, lanes, threads, seconds))

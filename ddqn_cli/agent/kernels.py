@@ -32,9 +32,10 @@ class _Product(torch.autograd.Function):
         return _times_transposed(weight, inputs).T.clone(memory_format=torch.contiguous_format)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         inputs, weight = context.saved_tensors
+        if torch.is_grad_enabled():  # a user's loss may differentiate this in turn
+            return gradient @ weight, gradient.T @ inputs
         return _times_transposed(gradient, weight.T), _times_transposed(gradient.T, inputs.T)
 
 

@@ -109,6 +109,22 @@ class Stream(nn.Sequential):
             return last(features.float())
 
 
+class MaxPoolTo(nn.AdaptiveMaxPool2d):
+    """PyTorch's layer has no form in ONNX or in a GPU's exact mode. There it goes by windows."""
+
+    output_size: int
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not (torch.compiler.is_compiling() or torch.are_deterministic_algorithms_enabled()):
+            return super().forward(images)
+        for axis in (2, 3):
+            side, size = images.shape[axis], self.output_size
+            spans = [(i * side // size, -(-(i + 1) * side // size)) for i in range(size)]
+            windows = (images.narrow(axis, start, end - start) for start, end in spans)
+            images = torch.stack([window.amax(axis) for window in windows], axis)
+        return images
+
+
 class FlattenPixels(nn.Module):
     """Features [B, F] from images, in the order in which channels-last memory already has them."""
 

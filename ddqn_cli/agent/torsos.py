@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from ddqn_cli import custom
-from ddqn_cli.agent.layers import FlattenPixels, Residual
+from ddqn_cli.agent.layers import FlattenPixels, MaxPoolTo, Residual
 from ddqn_cli.config import ModelSettings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.records import Task
@@ -45,7 +45,7 @@ def make_torso(task: Task, model: ModelSettings) -> tuple[nn.Module, int]:
         return nn.Identity(), shape[0]
     layers, (channels, height, width) = (_stages if model.residual_blocks else _plain)(shape, model)
     if model.pool_size:
-        layers.append(nn.AdaptiveMaxPool2d(model.pool_size))
+        layers.append(MaxPoolTo(model.pool_size))
         height = width = model.pool_size
     return layers.append(FlattenPixels()), channels * height * width
 

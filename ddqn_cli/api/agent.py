@@ -19,7 +19,6 @@ from ddqn_cli.config import Settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import training_runtime
 from ddqn_cli.learning import Counters, learn
 from ddqn_cli.overrides import applied, split
 from ddqn_cli.records import Array, State, Transitions
@@ -27,6 +26,7 @@ from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
 from ddqn_cli.runs.directory import check_writable
+from ddqn_cli.runtime import training_runtime
 from ddqn_cli.schedules import epsilon_at
 
 _FOR_RUNS = re.compile(

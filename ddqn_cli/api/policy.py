@@ -12,10 +12,10 @@ from ddqn_cli.api.senses import Senses
 from ddqn_cli.build import load_network, make_lanes
 from ddqn_cli.commands.vetting import vet_code
 from ddqn_cli.envs.gym import GymGame
-from ddqn_cli.hardware import choose_runtime
 from ddqn_cli.records import Array
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.runtime import choose_runtime
 
 
 class Policy:
@@ -49,8 +49,7 @@ def load_policy(run_or_weights: PathLike, *, device: str = "cpu", trust: bool = 
     """
     weights = find_weights(Path(run_or_weights).expanduser())
     env = weights.env
-    for change in vet_code(weights, env, trust):
-        Terminal().warn(f"Since these weights were saved, {change}.")
+    vet_code(weights, env, trust, Terminal())
     if env.id:
         task = GymGame(env).env
         senses = Senses.of(task.observation_space, task.action_space, env)

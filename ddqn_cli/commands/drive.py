@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from ddqn_cli.build import make_evaluator
-from ddqn_cli.commands import summary
+from ddqn_cli.commands import advice, summary
 from ddqn_cli.envs.window import Window
 from ddqn_cli.errors import DdqnError, DivergedError, Stopped, WorkerError
 from ddqn_cli.runs.checkpoint import Checkpoint
@@ -55,7 +55,7 @@ def drive(
         except Exception as error:
             terminal.note_failure(error)
             raise
-        summary.suggest_workers(
+        advice.suggest_workers(
             record, parts.lanes.seconds, ledger.seconds - earlier_seconds, terminal
         )
         summary.closing(run, record, ledger, reason, terminal)

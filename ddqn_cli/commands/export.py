@@ -6,7 +6,7 @@ from pathlib import Path
 from ddqn_cli import extras
 from ddqn_cli.build import load_network, make_lanes
 from ddqn_cli.commands.vetting import vet_code
-from ddqn_cli.config import OutputSettings
+from ddqn_cli.config import ExportSettings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.export import INPUT, OUTPUTS, to_onnx
 from ddqn_cli.overrides import applied, read_overrides
@@ -19,14 +19,13 @@ from ddqn_cli.units import format_bytes
 
 
 def export(path: Path, overrides: Sequence[str] = ()) -> None:
-    asked = parse(OutputSettings, applied(read_overrides(overrides), {}))
+    asked = parse(ExportSettings, applied(read_overrides(overrides), {}))
     if not asked.output or (output := Path(asked.output)).suffix.lower() != ".onnx":
         raise UsageError("Name the file to write, ending in .onnx, as in output=policy.onnx.")
     check_output(output, "output")
     extras.require("export", "ddqn export")
     weights, terminal = find_weights(path), Terminal()
-    for change in vet_code(weights, weights.env, asked.trust):
-        terminal.warn(f"Since these weights were saved, {change}.")
+    vet_code(weights, weights.env, asked.trust, terminal)
     task = make_lanes(weights.env, 1)[0].task
     data = to_onnx(load_network(weights, task, "cpu"), task, weights)
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -13,11 +13,11 @@ from ddqn_cli.envs.lanes import Lane
 from ddqn_cli.envs.window import Window
 from ddqn_cli.evaluation import Spectator, play
 from ddqn_cli.games import human_normalized
-from ddqn_cli.hardware import choose_runtime, configured
 from ddqn_cli.records import Evaluation, State
 from ddqn_cli.reports.video import Recorder
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
+from ddqn_cli.runtime import choose_runtime, configured
 from ddqn_cli.schedules import interpolate
 from ddqn_cli.signals import StopRequest
 
@@ -36,9 +36,7 @@ class Match:
         # Beside a live run, more threads would take its cores.
         threads = 1 if asked.follow and asked.threads == "auto" else asked.threads
         self._runtime = choose_runtime(asked.device, threads)
-        self.code_changes = vet_code(weights, env, asked.trust, typed_task="id" in asked.env)
-        for change in self.code_changes:
-            terminal.warn(f"Since these weights were saved, {change}.")
+        self.code_changes = vet_code(weights, env, asked.trust, terminal, "id" in asked.env)
         self._task = make_lanes(env, 1)[0].task
 
     def __str__(self) -> str:

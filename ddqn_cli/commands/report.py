@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands.train import stamped
-from ddqn_cli.config import OutputSettings
+from ddqn_cli.config import ReportSettings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.overrides import applied, read_overrides
 from ddqn_cli.reports import plots
@@ -14,7 +13,7 @@ from ddqn_cli.reports.reading import find_runs, read_runs
 from ddqn_cli.reports.sheets import sheets
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
-from ddqn_cli.runs.directory import check_writable, make_folder
+from ddqn_cli.runs.directory import check_writable, make_folder, stamped
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.schema import parse
@@ -23,7 +22,7 @@ PAGE_FILE = "report.html"
 
 
 def report(places: Sequence[Path], overrides: Sequence[str] = ()) -> None:
-    asked = parse(OutputSettings, applied(read_overrides(overrides), {}))
+    asked = parse(ReportSettings, applied(read_overrides(overrides), {}))
     folders = find_runs(places)
     output = places[0] / "report" if len(places) == 1 else stamped("report")
     check_writable(output := Path(asked.output or output), "output")

@@ -11,20 +11,13 @@ from ddqn_cli.config import Settings, differences
 from ddqn_cli.custom import code_changes
 from ddqn_cli.envs.lanes import play_alike
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import (
-    Runtime,
-    asked_runtime,
-    describe,
-    has_bf16,
-    has_device,
-    training_runtime,
-    usable_cores,
-)
+from ddqn_cli.hardware import has_bf16, has_device, usable_cores
 from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import State
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.runtime import Runtime, asked_runtime, describe, training_runtime
 from ddqn_cli.schema import flatten
 from ddqn_cli.training import Parts
 
@@ -43,7 +36,7 @@ def restored(
         terminal.say(f"{key} changes from {old} to {new}.")
     runtime = _runtime(record, settings)
     origin = describe(runtime)
-    if runtime.workers != (before := record.runtime.get("workers", 0)):
+    if runtime.workers != (before := record.runtime["workers"]):
         terminal.say(f"There were {before} workers, and are now {runtime.workers}.")
     with built(settings, runtime, callbacks) as parts:
         record.code = code_hashes(settings, callbacks)

@@ -1,7 +1,5 @@
 """`ddqn sequence`: a chain of ordinary runs, each beginning with the weights of the one before."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -10,19 +8,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ddqn_cli.build import load_network, make_evaluator, make_lanes
-from ddqn_cli.commands.train import folder_name, stamped, train
+from ddqn_cli.commands.train import train
 from ddqn_cli.compose import Job, composer
 from ddqn_cli.config import InitSettings, Settings
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.games import human_normalized, is_game
-from ddqn_cli.hardware import choose_runtime, configured
 from ddqn_cli.overrides import pop_switch, read_overrides, split
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import FORMAT_VERSION, check_version
-from ddqn_cli.runs.directory import check_writable, is_run, locked, make_folder, read_record
-from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.runs.directory import (
+    check_writable,
+    folder_name,
+    is_run,
+    locked,
+    make_folder,
+    read_record,
+    stamped,
+)
+from ddqn_cli.runs.files import as_csv, write_atomically
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.runtime import choose_runtime, configured
 from ddqn_cli.signals import stop_on_signals
 
 RECORD_FILE, TABLE_FILE = "sequence.json", "sequence.csv"
@@ -171,12 +177,7 @@ def _write(folder: Path, plan: State, rows: list[State]) -> None:
     write_atomically(
         folder / RECORD_FILE, f"{json.dumps(record, indent=2, sort_keys=True)}\n".encode()
     )
-    table = csv.DictWriter(
-        text := io.StringIO(), COLUMNS, extrasaction="ignore", lineterminator="\n"
-    )
-    table.writeheader()
-    table.writerows(rows)
-    write_atomically(folder / TABLE_FILE, text.getvalue().encode())
+    write_atomically(folder / TABLE_FILE, as_csv(COLUMNS, rows))
 
 
 def _matrix(rows: Sequence[State]) -> str:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ddqn_cli.build import rehearse
 from ddqn_cli.commands.launch import check_slurm, launch, share_machine
-from ddqn_cli.commands.train import check_same, stamped
+from ddqn_cli.commands.train import check_same
 from ddqn_cli.compose import Composer, Plan
 from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.reports.reading import read_runs
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
-from ddqn_cli.runs.directory import check_writable, is_live, is_run, locked, make_folder
+from ddqn_cli.runs.directory import check_writable, is_live, is_run, locked, make_folder, stamped
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.sweeps.tickets import Ticket, clear_tickets

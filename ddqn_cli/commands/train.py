@@ -1,7 +1,5 @@
 """`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
 
-import re
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,19 +12,19 @@ from ddqn_cli.commands.warm_start import warm_start
 from ddqn_cli.compose import Job
 from ddqn_cli.config import Settings, differences
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import describe, training_runtime
 from ddqn_cli.runs.directory import (
+    OUTPUTS,
     RunRecord,
     check_vacant,
     check_writable,
     is_run,
     locked,
     make_folder,
+    stamped,
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
-
-OUTPUTS = Path("outputs")
+from ddqn_cli.runtime import describe, training_runtime
 
 
 def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
@@ -49,15 +47,6 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
         with locked(run):
             check_vacant(run)  # again: a twin command may have come and gone in the meantime
             return drive(run, record, parts, None, terminal)
-
-
-def stamped(name: str) -> Path:
-    """A folder under `outputs/` that sorts by when it was made."""
-    return OUTPUTS / f"{time.strftime('%Y%m%d-%H%M%S')}-{folder_name(name)}"
-
-
-def folder_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text)
 
 
 def check_same(run: Path, saved: Settings, typed: Settings) -> None:

@@ -6,6 +6,7 @@ from ddqn_cli import custom
 from ddqn_cli.callbacks import Callback
 from ddqn_cli.config import EnvSettings, Settings
 from ddqn_cli.envs.gym import GymGame
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 
 
@@ -21,11 +22,14 @@ def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[
 
 
 def vet_code(
-    weights: Weights, env: EnvSettings, trust: bool, typed_task: bool = False
+    weights: Weights, env: EnvSettings, trust: bool, terminal: Terminal, typed_task: bool = False
 ) -> list[str]:
-    """Refuse the imports that weights ask for, unless trusted. Returns how that code changed."""
+    """Refuse the imports that weights ask for, unless trusted. Tells how that code changed."""
     model = [weights.model.path] if weights.model.path else []
     custom.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
     now = {path: custom.fingerprint(custom.load(path, "model.path")) for path in model}
     now |= {name: GymGame(env).fingerprint() for name in env.imports}
-    return custom.code_changes({name: x for name, x in weights.code.items() if name in now}, now)
+    changes = custom.code_changes({name: x for name, x in weights.code.items() if name in now}, now)
+    for change in changes:
+        terminal.warn(f"Since these weights were saved, {change}.")
+    return changes

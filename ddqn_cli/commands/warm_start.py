@@ -1,5 +1,6 @@
 """`init.weights` and `init.replay`: a new run that begins with an old one's."""
 
+import json
 import re
 from operator import attrgetter
 from pathlib import Path
@@ -21,6 +22,7 @@ _SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "
 # These leave no mark on the shapes of the weights.
 _SHARED_BY_NETWORKS = (
     *("model.activation", "model.standardize_input", "model.subtract_background"),
+    *("model.input_scale", "model.convs"),
     *("agent.head", "agent.v_min", "agent.v_max"),
 )
 
@@ -40,7 +42,8 @@ def load_weights(source: Path, settings: Settings, task: Task, learner: Learner)
     weights = find_weights(source)
     for key in _SHARED_BY_NETWORKS:
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
-            raise UsageError(f"{weights.path} was trained with {key}={theirs}. Set that.")
+            typed = json.dumps(theirs, separators=(",", ":")).strip('"')
+            raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")
     check_fits(weights, task, settings.model, settings.agent)
     state = weights.network
     if settings.init.fresh_noise:

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ddqn_cli.errors import DamagedFileError, UsageError
+from ddqn_cli.ledger import RECENT_GAMES
 from ddqn_cli.records import Array
 from ddqn_cli.runs.curves import own_curve
 from ddqn_cli.runs.directory import CONFIG_FILE, RunRecord, is_live, is_run, read_record
-from ddqn_cli.training import RECENT_GAMES
 
 Columns = dict[str, Array]
 _POINTS = 100  # of a training curve, each the mean of the games that ended in its stretch

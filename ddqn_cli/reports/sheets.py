@@ -1,7 +1,5 @@
 """A study as CSV files. Their columns are part of the interface: see docs/reports.md."""
 
-import csv
-import io
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ddqn_cli.games import human_normalized, published_scores
 from ddqn_cli.reports.grouping import Setting
 from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.runs.files import as_csv
 
 Row = tuple[Sequence[object], Setting | None]  # its cells, and whose keys follow them
 COLUMNS = {
@@ -83,9 +82,7 @@ def _as_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
         for cells, setting in rows
     ]
     names = dict.fromkeys([*columns, *(name for record in records for name in record)])
-    (table := csv.DictWriter(text := io.StringIO(), names)).writeheader()
-    table.writerows({name: _cell(value) for name, value in each.items()} for each in records)
-    return text.getvalue().encode(errors="backslashreplace")
+    return as_csv(names, ({name: _cell(x) for name, x in each.items()} for each in records))
 
 
 def _cell(value: object) -> object:

@@ -57,6 +57,25 @@ def read_archive(path: Path, kind: str) -> Archive:
     return Archive(_unpack(header["content"], arrays), digest)
 
 
+def write_json(path: Path, content: State) -> None:
+    """For what people also read: plain JSON, with the same version and checksum."""
+    content = {"format_version": FORMAT_VERSION, **content}
+    text = json.dumps(content | {"checksum": checksum(content, {})}, indent=2)
+    write_atomically(path, f"{text}\n".encode())
+
+
+def read_json(path: Path, kind: str) -> State:
+    try:
+        check_version(path, content := json.loads(path.read_bytes()))
+        digest = content.pop("checksum")
+    except (LookupError, ValueError, TypeError):
+        raise DamagedFileError(path, f"is damaged, or is not the {kind} of a ddqn run") from None
+    if digest != checksum(content, {}):
+        raise DamagedFileError(path, "is damaged or was edited: its checksum does not match")
+    del content["format_version"]
+    return content
+
+
 def check_version(path: Path, header: Mapping[str, Any]) -> None:
     """Refuse a newer format. That is no damage: nothing may be set aside because of it."""
     if (version := header["format_version"]) > FORMAT_VERSION:

@@ -1,7 +1,8 @@
 """A run folder: claiming it, its lock, and the two files that say what run it is."""
 
-import json
 import os
+import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -17,10 +18,11 @@ from ddqn_cli.config import Settings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
-from ddqn_cli.runs.archive import FORMAT_VERSION, check_version, checksum
+from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.files import numbered, rename, write_atomically
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
+OUTPUTS = Path("outputs")
 _LOCK_FILE = ".lock"
 _DAMAGED_FOLDER = "damaged"
 _OWN_NAMES = (
@@ -57,30 +59,20 @@ class RunRecord:
 
 
 def write_record(run: Path, record: RunRecord) -> None:
-    content: State = {"format_version": FORMAT_VERSION}
-    content |= {item.name: getattr(record, item.name) for item in fields(record)}
-    content["settings"] = record.settings.model_dump(mode="json")
-    text = json.dumps(content | {"checksum": checksum(content, {})}, indent=2)
-    write_atomically(run / RECORD_FILE, f"{text}\n".encode())
+    content = {item.name: getattr(record, item.name) for item in fields(record)}
+    write_json(run / RECORD_FILE, content | {"settings": record.settings.model_dump(mode="json")})
 
 
 def read_record(run: Path) -> RunRecord:
     path = run / RECORD_FILE
     if not path.is_file():
         raise DamagedFileError(path, "is missing")
+    content = read_json(path, "record")
     try:
-        content = json.loads(path.read_bytes())
-        check_version(path, content)
-        if content.pop("checksum") != checksum(content, {}):
-            raise DamagedFileError(path, "is damaged or was edited: its checksum does not match")
-        del content["format_version"]
-        try:
-            return RunRecord(**content | {"settings": parse_settings(content["settings"])})
-        except UsageError as error:
-            reason = str(error).rstrip(".")
-            raise DamagedFileError(path, f"has settings that cannot be used: {reason}") from None
-    except (LookupError, ValueError, TypeError):
-        raise DamagedFileError(path, "is damaged, or is not the record of a ddqn run") from None
+        return RunRecord(settings=parse_settings(content.pop("settings")), **content)
+    except (UsageError, LookupError, TypeError) as error:
+        reason = str(error).rstrip(".")
+        raise DamagedFileError(path, f"has settings that cannot be used: {reason}") from None
 
 
 def write_config(run: Path, settings: Settings) -> None:
@@ -135,6 +127,15 @@ def check_vacant(path: Path) -> None:
             raise UsageError(
                 f"A new run in {path} would overwrite {path / name}. Choose another run.dir."
             )
+
+
+def stamped(name: str) -> Path:
+    """A folder under `outputs/` that sorts by when it was made."""
+    return OUTPUTS / f"{time.strftime('%Y%m%d-%H%M%S')}-{folder_name(name)}"
+
+
+def folder_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text)
 
 
 def make_folder(path: Path, unique: bool = False) -> Path:

@@ -1,8 +1,10 @@
-"""Writing that a kill or a power cut cannot leave half done: write, sync, then rename."""
+"""Writing files so that a kill or a power cut cannot leave one half done: write, sync, rename."""
 
+import csv
+import io
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 PARTIAL = ".partial"
@@ -29,6 +31,14 @@ def rename(source: Path, target: Path) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def as_csv(columns: Iterable[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    text = io.StringIO()
+    table = csv.DictWriter(text, list(columns), extrasaction="ignore", lineterminator="\n")
+    table.writeheader()
+    table.writerows(rows)
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def numbered(path: Path) -> Iterator[Path]:

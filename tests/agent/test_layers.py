@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear
+from ddqn_cli.agent.layers import FractionEmbedding, MaxPoolTo, NoisyLinear
 
 
 @pytest.mark.parametrize(("sigma", "expected"), [(0.5, 0.008929), (0.1, 0.001786)])
@@ -20,6 +20,13 @@ def test_worked_factorised_noise():
     bias = layer(torch.zeros(1, 2))
     assert bias.tolist() == [[0.5, -3]]
     assert (layer(torch.eye(2)) - bias).T.tolist() == [[1, -0.5], [-6, 3]]
+
+
+@pytest.mark.parametrize(("side", "size"), [(5, 2), (11, 6), (2, 3)])
+def test_pooling_window_by_window_is_pytorchs(side, size, monkeypatch):
+    images = torch.randn(2, 3, side, side + 1)
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    assert torch.equal(MaxPoolTo(size)(images), torch.nn.AdaptiveMaxPool2d(size)(images))
 
 
 def test_a_fraction_scales_the_features_by_its_cosines():

@@ -141,10 +141,13 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
 
 @pytest.mark.parametrize("head", ["q", "c51", "qr", "iqn"])
 def test_bf16_stays_close_to_fp32(head):
-    learners = [make_learner(f"agent.head={head}", bf16=bf16) for bf16 in (False, True)]
+    learners = [make_learner(f"agent.head={head}", "optim=sgd", bf16=x) for x in (False, True)]
+    first = weights_of(learners[0].online)
     errors = [learner.update(make_batch(), lr=0.01) for learner in learners]
     torch.testing.assert_close(*errors, atol=0.03, rtol=0.03)
     assert not torch.equal(*errors)
+    plain, fast = (weights_of(learner.online) - first for learner in learners)
+    assert (fast - plain).norm() < 0.15 * plain.norm()
 
 
 @pytest.mark.gpu

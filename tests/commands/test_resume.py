@@ -115,11 +115,11 @@ def test_without_a_saved_replay_a_resume_refills_before_it_learns(stop_at, capsy
 def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
     stop_at, monkeypatch, capsys
 ):
-    monkeypatch.setattr("ddqn_cli.hardware.usable_cores", lambda: 1)
-    monkeypatch.setattr("ddqn_cli.hardware.has_bf16", lambda: False)
+    monkeypatch.setattr("ddqn_cli.runtime.usable_cores", lambda: 1)
+    monkeypatch.setattr("ddqn_cli.runtime.has_bf16", lambda: False)
     stop_at(100, "train", "recipe=smoke", "run.dir=run")
-    monkeypatch.setattr("ddqn_cli.hardware.has_bf16", lambda: True)
-    monkeypatch.setattr("ddqn_cli.hardware.usable_cores", lambda: 2)
+    monkeypatch.setattr("ddqn_cli.runtime.has_bf16", lambda: True)
+    monkeypatch.setattr("ddqn_cli.runtime.usable_cores", lambda: 2)
     stop_at(200, "resume", "run")
     assert record(Path("run"))["runtime"]["threads"] == 1
     assert "not exact" not in capsys.readouterr().err

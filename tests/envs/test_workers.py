@@ -1,13 +1,30 @@
 import os
 import signal
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from ddqn_cli import Callback, DdqnError, train
+from ddqn_cli.envs.lanes import Lane, Lanes
+from ddqn_cli.envs.making import make_game
+from ddqn_cli.envs.workers import Workers
 from tests import support
-from tests.support import FORK, GYM, HARD, column, ddqn, record, results, slow, spawn, wait_for
+from tests.support import (
+    FORK,
+    GYM,
+    HARD,
+    column,
+    ddqn,
+    record,
+    results,
+    settings_for,
+    slow,
+    spawn,
+    wait_for,
+)
 
 pytestmark = pytest.mark.usefixtures("_tasks_are_importable")
 
@@ -30,6 +47,14 @@ def test_workers_change_nothing_even_across_resumes(straight, stop_at):
     assert record(Path("run"))["exact"]
     assert record(Path("run"))["runtime"]["workers"] == 3  # one for each lane
     assert not workers_of()
+
+
+def test_workers_step_before_they_are_waited_for():
+    env = settings_for("env.num_envs=1").env
+    with closing(Workers(env, make_game(env).task, 1)) as workers:
+        lanes = Lanes([Lane(workers.games[0], env)], np.random.default_rng(0), workers)
+        lanes.begin(np.array([0]))
+        assert workers._workers[0].pipe.poll(60)  # the answer has come
 
 
 def test_a_task_of_ones_own_plays_alike_in_workers():

@@ -1,19 +1,21 @@
 import pytest
+import torch
 
-from ddqn_cli import hardware, storage
+from ddqn_cli import storage
 from ddqn_cli.errors import UsageError
 from ddqn_cli.records import Task
+from ddqn_cli.runtime import configured, training_runtime
 from tests.support import settings_for
 
 
 @pytest.fixture(autouse=True)
 def _eight_cores_with_bf16(monkeypatch):
-    monkeypatch.setattr(hardware, "usable_cores", lambda: 8)
-    monkeypatch.setattr(hardware, "has_bf16", lambda: True)
+    monkeypatch.setattr("ddqn_cli.runtime.usable_cores", lambda: 8)
+    monkeypatch.setattr("ddqn_cli.runtime.has_bf16", lambda: True)
 
 
 def runtime(overrides):
-    return hardware.training_runtime(settings_for("device=cpu", *overrides.split()))
+    return training_runtime(settings_for("device=cpu", *overrides.split()))
 
 
 @pytest.mark.parametrize(
@@ -28,6 +30,16 @@ def runtime(overrides):
 )
 def test_what_auto_chooses(overrides, chosen):
     assert runtime(overrides)[1:] == chosen
+
+
+def test_the_process_is_set_up_for_a_run_and_put_back_after():
+    def switches():
+        return torch.get_num_threads(), (torch.tensor(1e-30) * 1e-10).item() == 0
+
+    before = switches()
+    with configured(runtime("threads=3")):
+        assert switches() == (3, True)
+    assert switches() == before
 
 
 @pytest.mark.parametrize(
