@@ -70,7 +70,7 @@ class EnvSettings(Section):
     """All 18 actions, rather than the game's own. Atari only."""
     max_episode_frames: Frames
     """When a game is cut short. Its last state is still bootstrapped from."""
-    render: bool = False
+    render: bool
     """Show the first lane in a window."""
 
     @property
@@ -136,7 +136,7 @@ class ModelSettings(Section):
     measured on the replay when learning starts."""
     input_scale: Positive
     """Otherwise, inputs are divided by this alone."""
-    subtract_background: bool = False
+    subtract_background: bool
     """Subtract each pixel's median, measured at that same time, and not its mean."""
     output_gain: Positive
     """Multiplies the last layer's first weights."""
@@ -160,7 +160,7 @@ class BufferSettings(Section):
     priority_floor: Positive
     """Added to every priority, which is the size of the TD error, or for `c51`, `qr` and `iqn` the
     loss."""
-    store: Literal["auto", "plain", "compressed", "device"] = "auto"
+    store: Literal["auto", "plain", "compressed", "device"]
     """Where frames are kept; `device` is the GPU, if they fit. `auto` compresses pictures of 64x64
     or more when learning on a CPU. All give the same batches."""
 
@@ -235,7 +235,7 @@ class AgentSettings(Section):
     """For `agent.head=q`."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
-    random_hold: Count = Field(1, ge=1, le=10_000)
+    random_hold: Count = Field(ge=1, le=10_000)
     """In training, a random action is held for n steps, up to this many, with odds of 1/n²."""
 
     @property
@@ -330,7 +330,7 @@ class Settings(Section):
     runs share cores."""
     deterministic: bool
     """On a GPU, use only algorithms that repeat exactly."""
-    cuda_graphs: bool = False
+    cuda_graphs: bool
     """Replay the update and the choice of actions as CUDA graphs. Not with `agent.noisy`, `iqn`, or
     your own network or loss."""
     env: EnvSettings

@@ -1,11 +1,11 @@
 """The parts of `scripts/benchmark` that time training. Rivals alternate, to share the noise."""
 
 import functools
+import math
 import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import benchmark_peer as peer
@@ -16,7 +16,7 @@ from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.envs.lanes import Lanes
 from ddqn_cli.replay.buffer import ReplayBuffer
-from ddqn_cli.runs.directory import read_record
+from ddqn_cli.runs.directory import read_record, stamped
 from ddqn_cli.training import Trainer
 
 # A short warm-up, and then the network chooses nearly every action.
@@ -30,6 +30,7 @@ PHASES: dict[str, list[tuple[type, str]]] = {
 UNTIMED_FRAMES = 640  # after the warm-up
 GFLOP_PER_FRAME = 2.85 / 16  # of the classic work: a double update, and acting
 PEERS_FRAMES = 75_000  # Pong should be learned in the time that the peer takes for these
+UNTUNED_SEEDS = range(10, 15)
 
 Timing = dict[str, float]
 
@@ -82,8 +83,8 @@ def best_peer(threads: int, seconds: float) -> int:
 def classic(extra: Sequence[str], seconds: float, repeats: int) -> None:
     threads = runtime.choose_runtime("cpu", "auto").threads
     lanes, precisions = best_peer(threads, seconds), ["fp32", *["bf16"] * hardware.has_bf16()]
-    cases = {name: [f"precision={name}"] for name in precisions}
-    cases["fp32, plain store"] = ["precision=fp32", "buffer.store=plain"]
+    cases = {name: ["device=cpu", f"precision={name}"] for name in precisions}
+    cases["fp32, plain store"] = [*cases["fp32"], "buffer.store=plain"]
     theirs, bare, runs = [], [], {case: list[Timing]() for case in cases}
     matrix: dict[str, list[float]] = {name: [] for name in precisions}
     for _ in range(repeats):
@@ -134,7 +135,7 @@ def emulation(extra: Sequence[str], games: Sequence[str], seconds: float, repeat
 
 
 def scale(extra: Sequence[str], seconds: float, repeats: int) -> None:
-    """Each replay is full before the clock starts, so the larger has also run ten times as long."""
+    """Each replay is full before the clock starts."""
     cases = {
         f"classic, {size:,} transitions": [
             *(*CLASSIC, "buffer=prioritized", f"buffer.capacity={size}"),
@@ -148,19 +149,17 @@ def scale(extra: Sequence[str], seconds: float, repeats: int) -> None:
 def pong(extra: Sequence[str], seconds: float) -> None:
     threads = runtime.choose_runtime("cpu", "auto").threads
     lanes, times, allowed = best_peer(threads, seconds), [], []
-    for seed in range(5):
+    folder = stamped("benchmark").absolute()
+    print(f"The runs are kept in {folder}")
+    for seed in UNTUNED_SEEDS:
         allowed.append(PEERS_FRAMES / in_new_process(peer.peer_rate, lanes, threads, seconds))
-        with tempfile.TemporaryDirectory() as run:
-            keys = "env=pong", f"seed={seed}", "schedule.stop_score=18", *extra, f"run.dir={run}"
-            times.append(timed("train", *keys))
-            end = read_record(Path(run))
+        keys = "env=pong", "device=cpu", f"seed={seed}", "schedule.stop_score=18", *extra
+        took = timed("train", *keys, f"run.dir={folder / str(seed)}")
+        end = read_record(folder / str(seed))
         assert end.score is not None, "this benchmark needs evaluations"
-        verdict = "" if end.score >= 18 else ", and FAILED"
-        print(
-            f"seed {seed}: {end.score:.1f} after {end.frames:,} frames and {times[-1]:.0f} s"
-            + verdict,
-            flush=True,
-        )
+        times.append(took if end.score >= 18 else math.inf)
+        print(f"seed {seed}: {end.score:.1f}, {end.frames:,} frames, {took:.0f} s", flush=True)
+    print(f"{sum(map(math.isfinite, times))} of {len(times)} seeds reached +18.")
     print(f"Ours: {spread(times)} s. The peer's {PEERS_FRAMES:,} frames: {spread(allowed)} s.")
 
 

@@ -15,8 +15,9 @@ from typing import Any
 
 from ddqn_cli import cli
 
-# Nature CNN, batch 32, Adam, an update for every 16 frames.
+# Nature CNN, batch 32, Adam, an update for every 16 frames. The peer clips gradients, so we do.
 CLASSIC = ["recipe=double_dqn", "optim=adam", "env.num_envs=8", "buffer.capacity=100k"]
+CLASSIC += ["optim.clip_norm=10"]
 GAMES = ("pong", "breakout", "seaquest", "ms_pacman", "beam_rider", "enduro")
 
 

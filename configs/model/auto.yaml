@@ -2,6 +2,7 @@
 defaults: [_base, _self_]
 
 convs: auto
+pool_size: auto
 hidden: auto
 norm: auto
 split_streams: auto

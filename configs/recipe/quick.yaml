@@ -5,8 +5,9 @@ env:
   num_envs: 16
 agent:
   dueling: true
-  gamma: 0.98
-  n_step: 8
+  gamma: 0.97
+  n_step: 5
+  random_hold: 32
   batch_size: 64
 buffer:
   sampler: prioritized
@@ -16,9 +17,10 @@ optim:
   name: AdamW
   lr: 1.5e-3
   eps: 2e-5
-  weight_decay: 0.05
-  lr_factor: [[0, 1.0], [100%, 0.05]]
+  weight_decay: 0.01
+  lr_factor: [[0, 1.0], [100%, 0.1]]
 eval:
-  every: 50%
+  every: 20%
+  num_envs: 10
 checkpoint:
-  every: 200k
+  every: 20%

@@ -1,9 +1,10 @@
 # Minutes on a laptop.
 defaults: [_base, _self_]
 
-frames: 1.2M
+frames: 1M
 warmup: 16k
 update_every: 64
-target_every: 3200
+target_every: 1280
 epsilon:
-  frames: 80k
+  start: 0.6  # held actions make the share of random steps about 0.8
+  frames: 10%

@@ -73,5 +73,4 @@ class Actor:
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
-        if len(self._chances) > 1:
-            self._held, self._steps_left = state["holds"]
+        self._held, self._steps_left = state["holds"]
