@@ -49,9 +49,8 @@ def learn(
 
 
 def _fit_input(model: ModelSettings, learner: Learner, replay: ReplayBuffer) -> None:
-    if model.standardize_input or model.subtract_background:
+    if model.standardize_input:
         mean, std = replay.pixel_statistics()
-        learner.standardize(
-            replay.background() if model.subtract_background else mean,
-            std if model.standardize_input else np.zeros_like(std),
-        )
+        learner.standardize(replay.background() if model.subtract_background else mean, std)
+    elif model.subtract_background:
+        learner.standardize(background := replay.background(), np.zeros_like(background))

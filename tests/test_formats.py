@@ -30,21 +30,21 @@ def test_the_run_resumes_whole(run):
 
 def test_the_replay_reads_as_it_was_written(run):
     blocks = list(read_checkpoint(list_checkpoints(run)[0]).blocks())
-    assert sum(int(block.frames.sum()) for block in blocks) == 5_021_167
-    assert sum(int(block.rows["action"].sum()) for block in blocks) == 345
+    assert sum(int(block.frames.sum()) for block in blocks) == 5_018_961
+    assert sum(int(block.rows["action"].sum()) for block in blocks) == 739
 
 
 def test_the_weights_give_the_values_that_they_gave():
     weights = DATA / "run/weights/latest.safetensors"
     obs = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
-    expected = [0.27603, 0.31305, 0.04653, 0.02579, 0.46176, 0.33986]
+    expected = [0.35463, 0.70161, 0.77241, 0.65692, 0.86986, -0.96195]
     assert load_policy(weights).q_values(obs) == pytest.approx(expected, abs=1e-4)
     assert evaluate(weights, "episodes=1")["frames"] == 1504
 
 
 def test_the_agent_goes_on_learning():
     agent = Agent.load(DATA / "agent.safetensors", device="cpu")
-    before = [0.08345, -0.03466]
+    before = [0.07963, -0.03927]
     assert agent.q_values(0) == pytest.approx(before, abs=1e-4)
     for _ in range(20):
         agent.act(0)

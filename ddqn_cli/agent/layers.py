@@ -16,8 +16,8 @@ _COSINES = 64
 class InputScaling(nn.Module):
     """(obs - mean) / (std + scale), pixel by pixel. Until it is fitted, that is obs / scale.
 
-    Fitting removes the background, and tones down what is large and always changing, such as a
-    score, beside what is small and seldom at any one place, such as a ball.
+    With the background as the mean and 0 as the deviation, only the objects are left, and each
+    looks the same wherever it stands.
     """
 
     mean: Tensor

@@ -1,8 +1,9 @@
 seed: 0
 device: cpu
-precision: auto
+precision: fp32
 threads: 1
 deterministic: false
+cuda_graphs: false
 env:
   game: pong
   id: null
@@ -20,17 +21,19 @@ env:
   life_loss_terminal: true
   full_action_space: false
   max_episode_frames: 600
+  render: false
 model:
   convs: [[2, 4, 4]]
   residual_blocks: 0
   spectral_norm: false
-  pool_size: 0
+  pool_size: 2
   hidden: [4]
   activation: relu
   norm: layer
   split_streams: false
-  standardize_input: true
-  input_scale: 12.0
+  standardize_input: false
+  input_scale: 24.0
+  subtract_background: true
   output_gain: 1.0
   native_screen: 42
   path: null
@@ -41,6 +44,7 @@ buffer:
   alpha: 0.6
   beta: 0.4
   priority_floor: 0.001
+  store: auto
 schedule:
   frames: 2000
   warmup: 400
@@ -69,17 +73,18 @@ agent:
   munchausen: false
   munchausen_alpha: 0.9
   munchausen_temperature: 0.03
-  gamma: 0.98
-  n_step: 8
+  gamma: 0.97
+  n_step: 5
   batch_size: 32
   loss: huber
   target_tau: 1.0
+  random_hold: 32
 optim:
   name: AdamW
   lr: 0.0015
-  lr_factor: [[0, 1.0], [2000, 0.05]]
+  lr_factor: [[0, 1.0], [2000, 0.1]]
   eps: 2.0e-05
-  weight_decay: 0.05
+  weight_decay: 0.01
   kwargs: {}
   clip_norm: 0.0
   clip_value: 0.0
