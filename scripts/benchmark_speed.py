@@ -30,7 +30,7 @@ PHASES: dict[str, list[tuple[type, str]]] = {
 UNTIMED_FRAMES = 640  # after the warm-up
 GFLOP_PER_FRAME = 2.85 / 16  # of the classic work: a double update, and acting
 PEERS_FRAMES = 75_000  # Pong should be learned in the time that the peer takes for these
-UNTUNED_SEEDS = range(10, 15)
+UNTUNED_SEEDS = range(15, 20)
 
 Timing = dict[str, float]
 

@@ -57,9 +57,9 @@ def test_every_head_finds_the_true_values_and_resumes_exactly(head, on):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["rainbow", "btr", *slow("prioritized", "dueling", "c51", "qr_dqn")]
+    "recipe", ["rainbow", "btr", *slow("prioritized", "dueling", "c51", "qr_dqn", "strong")]
 )
-def test_a_papers_recipe_runs_and_resumes_exactly(recipe):
+def test_a_recipe_runs_and_resumes_exactly(recipe):
     tiny = ["schedule=smoke", "schedule.frames=600", "eval.every=0", "checkpoint.every=500"]
     tiny += ["env.screen_size=36", "agent.batch_size=4", "model.hidden=[16]", "log.every=100"]
     run = train(Path("run"), f"recipe={recipe}", *tiny, base=HARD[1:])

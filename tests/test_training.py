@@ -107,11 +107,8 @@ def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
 
 
 def test_the_background_is_subtracted_and_held_actions_resume_exactly():
-    keys = ["model.subtract_background=true", "model.standardize_input=false"]
-    run = train(
-        Path("run"), *keys, "agent.random_hold=32", "schedule.epsilon.end=0.5", "eval.every=0"
-    )
+    run = train(Path("run"), "schedule.epsilon.end=0.5", "eval.every=0")
     weights = safetensors.numpy.load_file(run / "weights/latest.safetensors")
     assert set(weights["network.input.mean"][10:35, 10:30].flat) == {87}  # the ball has crossed it
-    assert set(weights["network.input.gain"].flat) == {np.float32(1 / 12)}
+    assert set(weights["network.input.gain"].flat) == {np.float32(1 / 24)}
     assert results(resumed_copy(run)) == results(run)

@@ -1,7 +1,7 @@
 # Minutes on a laptop.
 defaults: [_base, _self_]
 
-frames: 1M
+frames: 1.5M
 warmup: 16k
 update_every: 64
 target_every: 1280

@@ -31,7 +31,7 @@ examples:
 
 choices (see `ddqn list`):
   env=        a game: pong, space_invaders, ALE/Breakout-v5, ...; cartpole; gym with env.id=ID
-  recipe=     quick (the default), classic (for Gymnasium), smoke, dqn, double_dqn, rainbow, ...
+  recipe=     quick (the default), strong, classic (for Gymnasium), smoke, dqn, rainbow, ...
   model=      small, nature, impala, mlp, grid
   buffer=     uniform, prioritized
   optim=      adam, rmsprop, sgd

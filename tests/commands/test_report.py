@@ -118,12 +118,12 @@ def test_an_effect_is_taken_only_where_the_other_keys_match(report):
     [
         ("model=small", "model=nature", {"model=small", "model=nature"}),
         ("recipe=dqn", "recipe=rainbow", {"recipe=dqn", "recipe=rainbow"}),
-        ("", "schedule.frames=2M", {"schedule.frames=1M", "schedule.frames=2M"}),
+        ("", "schedule.frames=2M", {"schedule.frames=1.5M", "schedule.frames=2M"}),
         ("threads=1", "threads=2", {"threads=1", "threads=2"}),
         ("threads=1", "threads=2 seed=1 log.every=5k", {"recipe=quick"}),
         (
             *("", "agent.n_step=1 optim.lr=0.1"),
-            {"agent.n_step=8 optim.lr=0.0015", "agent.n_step=1 optim.lr=0.1"},
+            {"agent.n_step=5 optim.lr=0.0015", "agent.n_step=1 optim.lr=0.1"},
         ),
     ],
 )
@@ -139,7 +139,7 @@ def test_a_label_has_what_was_chosen_and_not_what_follows(first, second, labels,
         (["schedule.frames=2M"], {}, "the budgets differ"),
         ([], {}, "Left out, as another run has the same settings and seed: b"),
         (["seed=1"], {"code": {"m:Net": "2"}}, "The code of m:Net changed"),
-        (["seed=1"], {"status": "running"}, "b (killed at 1M frames)"),
+        (["seed=1"], {"status": "running"}, "b (killed at 1.5M frames)"),
         (["seed=1"], {"hardware": {"cpu": "other"}}, "Times do not compare"),
         (["env=breakout", "agent.n_step=1"], {}, "Left out of the IQM"),
     ],
@@ -154,9 +154,9 @@ def test_a_live_run_may_have_half_a_row_and_no_evaluation(report):
     run = made_up("live", None, status="running")
     (run / "evaluations.csv").write_text(",".join(COLUMNS["evaluations"]) + "\n")
     with (run / "episodes.csv").open("a") as file:
-        file.write("1300000,-2")
+        file.write("1600000,-2")
     with locked(run):
-        assert "live (running at 1M frames)" in report(run)
+        assert "live (running at 1.5M frames)" in report(run)
     assert [(row["score"], row["scored_by"]) for row in sheet("runs")] == [("2.5", "training")]
 
 
