@@ -167,9 +167,9 @@ class BufferSettings(Section):
 
 class EpsilonSettings(Section):
     start: Probability
-    """The share of random actions in warm-up."""
+    """The chance of a random action in warm-up. `agent.random_hold` adds to their share."""
     end: Probability
-    """The share that it falls to, in a straight line."""
+    """The chance that it falls to, in a straight line."""
     frames: Frames
     """How long the fall takes, from the end of `schedule.warmup`."""
     points: Curve[Probability] | None
@@ -408,6 +408,8 @@ class EvaluateSettings(Section):
     def _check_together(self) -> Self:
         if self.q_values and not self.video:
             raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
+        if "workers" in self.env:
+            raise UsageError("Evaluations play in one process. Leave out env.workers.")
         if self.draws_curve and (self.video or self.render or self.weights == "best"):
             raise UsageError(
                 "weights=all and follow=true play many weights, and video, render and weights=best "

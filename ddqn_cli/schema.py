@@ -137,6 +137,8 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
         return f"{key}: {value} is too short. Each layer is [channels, kernel, stride]."
     if problem["type"] == "tuple_type":
         return f"{key}={value}: expected a list in square brackets."
+    if problem["type"] in ("bool_parsing", "bool_type"):
+        return f"{key}={value}: expected true or false."
     if key == "agent.loss" and ":" in str(value):
         return f"agent.loss is huber or mse. A loss of your own is loss.path={value}."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")

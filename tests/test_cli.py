@@ -33,6 +33,7 @@ from tests.support import SMOKE, ddqn
         ("buffer.capacity=20", "too small for env.num_envs=2"),
         ("buffer.capacity=1e12", "(buffer.capacity=1,000,000M) needs 1,784,000.0 GB"),
         ("model.hidden=[1000000,1000000]", "model.hidden"),
+        ("cuda_graphs=auto", "expected true or false"),
         ("model.hidden=64", "square brackets"),
         ("model.convs=[[8,3]]", "[channels, kernel, stride]"),
         ("device=cuda:99", "no such GPU"),

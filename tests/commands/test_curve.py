@@ -54,6 +54,8 @@ def test_a_report_takes_the_curve_of_a_run_without_evaluations():
     assert (read.scored_by, read.score) == ("curve", points[-1]["mean"])
 
 
-@pytest.mark.parametrize("keys", ["weights=all video=v.mp4", "q_values=true", "weights=first"])
+@pytest.mark.parametrize(
+    "keys", ["weights=all video=v.mp4", "q_values=true", "weights=first", "env.workers=2"]
+)
 def test_what_does_not_go_together_is_refused(keys, straight):
     assert ddqn("evaluate", straight, *keys.split()) == 2
