@@ -9,7 +9,7 @@ def test_epsilon_waits_for_warm_up_and_never_undershoots():
         "schedule.warmup=100", "schedule.epsilon.frames=200", "schedule.epsilon.end=0.1"
     ).schedule
     values = [epsilon_at(schedule, frames) for frames in (0, 100, 200, 300, 10**9)]
-    assert values == pytest.approx([1, 1, 0.55, 0.1, 0.1])
+    assert values == pytest.approx([0.6, 0.6, 0.35, 0.1, 0.1])
 
 
 def test_points_are_joined_by_lines_and_may_jump():

@@ -56,13 +56,13 @@ def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypat
 
 def test_learning_can_start_without_a_warm_up():
     run = train(Path("run"), *QUIET, "schedule.warmup=0", "schedule.frames=200")
-    assert column(run, "metrics", "updates") == [4]  # at 96, 128, 160 and 192 frames
+    assert column(run, "metrics", "updates") == [5]  # at 64, 96, 128, 160 and 192 frames
 
 
 def test_schedules_reach_their_end_values_and_warm_up_has_no_loss(straight):
     first, *_, last = rows(straight, "metrics")
     assert (first["epsilon"], first["loss"], first["score_mean"]) == ("1.0", "", "")
-    assert (float(last["epsilon"]), float(last["lr"])) == pytest.approx((0.01, 7.5e-5))
+    assert (float(last["epsilon"]), float(last["lr"])) == pytest.approx((0.01, 1.5e-4))
     assert float(last["loss"]) > 0
     assert int(last["buffer_size"]) == 201
 

@@ -33,9 +33,10 @@ def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
         )
     if left_out := parts.lanes.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
-    if settings.init.weights and curve[0][1] == 1 and not parts.ledger.frames:
+    if settings.init.weights and curve[0][1] > 0.5 and not parts.ledger.frames:
         terminal.say(
-            "Warm-up plays at random. With schedule.epsilon.start=0.05 it plays the loaded policy."
+            "Warm-up plays mostly at random. "
+            "With schedule.epsilon.start=0.05 it plays the loaded policy."
         )
 
 
