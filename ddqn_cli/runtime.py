@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 import torch
 
 from ddqn_cli.config import Settings
@@ -75,6 +76,8 @@ def configured(runtime: Runtime, deterministic: bool = False) -> Iterator[None]:
         torch.set_num_threads(runtime.threads)
         undo.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(0)  # one small frame is resized before a thread pool wakes
+        for kind in (np.float32, np.float64):
+            np.finfo(kind)  # older NumPy measures it on first use, and warns if denormals flush
         # The optimiser's moments for dead units decay into denormals, which are slow. Threads
         # that PyTorch started earlier keep their own setting.
         undo.callback(torch.set_flush_denormal, False)
