@@ -72,10 +72,12 @@ agent:
   munchausen: false
   munchausen_alpha: 0.9  # Vieillard et al. 2020
   munchausen_temperature: 0.03
+  advantage_learning: 0.0
   gamma: 0.99
   n_step: 1
   batch_size: 32
   loss: huber
+  value_limit: 50
   target_tau: 1.0
   random_hold: 1  # steps
 

@@ -83,11 +83,17 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
             "A Munchausen target averages over the next actions, so there is no choice for "
             "the double target to make. Add agent.double=false."
         )
-    if agent.head != "q" and agent.loss != "huber":
-        yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
-    if agent.head == "c51" and agent.shared_bias:
+    if agent.munchausen and agent.advantage_learning:
         yield (
-            "A bias that all outputs share cancels in the softmax of agent.head=c51. "
+            "The Munchausen bonus is advantage learning already, and the two would add up. "
+            "Add agent.advantage_learning=0."
+        )
+    if agent.head != "q" and agent.loss == "mse":
+        yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
+    if agent.shared_bias and (agent.head == "c51" or agent.learns_histogram):
+        culprit = "agent.head=c51" if agent.head == "c51" else "agent.loss=histogram"
+        yield (
+            f"A bias that all outputs share cancels in the softmax of {culprit}. "
             "Add agent.shared_bias=false."
         )
     if agent.v_min >= agent.v_max:
@@ -95,7 +101,7 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
     if settings.loss.path and (agent.head != "q" or agent.munchausen or agent.loss != "huber"):
         yield (
             "loss.path replaces the target and the loss, and is given Q-values. "
-            "Use agent.head=q, agent.munchausen=false and the default agent.loss."
+            "Use agent.head=q, agent.munchausen=false and agent.loss=huber."
         )
     if model.spectral_norm and not (model.residual_blocks and model.convs):
         yield (

@@ -225,18 +225,27 @@ class AgentSettings(Section):
     """Weight of its log-policy bonus."""
     munchausen_temperature: Positive
     """Temperature of its softmax."""
+    advantage_learning: Number = Field(ge=0, lt=1)
+    """An action's target is lowered by this share of its distance from the best action. That widens
+    the gaps between actions, and leaves the best one's value as it is."""
     gamma: Curve[Probability]
     """Discount for each step."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
     """Steps of reward before the bootstrap, rounded."""
     batch_size: Size
     """Transitions in an update."""
-    loss: Literal["huber", "mse"]
-    """For `agent.head=q`."""
+    loss: Literal["huber", "mse", "histogram"]
+    """For `agent.head=q`. `histogram` learns each value as a cross-entropy over bins."""
+    value_limit: Number = Field(gt=0, le=1e9)
+    """The bins cover values of up to this size, of either sign."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
     random_hold: Count = Field(ge=1, le=10_000)
     """In training, a random action is held for n steps, up to this many, with odds of 1/n²."""
+
+    @property
+    def learns_histogram(self) -> bool:
+        return self.head == "q" and self.loss == "histogram"
 
     @property
     def horizon(self) -> int:

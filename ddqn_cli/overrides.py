@@ -45,6 +45,8 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
         more["optim.lr_factor"] = 1
     if any(key.startswith("schedule.epsilon.") for key in given):  # or a recipe's curve would win
         more["schedule.epsilon.points"] = None
+    if given.get("loss.path") not in (None, "null"):  # it learns plain Q-values, not a histogram
+        more["agent.loss"] = "huber"
     return {key: value for key, value in more.items() if key not in given}
 
 

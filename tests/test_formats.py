@@ -30,21 +30,21 @@ def test_the_run_resumes_whole(run):
 
 def test_the_replay_reads_as_it_was_written(run):
     blocks = list(read_checkpoint(list_checkpoints(run)[0]).blocks())
-    assert sum(int(block.frames.sum()) for block in blocks) == 5_018_961
-    assert sum(int(block.rows["action"].sum()) for block in blocks) == 739
+    assert sum(int(block.frames.sum()) for block in blocks) == 5_018_867
+    assert sum(int(block.rows["action"].sum()) for block in blocks) == 598
 
 
 def test_the_weights_give_the_values_that_they_gave():
     weights = DATA / "run/weights/latest.safetensors"
     obs = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
-    expected = [0.35463, 0.70161, 0.77241, 0.65692, 0.86986, -0.96195]
+    expected = [-3.98113, 0.30822, -2.48495, -4.13842, -1.14576, 1.74323]
     assert load_policy(weights).q_values(obs) == pytest.approx(expected, abs=1e-4)
     assert evaluate(weights, "episodes=1")["frames"] == 1504
 
 
 def test_the_agent_goes_on_learning():
     agent = Agent.load(DATA / "agent.safetensors", device="cpu")
-    before = [0.07963, -0.03927]
+    before = [0.06208, -0.02073]
     assert agent.q_values(0) == pytest.approx(before, abs=1e-4)
     for _ in range(20):
         agent.act(0)

@@ -5,10 +5,11 @@ env:
   num_envs: 16
 agent:
   dueling: true
-  gamma: 0.97
+  advantage_learning: 0.6
   n_step: 5
   random_hold: 32
   batch_size: 64
+  loss: histogram
 buffer:
   sampler: prioritized
   capacity: 100k
@@ -17,7 +18,7 @@ optim:
   name: AdamW
   lr: 1.5e-3
   eps: 2e-5
-  weight_decay: 0.01
+  weight_decay: 0.3
   lr_factor: [[0, 1.0], [100%, 0.1]]
 eval:
   every: 20%

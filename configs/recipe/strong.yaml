@@ -1,19 +1,17 @@
 # @package _global_
 # ddqn train env=breakout recipe=strong
-# For a night or a GPU: the default with a wider network, a distribution of returns and 20M frames.
+# For a night or a GPU: the default with a wider network, a slower rate and 20M frames.
 defaults: [quick, _self_]
 
 model:
   convs: [[32, 4, 2], [64, 3, 2], [64, 3, 1], [128, 3, 1]]
   pool_size: 3
   hidden: [512]
-agent:
-  head: c51
-  gamma: 0.99
 buffer:
   capacity: 500k
 optim:
   lr: 7e-4
+  weight_decay: 0.1
 schedule:
   frames: 20M
   target_every: 3200

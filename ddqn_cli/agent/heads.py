@@ -1,13 +1,15 @@
 """What a network's outputs mean, and how they learn. Shapes: B batch, A actions, N outputs each.
 
-Every head gives N outputs for each action: one value, the logits of N atoms, or N quantiles.
+Every head gives N outputs for each action: one value, N logits, or N quantiles.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ddqn_cli.agent import losses
 from ddqn_cli.config import AgentSettings
@@ -31,7 +33,7 @@ class Head(nn.Module):
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__()
-        self._loss = losses.LOSSES[agent.loss]
+        self._loss = losses.squared if agent.loss == "mse" else losses.huber
 
     def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor | None:
         """The fraction [B, N] that each quantile stands at."""
@@ -50,15 +52,14 @@ class Head(nn.Module):
         return self._loss(outputs, target.samples()).squeeze(1)
 
 
-class CategoricalHead(Head):
-    """C51 (Bellemare et al. 2017): the probabilities of fixed returns."""
+class SoftmaxHead(Head):
+    """The logits of fixed values, whose mean is the Q-value."""
 
     atoms: Tensor
 
-    def __init__(self, agent: AgentSettings) -> None:
+    def __init__(self, agent: AgentSettings, atoms: Tensor) -> None:
         super().__init__(agent)
-        self.size = agent.atoms
-        atoms = torch.linspace(agent.v_min, agent.v_max, agent.atoms)
+        self.size = len(atoms)
         self.register_buffer("atoms", atoms, persistent=False)
 
     def returns(self, outputs: Tensor) -> Tensor:
@@ -67,10 +68,42 @@ class CategoricalHead(Head):
     def mean(self, returns: Tensor) -> Tensor:
         return (returns * self.atoms).sum(dim=-1)
 
+
+class HistogramHead(SoftmaxHead):
+    """A Q-value learned as a classification (Imani and White 2018; Farebrother et al. 2024).
+
+    The bins are even in asinh(value / UNIT): narrow about 0, and wider in step with the value, so
+    the same bins suit sparse and dense rewards. Saved weights depend on the three constants.
+    """
+
+    UNIT, WIDTH, BLUR = 0.5, 0.3, 0.225
+    edges: Tensor
+
+    def __init__(self, agent: AgentSettings) -> None:
+        reach = math.asinh(agent.value_limit / self.UNIT) + 2 * self.BLUR
+        each_side = math.ceil(reach / self.WIDTH)
+        edges = self.WIDTH * torch.arange(-each_side, each_side + 1)
+        # Blurring and binning inflate the mean of a sinh, and bootstrapping would compound that.
+        inflation = math.exp((self.BLUR**2 + self.WIDTH**2 / 12) / 2)
+        super().__init__(agent, self.UNIT * torch.sinh(edges[1:] - self.WIDTH / 2) / inflation)
+        self.register_buffer("edges", edges, persistent=False)
+
+    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
+        value = target.reward + target.discount * self.mean(target.following)
+        wanted = losses.blur(torch.asinh(value / self.UNIT), self.edges, self.BLUR)
+        return functional.cross_entropy(outputs, wanted, reduction="none")
+
+
+class CategoricalHead(SoftmaxHead):
+    """C51 (Bellemare et al. 2017): the probabilities of fixed returns."""
+
+    def __init__(self, agent: AgentSettings) -> None:
+        super().__init__(agent, torch.linspace(agent.v_min, agent.v_max, agent.atoms))
+
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
         moved = target._replace(following=self.atoms).samples()
         wanted = losses.project(moved, target.following, self.atoms)
-        return -(wanted * outputs.log_softmax(dim=1)).sum(dim=1)
+        return functional.cross_entropy(outputs, wanted, reduction="none")
 
 
 class QuantileHead(Head):
@@ -110,3 +143,7 @@ class ImplicitQuantileHead(QuantileHead):
 
 
 HEADS = {"q": Head, "c51": CategoricalHead, "qr": QuantileHead, "iqn": ImplicitQuantileHead}
+
+
+def make_head(agent: AgentSettings) -> Head:
+    return HistogramHead(agent) if agent.learns_histogram else HEADS[agent.head](agent)

@@ -1,7 +1,5 @@
 """The maths of an update, as pure functions. Shapes: B batch, A actions, N atoms or quantiles."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -37,6 +35,11 @@ def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, alpha: floa
     )
 
 
+def action_gap(q: Tensor, actions: Tensor) -> Tensor:
+    """How far [B] each action's value is below the best of q [B, A], up to 1."""
+    return (q.amax(dim=1) - q.gather(1, actions.unsqueeze(1)).squeeze(1)).clamp(max=1)
+
+
 def huber(prediction: Tensor, target: Tensor) -> Tensor:
     """Losses whose slope is the error clipped to [-1, 1]: DQN's error clipping."""
     return functional.huber_loss(prediction, target, reduction="none")
@@ -46,7 +49,10 @@ def squared(prediction: Tensor, target: Tensor) -> Tensor:
     return functional.mse_loss(prediction, target, reduction="none")
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"huber": huber, "mse": squared}
+def blur(values: Tensor, edges: Tensor, deviation: float) -> Tensor:
+    """The shares [B, N] of a normal curve about each value [B] that lie between edges [N + 1]."""
+    below = torch.special.ndtr((edges - values.clamp(edges[0], edges[-1])[:, None]) / deviation)
+    return below.diff(dim=1) / (below[:, -1:] - below[:, :1])
 
 
 def project(returns: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:

@@ -48,6 +48,9 @@ class Objective:
             target = self._target(batch, online, target_network)
         outputs, fractions = online.train().predict(batch.obs)
         head, taken = online.head, losses.of_actions(outputs, batch.action)
+        if share := self._agent.advantage_learning:  # Baird 1999; Bellemare et al. 2016
+            gap = losses.action_gap(head.mean(head.returns(outputs.detach())), batch.action)
+            target = target._replace(reward=target.reward - share * gap)
         each = head.losses(taken, fractions, target)
         with torch.no_grad():
             q = head.mean(head.returns(taken))

@@ -83,6 +83,9 @@ def _agent(settings: Settings) -> str:
         }[agent.head]
     ]
     parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
+    parts += ["histogram loss"] * agent.learns_histogram
+    if agent.advantage_learning and not settings.loss.path:
+        parts += [f"advantage learning {agent.advantage_learning:g}"]
     parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]
     return ", ".join(parts + ["a lost life is terminal"] * env.life_loss_terminal)
 

@@ -10,6 +10,7 @@ from ddqn_cli.schema import flatten
 from tests.support import settings_for
 
 TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
+PLAIN = ["agent.loss=mse", "agent.advantage_learning=0"]
 
 
 def make_learner(*overrides, seed=0, device="cpu", bf16=False):
@@ -31,8 +32,8 @@ def weights_of(network):
 
 @pytest.mark.parametrize("double", [True, False])
 def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
-    learner, batch = make_learner(f"agent.double={double}", "agent.loss=mse"), make_batch()
-    learner.target.load_state_dict(make_learner(seed=1).online.state_dict())
+    learner, batch = make_learner(f"agent.double={double}", *PLAIN), make_batch()
+    learner.target.load_state_dict(make_learner(*PLAIN, seed=1).online.state_dict())
     q, next_online, next_target = (
         network(network.input(obs)).detach().numpy()
         for network, obs in (

@@ -23,10 +23,10 @@ class Table(torch.nn.Module):
         return self.q[state]
 
 
-def target_for(overrides, discount, online_next, target_here, target_next):
+def target_for(overrides, discount, online_next, target_here, target_next, others=0):
     """For the first action and a reward of 1. Its Q-value is 0, so the error is the target."""
-    agent = settings_for(*overrides.split()).agent
-    online = Table(agent, [0] * len(online_next), online_next)
+    agent = settings_for("recipe=double_dqn", *overrides.split()).agent
+    online = Table(agent, [0] + [others] * (len(online_next) - 1), online_next)
     batch = Sample(HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT)
     return Objective(agent)(batch, online, Table(agent, target_here, target_next)).errors.item()
 
@@ -45,4 +45,10 @@ def test_worked_targets(double, discount, expected):
 )
 def test_worked_munchausen_targets(here, discount, expected):
     y = target_for("agent.double=false agent.munchausen=true", discount, [9, 0], here, [2, 2.03])
+    assert y == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("others", "expected"), [(-3, 2), (0.5, 2 - 0.3), (7, 2 - 0.6)])
+def test_advantage_learning_lowers_the_target_of_all_but_the_best_action(others, expected):
+    y = target_for("agent.advantage_learning=0.6", 0.5, [1, 0], [9, 9], [2, 5], others)
     assert y == pytest.approx(expected, abs=1e-6)

@@ -73,10 +73,12 @@ agent:
   munchausen: false
   munchausen_alpha: 0.9
   munchausen_temperature: 0.03
-  gamma: 0.97
+  advantage_learning: 0.6
+  gamma: 0.99
   n_step: 5
   batch_size: 32
-  loss: huber
+  loss: histogram
+  value_limit: 50.0
   target_tau: 1.0
   random_hold: 32
 optim:
@@ -84,7 +86,7 @@ optim:
   lr: 0.0015
   lr_factor: [[0, 1.0], [2000, 0.1]]
   eps: 2.0e-05
-  weight_decay: 0.01
+  weight_decay: 0.3
   kwargs: {}
   clip_norm: 0.0
   clip_value: 0.0

@@ -1,0 +1,26 @@
+import pytest
+import torch
+
+from ddqn_cli.agent.heads import Target, make_head
+from tests.support import settings_for
+
+
+def learned(value, limit):
+    """The Q-value at which the histogram loss for the target `value` is least."""
+    head = make_head(settings_for("agent.loss=histogram", f"agent.value_limit={limit}").agent)
+    logits = torch.zeros(1, head.size, requires_grad=True)
+    uniform = head.returns(logits.detach())
+    head.losses(logits, None, Target(torch.tensor([value]), torch.zeros(1), uniform)).backward()
+    return head.mean(uniform - logits.grad).item()  # the gradient is softmax less target
+
+
+@pytest.mark.parametrize("limit", [1, 50, 1e6])
+@pytest.mark.parametrize("share", [0.0, 0.0002, -0.01, 0.13, 0.5, 1.0, -1.0])
+def test_a_histogram_holds_any_value_up_to_its_limit(limit, share):
+    tolerance = 0.002 if abs(share) < 0.5 else 0.015  # the last bins cut the curve's tail
+    assert learned(share * limit, limit) == pytest.approx(share * limit, tolerance, abs=1e-5)
+
+
+def test_a_value_past_the_limit_is_held_at_the_edge():
+    assert 50 < learned(1e9, 50) < 100
+    assert -100 < learned(-1e9, 50) < -50
