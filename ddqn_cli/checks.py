@@ -90,11 +90,15 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
         )
     if agent.head != "q" and agent.loss == "mse":
         yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
-    if agent.shared_bias and (agent.head == "c51" or agent.learns_histogram):
-        culprit = "agent.head=c51" if agent.head == "c51" else "agent.loss=histogram"
+    if agent.shared_bias and agent.head == "c51":
         yield (
-            f"A bias that all outputs share cancels in the softmax of {culprit}. "
+            "A bias that all outputs share cancels in the softmax of agent.head=c51. "
             "Add agent.shared_bias=false."
+        )
+    if agent.shared_bias and agent.learns_histogram:
+        yield (
+            "A bias that all outputs share cancels in the softmax of agent.loss=histogram. "
+            "Add agent.loss=huber, or agent.shared_bias=false."
         )
     if agent.v_min >= agent.v_max:
         yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."

@@ -52,6 +52,11 @@ def test_a_key_beats_a_group_wherever_it_stands():
     assert settings_for("optim.lr=0.5", "optim=sgd").optim.lr == ((0, 0.5),)
 
 
+def test_a_users_loss_turns_the_defaults_histogram_off():
+    assert settings_for().agent.learns_histogram
+    assert not settings_for("loss.path=mine:loss").agent.learns_histogram
+
+
 def test_open_ended_keys_need_no_plus():
     s = settings_for("eval.env.sticky_prob=0.25", "optim.kwargs.amsgrad=true")
     assert (s.env.sticky_prob, s.eval_env.sticky_prob) == (0, 0.25)

@@ -46,7 +46,7 @@ def test_an_evaluation_that_is_cut_short_is_redone_first(frames, stop_at, straig
 
 
 def test_a_longer_budget_keeps_the_past_and_is_recorded(finished):
-    assert ddqn("resume", finished, "schedule.frames=3k", "agent.gamma=0.97") == 0
+    assert ddqn("resume", finished, "schedule.frames=3k", "agent.gamma=0.99") == 0
     whole = train(
         Path("whole"), "schedule.frames=3k", "optim.lr_factor=[[0,1],[2k,0.1]]", base=HARD
     )

@@ -46,7 +46,7 @@ def test_the_same_command_leaves_a_finished_run_alone(finished, straight, capsys
 def test_other_settings_are_refused_by_name(stopped, capsys):
     before = contents(stopped)
     assert ddqn("train", *HARD, "agent.gamma=0.5", f"run.dir={stopped}") == 2
-    assert "agent.gamma is 0.97 there, and 0.5 here" in capsys.readouterr().err
+    assert "agent.gamma is 0.99 there, and 0.5 here" in capsys.readouterr().err
     assert contents(stopped) == before
 
 
