@@ -1,0 +1,23 @@
+import pytest
+
+from tests.support import FORK, ddqn
+
+BRIEF = [*FORK, "schedule.frames=80", "schedule.warmup=0", "eval.every=0"]
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "advice", "remedy"),
+    [
+        ("schedule.epsilon.frames=1M", "ends before exploration", "schedule.epsilon.frames=10%"),
+        ("schedule.epsilon.start=0 schedule.epsilon.end=0", "Nothing explores", "agent.noisy=true"),
+        ("agent.head=c51 agent.v_min=-1 agent.v_max=1", "from -1 to 1", "agent.v_max=100"),
+        ("agent.loss=histogram agent.value_limit=5", "values up to 5,", "agent.value_limit=1000"),
+    ],
+)
+def test_doubtful_settings_train_with_a_warning_that_its_remedy_ends(
+    doubtful, advice, remedy, capsys
+):
+    assert ddqn("train", *BRIEF, *doubtful.split(), "run.dir=doubtful") == 0
+    assert advice in capsys.readouterr().err
+    assert ddqn("train", *BRIEF, *doubtful.split(), remedy, "run.dir=mended") == 0
+    assert advice not in capsys.readouterr().err
