@@ -65,6 +65,7 @@ agent:
   noisy: false
   noisy_sigma: 0.5  # Fortunato et al. 2018
   head: q
+  histogram_limit: 50
   atoms: 51  # these three are for c51; Bellemare et al. 2017
   v_min: -10
   v_max: 10
@@ -77,7 +78,6 @@ agent:
   n_step: 1
   batch_size: 32
   loss: huber
-  value_limit: 50
   target_tau: 1.0
   random_hold: 1  # steps
 

@@ -144,8 +144,8 @@ def check_fits(weights: Weights, task: Task, model: ModelSettings, agent: AgentS
             there, here = (list(x[name]) if name in x else "absent" for x in (found, wanted))
             raise UsageError(
                 f"{weights.path} does not fit this network: {name} is {there} there and {here} "
-                f"here. The model, the head, a histogram loss, the observations and the number of "
-                f"actions ({len(task.actions)}) must be those it was trained with."
+                f"here. The model, the head's size, the observations and the number of actions "
+                f"({len(task.actions)}) must be those it was trained with."
             )
 
 

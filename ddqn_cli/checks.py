@@ -88,17 +88,12 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
             "The Munchausen bonus is advantage learning already, and the two would add up. "
             "Add agent.advantage_learning=0."
         )
-    if agent.head != "q" and agent.loss == "mse":
+    if agent.head != "q" and agent.loss != "huber":
         yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
-    if agent.shared_bias and agent.head == "c51":
+    if agent.shared_bias and agent.head in ("histogram", "c51"):
         yield (
-            "A bias that all outputs share cancels in the softmax of agent.head=c51. "
-            "Add agent.shared_bias=false."
-        )
-    if agent.shared_bias and agent.learns_histogram:
-        yield (
-            "A bias that all outputs share cancels in the softmax of agent.loss=histogram. "
-            "Add agent.loss=huber, or agent.shared_bias=false."
+            f"A bias that all outputs share cancels in the softmax of agent.head={agent.head}. "
+            "Add agent.head=q or agent.shared_bias=false."
         )
     if agent.v_min >= agent.v_max:
         yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."

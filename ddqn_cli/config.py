@@ -209,8 +209,12 @@ class AgentSettings(Section):
     leaves exploring to the noise."""
     noisy_sigma: Positive
     """The noise's first size, which is divided by the root of a layer's inputs."""
-    head: Literal["q", "c51", "qr", "iqn"]
-    """What the network predicts: a value, or a distribution of returns."""
+    head: Literal["q", "histogram", "c51", "qr", "iqn"]
+    """What the network predicts: a value, a value spread over bins, or a distribution of
+    returns."""
+    histogram_limit: Number = Field(gt=0, le=1e9)
+    """For `histogram`: the largest value, of either sign, that the bins hold. Larger ones read too
+    small. A reward r on every step is worth r / (1 - gamma)."""
     atoms: Count = Field(ge=2, le=1024)
     """For `c51`: the number of possible returns."""
     v_min: Number
@@ -220,32 +224,27 @@ class AgentSettings(Section):
     quantiles: Count = Field(ge=1, le=1024)
     """For `qr`: quantiles. For `iqn`: fractions drawn for each pass."""
     munchausen: bool
-    """The Munchausen target. It needs `agent.double=false`."""
+    """The Munchausen target. It needs `agent.double=false`, and typing it turns a recipe's
+    advantage learning off."""
     munchausen_alpha: Probability
     """Weight of its log-policy bonus."""
     munchausen_temperature: Positive
     """Temperature of its softmax."""
     advantage_learning: Number = Field(ge=0, lt=1)
-    """An action's target is lowered by this share of its distance from the best action. That widens
-    the gaps between actions, and leaves the best one's value as it is."""
+    """An action's target is lowered by this share of its distance from the best action, counted
+    up to 1. The best action keeps its value, and the others read lower than their returns."""
     gamma: Curve[Probability]
     """Discount for each step."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
     """Steps of reward before the bootstrap, rounded."""
     batch_size: Size
     """Transitions in an update."""
-    loss: Literal["huber", "mse", "histogram"]
-    """For `agent.head=q`. `histogram` learns each value as a cross-entropy over bins."""
-    value_limit: Number = Field(gt=0, le=1e9)
-    """The bins cover values of up to this size, of either sign."""
+    loss: Literal["huber", "mse"]
+    """For `agent.head=q`, which typing it selects."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
     random_hold: Count = Field(ge=1, le=10_000)
     """In training, a random action is held for n steps, up to this many, with odds of 1/n²."""
-
-    @property
-    def learns_histogram(self) -> bool:
-        return self.head == "q" and self.loss == "histogram"
 
     @property
     def horizon(self) -> int:
@@ -273,7 +272,8 @@ class OptimSettings(Section):
     eps: Positive | None
     """Passed to the optimisers that take one such number; `null` for their own."""
     weight_decay: NonNegative | None
-    """Likewise."""
+    """Likewise. It spares the noise of noisy layers. Typing a `name` other than `AdamW` turns a
+    recipe's decay off, since others take the same number as a far stronger penalty."""
     kwargs: Arguments
     """Further arguments: `optim.kwargs.momentum=0.9`."""
     clip_norm: NonNegative

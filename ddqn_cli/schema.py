@@ -140,7 +140,7 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
     if problem["type"] in ("bool_parsing", "bool_type"):
         return f"{key}={value}: expected true or false."
     if key == "agent.loss" and ":" in str(value):
-        return f"agent.loss is huber, mse or histogram. A loss of your own is loss.path={value}."
+        return f"agent.loss is huber or mse. A loss of your own is loss.path={value}."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     reason = re.sub(r"^expected (?=greater|less)", "expected a number ", reason)
     reason = reason.removesuffix(", unable to parse string as a number")

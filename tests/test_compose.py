@@ -52,9 +52,18 @@ def test_a_key_beats_a_group_wherever_it_stands():
     assert settings_for("optim.lr=0.5", "optim=sgd").optim.lr == ((0, 0.5),)
 
 
-def test_a_users_loss_turns_the_defaults_histogram_off():
-    assert settings_for().agent.learns_histogram
-    assert not settings_for("loss.path=mine:loss").agent.learns_histogram
+@pytest.mark.parametrize(
+    ("typed", "key", "value"),
+    [
+        ("loss.path=mine:loss", "agent.head", "q"),
+        ("agent.loss=mse", "agent.head", "q"),
+        ("agent.munchausen=true agent.double=false", "agent.advantage_learning", 0),
+        ("optim.name=Adam", "optim.weight_decay", None),
+        ("optim.name=Adam optim.weight_decay=1e-5", "optim.weight_decay", 1e-5),
+    ],
+)
+def test_a_typed_key_sets_aside_what_the_recipe_has_against_it(typed, key, value):
+    assert differences(settings_for(), settings_for(*typed.split()))[key][1] == value
 
 
 def test_open_ended_keys_need_no_plus():

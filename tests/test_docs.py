@@ -33,3 +33,14 @@ def test_the_example_file_works():
     with composer([], config_name="patient.yaml") as config:
         settings = config.job().settings
     assert (settings.agent.gamma, settings.agent.dueling) == (((0, 0.997),), True)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, (page.name, name)

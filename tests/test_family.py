@@ -57,7 +57,7 @@ def test_every_head_finds_the_true_values_and_resumes_exactly(head, on):
 
 
 def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values():
-    keys = ["agent.loss=histogram", "agent.advantage_learning=0.5", "agent.n_step=1"]
+    keys = ["agent.head=histogram", "agent.advantage_learning=0.5", "agent.n_step=1"]
     run = train(Path("run"), *CONVERGE, *keys, base=FORK)
     # Each gap is divided by 1 - 0.5, as far as the penalty's cap of 0.5 allows.
     expected = np.array([[1.04, 0.0], [1.3, 1.3], [1, -0.5], [1.25, 1.25]])
@@ -108,8 +108,8 @@ def test_scheduled_values_follow_their_points():
     ("overrides", "reason"),
     [
         ("agent.munchausen=true", "agent.double=false"),
-        ("agent.munchausen=true agent.double=false", "agent.advantage_learning=0"),
-        ("agent.shared_bias=true", "softmax of agent.loss=histogram"),
+        ("recipe=btr agent.advantage_learning=0.5", "agent.advantage_learning=0"),
+        ("agent.shared_bias=true", "softmax of agent.head=histogram"),
         ("agent.head=qr agent.loss=mse", "loss of its own"),
         ("recipe=double_dqn_tuned agent.head=c51", "cancels in the softmax"),
         ("agent.v_min=10", "must be below"),

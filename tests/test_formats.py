@@ -44,7 +44,7 @@ def test_the_weights_give_the_values_that_they_gave():
 
 def test_the_agent_goes_on_learning():
     agent = Agent.load(DATA / "agent.safetensors", device="cpu")
-    before = [0.06208, -0.02073]
+    before = [0.08056, -0.03869]
     assert agent.q_values(0) == pytest.approx(before, abs=1e-4)
     for _ in range(20):
         agent.act(0)

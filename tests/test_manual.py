@@ -56,7 +56,8 @@ def some_run(tmp_path_factory):
     [
         "docs/getting-started.md",
         *slow("README.md", "docs/walkthrough.md"),
-        *slow(*(f"docs/{name}.md" for name in ("evaluating", "resume", "sweeps", "tasks"))),
+        *slow(*(f"docs/{name}.md" for name in ("evaluating", "extending", "reports"))),
+        *slow(*(f"docs/{name}.md" for name in ("resume", "sweeps", "tasks"))),
     ],
 )
 def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
@@ -64,6 +65,8 @@ def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/examples")
     shutil.copytree(some_run, "outputs/RUN")
     shutil.copytree(some_run, "RUN")
+    if page == "docs/reports.md":
+        shutil.copytree(some_run, "sweeps/double/seed=0")
     commands = list(commands_of(page))
     assert commands
     for command in commands:

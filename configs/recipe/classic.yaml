@@ -12,7 +12,7 @@ agent:
   batch_size: 64
   v_min: -100  # what a reward of 1 a step adds up to
   v_max: 100
-  value_limit: 1000
+  histogram_limit: 1000
 buffer:
   sampler: prioritized
   capacity: 100k

@@ -5,11 +5,11 @@ env:
   num_envs: 16
 agent:
   dueling: true
+  head: histogram
   advantage_learning: 0.6
   n_step: 5
   random_hold: 32
   batch_size: 64
-  loss: histogram
 buffer:
   sampler: prioritized
   capacity: 100k

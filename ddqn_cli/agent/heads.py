@@ -80,7 +80,7 @@ class HistogramHead(SoftmaxHead):
     edges: Tensor
 
     def __init__(self, agent: AgentSettings) -> None:
-        reach = math.asinh(agent.value_limit / self.UNIT) + 2 * self.BLUR
+        reach = math.asinh(agent.histogram_limit / self.UNIT) + 2 * self.BLUR
         each_side = math.ceil(reach / self.WIDTH)
         edges = self.WIDTH * torch.arange(-each_side, each_side + 1)
         # Blurring and binning inflate the mean of a sinh, and bootstrapping would compound that.
@@ -142,8 +142,10 @@ class ImplicitQuantileHead(QuantileHead):
         return torch.from_numpy(drawn).to(self.midpoints.device, non_blocking=True)
 
 
-HEADS = {"q": Head, "c51": CategoricalHead, "qr": QuantileHead, "iqn": ImplicitQuantileHead}
-
-
-def make_head(agent: AgentSettings) -> Head:
-    return HistogramHead(agent) if agent.learns_histogram else HEADS[agent.head](agent)
+HEADS = {
+    "q": Head,
+    "histogram": HistogramHead,
+    "c51": CategoricalHead,
+    "qr": QuantileHead,
+    "iqn": ImplicitQuantileHead,
+}

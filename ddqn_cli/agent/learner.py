@@ -34,10 +34,12 @@ class Learner:
         self._device = online.device
         with seeded_torch(rng, self._device):
             self._objective = make_objective(settings.agent, settings.loss)
-        self._weights = list(online.parameters())
+        noise = online.noise_sizes()  # decay would shrink these, and end the exploring early
+        weights = [w for name, w in online.named_parameters() if name not in noise]
         if isinstance(self._objective.own, nn.Module):
-            self._weights += self._objective.own.to(self._device).parameters()
-        self._optimizer = make_optimizer(self._weights, settings.optim)
+            weights += self._objective.own.to(self._device).parameters()
+        self._weights = [*weights, *noise.values()]
+        self._optimizer = make_optimizer(weights, settings.optim, [*noise.values()])
         # Summed on the device, and read only when it is time to log.
         self._sums = torch.zeros(len(FIGURES), device=self._device)
         self._summed = 0
@@ -99,7 +101,8 @@ class Learner:
             nn.utils.clip_grad_value_(self._weights, optim.clip_value)
         if optim.clip_norm:
             nn.utils.clip_grad_norm_(self._weights, optim.clip_norm)
-        self._optimizer.param_groups[0]["lr"] = lr
+        for group in self._optimizer.param_groups:
+            group["lr"] = lr
         self._optimizer.step()
 
     @torch.no_grad()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent import kernels
-from ddqn_cli.agent.heads import make_head
+from ddqn_cli.agent.heads import HEADS
 from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, Stream
 from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config import AgentSettings, ModelSettings
@@ -41,7 +41,7 @@ class QNetwork(nn.Module):
         self.torso, features = make_torso(task, model)
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
-        self.head = make_head(agent)
+        self.head = HEADS[agent.head](agent)
         self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self._chance = _Chance()
@@ -58,6 +58,11 @@ class QNetwork(nn.Module):
             yield
         finally:
             self._chance.rng = None
+
+    def noise_sizes(self) -> dict[str, nn.Parameter]:
+        """The parameters that scale the noisy layers' noise, by their names in the state."""
+        named = self.dense.named_parameters("dense")
+        return {name: size for name, size in named if name.endswith("_sigma")}
 
     def predict(self, scaled: Tensor) -> Prediction:
         rng, batch = self._chance.rng, scaled.shape[0]  # `len` would fix it in an export

@@ -55,7 +55,8 @@ class Objective:
         with torch.no_grad():
             q = head.mean(head.returns(taken))
             errors = (q - (target.reward + target.discount * head.mean(target.following))).abs()
-        return Verdict(each, q, errors, errors if self._agent.head == "q" else each.detach())
+        one_value = self._agent.head in ("q", "histogram")
+        return Verdict(each, q, errors, errors if one_value else each.detach())
 
     def _target(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Target:
         agent, head = self._agent, target_network.head

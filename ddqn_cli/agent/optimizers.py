@@ -50,7 +50,10 @@ class DeepMindRMSprop(Optimizer):
             torch._foreach_addcdiv_(weights, grads, spreads, -group["lr"])
 
 
-def make_optimizer(weights: Sequence[Tensor], settings: OptimSettings) -> Optimizer:
+def make_optimizer(
+    weights: Sequence[Tensor], settings: OptimSettings, undecayed: Sequence[Tensor] = ()
+) -> Optimizer:
+    """An optimiser of `weights` and `undecayed`, whose weight decay spares the latter."""
     kind = _find(settings.name)
     accepted = inspect.signature(kind).parameters
     arguments: dict[str, Any] = {"lr": max(rate for _, rate in settings.lr)}
@@ -78,7 +81,10 @@ def make_optimizer(weights: Sequence[Tensor], settings: OptimSettings) -> Optimi
         raise UsageError(
             f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
         ) from None
-    return kind(weights, **arguments)
+    optimizer = kind(weights, **arguments)
+    if undecayed:
+        optimizer.add_param_group({"params": undecayed, "weight_decay": 0})
+    return optimizer
 
 
 def _find(name: str) -> type[Optimizer]:
@@ -103,7 +109,7 @@ def optimizer_state(optimizer: Optimizer) -> State:
 
 
 def load_optimizer_state(optimizer: Optimizer, saved: State) -> None:
-    weights = optimizer.param_groups[0]["params"]
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
     state = {
         int(index): {name: _laid_out_like(weights[int(index)], x) for name, x in moments.items()}
         for index, moments in saved.items()

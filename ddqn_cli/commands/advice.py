@@ -44,10 +44,10 @@ def _on_raw_rewards(agent: AgentSettings, terminal: Terminal) -> None:
             f"C51 can hold returns from {agent.v_min:g} to {agent.v_max:g}, and rewards are not "
             "clipped. Set agent.v_min and agent.v_max if this task's returns go beyond that."
         )
-    if agent.learns_histogram and agent.value_limit < _AMPLE_VALUE:
+    if agent.head == "histogram" and agent.histogram_limit < _AMPLE_VALUE:
         terminal.warn(
-            f"agent.loss=histogram can hold values up to {agent.value_limit:g}, and rewards are "
-            "not clipped. If this task's returns go beyond that, raise agent.value_limit."
+            f"The histogram can hold values up to {agent.histogram_limit:g}, and rewards are "
+            "not clipped. If this task's returns go beyond that, raise agent.histogram_limit."
         )
 
 

@@ -77,13 +77,13 @@ def _agent(settings: Settings) -> str:
     kind += [
         {
             "q": "DQN",
+            "histogram": "DQN (values as histograms)",
             "c51": f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})",
             "qr": f"QR-DQN ({agent.quantiles} quantiles)",
             "iqn": f"IQN ({agent.quantiles} fractions)",
         }[agent.head]
     ]
     parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
-    parts += ["histogram loss"] * agent.learns_histogram
     if agent.advantage_learning and not settings.loss.path:
         parts += [f"advantage learning {agent.advantage_learning:g}"]
     parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]

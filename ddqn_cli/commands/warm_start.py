@@ -1,7 +1,6 @@
 """`init.weights` and `init.replay`: a new run that begins with an old one's."""
 
 import json
-import re
 from operator import attrgetter
 from pathlib import Path
 
@@ -47,8 +46,7 @@ def load_weights(source: Path, settings: Settings, task: Task, learner: Learner)
     check_fits(weights, task, settings.model, settings.agent)
     state = weights.network
     if settings.init.fresh_noise:
-        untrained = learner.online.state_dict().items()
-        state = state | {name: x for name, x in untrained if re.fullmatch(r"dense.*_sigma", name)}
+        state = state | learner.online.noise_sizes()
     learner.online.load_state_dict(state)
     learner.target.load_state_dict(state)
     return weights

@@ -1,13 +1,13 @@
 import pytest
 import torch
 
-from ddqn_cli.agent.heads import Target, make_head
+from ddqn_cli.agent.heads import HistogramHead, Target
 from tests.support import settings_for
 
 
 def learned(value, limit):
     """The Q-value at which the histogram loss for the target `value` is least."""
-    head = make_head(settings_for("agent.loss=histogram", f"agent.value_limit={limit}").agent)
+    head = HistogramHead(settings_for(f"agent.histogram_limit={limit}").agent)
     logits = torch.zeros(1, head.size, requires_grad=True)
     uniform = head.returns(logits.detach())
     head.losses(logits, None, Target(torch.tensor([value]), torch.zeros(1), uniform)).backward()

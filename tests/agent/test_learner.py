@@ -140,7 +140,19 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
     assert all(name.endswith(".step") for name in stray)  # unfused Adam counts on the host
 
 
-@pytest.mark.parametrize("head", ["q", "c51", "qr", "iqn"])
+def test_weight_decay_spares_the_noise():
+    learners = [make_learner("agent.noisy=true", f"optim.weight_decay={x}") for x in (0, 5)]
+    for learner in learners:
+        learner.update(make_batch(), lr=0.01)
+    plain, decayed = (learner.online.state_dict() for learner in learners)
+    untrained = make_learner("agent.noisy=true").online.state_dict()
+    weights = [name for name in plain if name.endswith(("weight", "weight_sigma"))]
+    assert not any(torch.equal(plain[name], untrained[name]) for name in weights)
+    spared = [name for name in weights if torch.equal(plain[name], decayed[name])]
+    assert spared == [name for name in weights if name.endswith("sigma")] != []
+
+
+@pytest.mark.parametrize("head", ["q", "histogram", "c51", "qr", "iqn"])
 def test_bf16_stays_close_to_fp32(head):
     learners = [make_learner(f"agent.head={head}", "optim=sgd", bf16=x) for x in (False, True)]
     first = weights_of(learners[0].online)

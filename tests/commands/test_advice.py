@@ -11,7 +11,7 @@ BRIEF = [*FORK, "schedule.frames=80", "schedule.warmup=0", "eval.every=0"]
         ("schedule.epsilon.frames=1M", "ends before exploration", "schedule.epsilon.frames=10%"),
         ("schedule.epsilon.start=0 schedule.epsilon.end=0", "Nothing explores", "agent.noisy=true"),
         ("agent.head=c51 agent.v_min=-1 agent.v_max=1", "from -1 to 1", "agent.v_max=100"),
-        ("agent.loss=histogram agent.value_limit=5", "values up to 5,", "agent.value_limit=1000"),
+        ("agent.head=histogram agent.histogram_limit=5", "up to 5,", "agent.histogram_limit=1000"),
     ],
 )
 def test_doubtful_settings_train_with_a_warning_that_its_remedy_ends(

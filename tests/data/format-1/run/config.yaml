@@ -65,7 +65,8 @@ agent:
   shared_bias: false
   noisy: false
   noisy_sigma: 0.5
-  head: q
+  head: histogram
+  histogram_limit: 50.0
   atoms: 51
   v_min: -10.0
   v_max: 10.0
@@ -77,8 +78,7 @@ agent:
   gamma: 0.99
   n_step: 5
   batch_size: 32
-  loss: histogram
-  value_limit: 50.0
+  loss: huber
   target_tau: 1.0
   random_hold: 32
 optim:
