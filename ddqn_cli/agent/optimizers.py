@@ -81,10 +81,10 @@ def make_optimizer(
         raise UsageError(
             f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
         ) from None
-    optimizer = kind(weights, **arguments)
+    groups: list[dict[str, Any]] = [{"params": weights}]
     if undecayed:
-        optimizer.add_param_group({"params": undecayed, "weight_decay": 0})
-    return optimizer
+        groups.append({"params": undecayed, "weight_decay": 0})
+    return kind(groups, **arguments)
 
 
 def _find(name: str) -> type[Optimizer]:
