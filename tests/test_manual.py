@@ -1,4 +1,4 @@
-"""The commands in each page's `sh` blocks, in order, and cut down to a few hundred frames."""
+"""The commands and the code of each page, in order, and cut down to a few hundred frames."""
 
 import re
 import shlex
@@ -29,9 +29,12 @@ LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/commands/test_
 NOT_INSTALLED = re.compile("MinAtar|optuna")
 
 
+def blocks_of(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S))
+
+
 def commands_of(page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.S)
-    for line in "".join(blocks).replace("\\\n", "").splitlines():
+    for line in blocks_of(page, "sh").replace("\\\n", "").splitlines():
         found = re.match(r"(?:nice )?(?:ddqn|scripts/run) (.*)", line)
         if found and not NOT_INSTALLED.search(line):
             yield shlex.split(found[1], comments=True)
@@ -71,3 +74,13 @@ def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
     assert commands
     for command in commands:
         assert ddqn(*cut_down(*command)) == 0, command
+
+
+@pytest.mark.slow
+def test_the_code_of_the_python_page_works():
+    code = blocks_of("docs/python.md", "python")
+    code = code.replace("seed=1", "threads=1 device=cpu schedule.frames=2400 eval.every=100%")
+    code = re.sub(r"150k|20k|20_000", "2800", code)
+    exec(code, names := {})
+    assert (names["run"].frames, names["agent"].frames) == (2400, 2800)
+    assert names["env"].action_space.contains(names["action"])
