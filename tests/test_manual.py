@@ -60,7 +60,7 @@ def some_run(tmp_path_factory):
         "docs/getting-started.md",
         *slow("README.md", "docs/walkthrough.md"),
         *slow(*(f"docs/{name}.md" for name in ("evaluating", "extending", "reports"))),
-        *slow(*(f"docs/{name}.md" for name in ("resume", "sweeps", "tasks"))),
+        *slow(*(f"docs/{name}.md" for name in ("results", "resume", "sweeps", "tasks"))),
     ],
 )
 def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
