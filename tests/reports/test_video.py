@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from ddqn_cli import evaluate
-from tests.support import FORK, GYM, HARD, ddqn, results, train
+from tests.support import FORK, GYM, HARD, ddqn, results, slow, train
 
 SHORT = ["episodes=2", "threads=1", "epsilon=0.5", "env.max_episode_frames=240"]
 
@@ -17,7 +17,7 @@ def frames_of(path):
         return [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
 
 
-@pytest.mark.parametrize(("suffix", "count"), [("mp4", 240), ("webm", 240), ("gif", 80)])
+@pytest.mark.parametrize(("suffix", "count"), [("mp4", 240), ("gif", 80), *slow(("webm", 240))])
 def test_a_video_has_the_first_game_in_colour_and_changes_no_score(suffix, count, straight):
     path = Path(f"new folder/a:é=1,.{suffix}")
     assert evaluate(straight, [*SHORT, f"video={path}"]) == evaluate(straight, SHORT)
