@@ -89,7 +89,9 @@ class Learner:
             if self._settings.model.path or self._settings.loss.path:  # dropout, say
                 stack.enter_context(seeded_torch(self._rng, self._device))
             if self._bf16:
-                stack.enter_context(torch.autocast(self._device.type, torch.bfloat16))
+                # PyTorch 2.7 would reuse the weights cast for a target, which pass no gradient.
+                cast = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
+                stack.enter_context(cast)
             yield
 
     def _descend(self, lr: float) -> None:
