@@ -21,6 +21,7 @@ from ddqn_cli.envs.window import check_display
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError
 from ddqn_cli.evaluation import play
+from ddqn_cli.games import GYM
 from ddqn_cli.hardware import free_memory, wanted_device
 from ddqn_cli.ledger import Ledger
 from ddqn_cli.records import Evaluation, Task
@@ -142,10 +143,12 @@ def check_fits(weights: Weights, task: Task, model: ModelSettings, agent: AgentS
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
             there, here = (list(x[name]) if name in x else "absent" for x in (found, wanted))
+            atari = " Atari games share their actions if all have env.full_action_space=true."
             raise UsageError(
                 f"{weights.path} does not fit this network: {name} is {there} there and {here} "
                 f"here. The model, the head's size, the observations and the number of actions "
-                f"({len(task.actions)}) must be those it was trained with."
+                f"({len(task.actions)}) must be those it was trained with, on {weights.env.name}."
+                + (atari if weights.env.game != GYM else "")
             )
 
 

@@ -127,4 +127,17 @@ def make_callbacks(named: CodeSettings, given: Sequence[Callback]) -> Callbacks:
         if not isinstance(each, Callback):
             raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")
     own = [custom.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
+    for each in (*own, *given):
+        _check_hooks(type(each))
     return Callbacks([*own, *given])
+
+
+def _check_hooks(kind: type[Callback]) -> None:
+    """A misspelt hook would never be called, and a new one must not meet a user's own method."""
+    hooks = [name for name in vars(Callback) if name.startswith("on_")]
+    for name in dir(kind):
+        if name.startswith("on_") and name not in hooks and callable(getattr(kind, name)):
+            raise UsageError(
+                f"{kind.__name__}.{name} would never be called: the hooks are {', '.join(hooks)}. "
+                "Use one of those, or a name that does not begin with on_."
+            )

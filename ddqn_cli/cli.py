@@ -56,6 +56,8 @@ def _dispatch(arguments: list[str]) -> None:
         print(f"ddqn {importlib.metadata.version('ddqn')}")
     elif verb in verbs:
         verbs[verb](rest)
+    elif verb == "help" and rest and rest[0] in verbs:
+        parser_for(rest[0]).print_help()
     elif verb in ("--help", "-h", "help"):
         print(usage.OVERVIEW, end="")
     else:

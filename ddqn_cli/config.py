@@ -256,7 +256,7 @@ class CodeSettings(Section):
     """Something of the user's own."""
 
     path: ImportPath | None
-    """The import path of your own loss and target, or callback."""
+    """The import path of your own, as `module:Name`."""
     kwargs: Arguments
     """Its arguments."""
 

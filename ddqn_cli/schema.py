@@ -149,6 +149,8 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
 
 def unknown_key(key: str, known: list[str]) -> str:
     """The message for a key that does not exist, with the one that was probably meant."""
+    if re.search("[=:]", key):
+        return f"There is no setting called {key}. In YAML, write `key: value`, with the space."
     same_name = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
     hint = f" Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(key, known)
     return f"There is no setting called {key}.{hint or ' See --help.'}"

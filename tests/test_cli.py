@@ -58,6 +58,11 @@ def test_a_mistake_gets_a_short_message_before_anything_is_written(typed, messag
     assert not list(Path().iterdir())
 
 
+def test_help_takes_a_command(capsys):
+    assert ddqn("help", "export") == 0
+    assert "usage: ddqn export" in capsys.readouterr().out
+
+
 def test_an_unknown_command_names_the_nearest(capsys):
     assert ddqn("trian") == 2
     assert "Did you mean train?" in capsys.readouterr().err

@@ -87,9 +87,11 @@ class UsersObjective:
         result = self.own(batch, online.train(), target_network)
         each, errors = result if isinstance(result, tuple) else (result, result)
         if not all(isinstance(x, Tensor) and x.shape == q.shape for x in (each, errors)):
+            found = list(each.shape) if isinstance(each, Tensor) else type(each).__name__
             raise UsageError(
                 f"loss.path={self._path} must return a loss for each transition, of shape "
-                f"{list(q.shape)}, or those and their TD errors. Do not average them."
+                f"{list(q.shape)}, or those and their TD errors. Do not average them. "
+                f"Its losses were {found}."
             )
         errors = errors.detach().abs().float()
         return Verdict(each, q, errors, errors)

@@ -166,7 +166,12 @@ class Agent:
     @classmethod
     def load(cls, path: PathLike, *, device: str = "auto", trust: bool = False) -> Self:
         """The agent that `save` wrote. `trust` lets it import a network or loss that it names."""
-        content = read_archive(path := Path(path).expanduser(), "agent").content
+        if (path := Path(path).expanduser()).is_dir():
+            raise UsageError(
+                f"{path} is a folder, and Agent.load opens the file that Agent.save wrote. "
+                "For a run, use load_policy or resume."
+            )
+        content = read_archive(path, "agent").content
         settings = _with(content["settings"], "device", device)
         check_trusted(settings.imports, path, trust)
         agent = cls.__new__(cls)

@@ -28,6 +28,9 @@ class TrainResult:
     frames: int
     score: float | None  # the mean of the final evaluation, if there was one
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
 
 def drive(
     run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal

@@ -23,7 +23,10 @@ _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. Settings are key=value, as in env=pong. See --help.")
+        hint = "Settings are key=value, as in env=pong."
+        if ".yaml" in message or "--config" in message.split():
+            hint = "A file of settings follows `ddqn train --config-name`."
+        raise UsageError(f"{message}. {hint} See --help.")
 
 
 def form_of(verb: str) -> str:

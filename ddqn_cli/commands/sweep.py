@@ -74,11 +74,13 @@ def _fitted(plan: Plan, folder: Path) -> Plan:
         if is_live(run):
             raise UsageError(f"{run} is in use by a live run. Wait for it to end, or stop it.")
         with suppress(UsageError):  # damage fails that job alone
-            held[run.name] = recover_record(run)[0].settings
+            held[run.name] = recover_record(run)[0]
     if plan.searches:
         return plan
     others = {
-        saved.model_dump_json(): name for name, saved in held.items() if name not in plan.jobs
+        record.settings.model_dump_json(): name
+        for name, record in held.items()
+        if name not in plan.jobs
     }
     earlier = {}
     for name, job in plan.jobs.items():

@@ -32,7 +32,7 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     if run and is_run(run):
         with locked(run):
             record, damage = recover_record(run)
-            check_same(run, record.settings, settings)
+            check_same(run, record, settings)
             return carry_on(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
@@ -49,13 +49,15 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
             return drive(run, record, parts, None, terminal)
 
 
-def check_same(run: Path, saved: Settings, typed: Settings) -> None:
-    if not (changes := differences(saved, typed)):
+def check_same(run: Path, record: RunRecord, typed: Settings) -> None:
+    if not (changes := differences(record.settings, typed)):
         return
     lines = [f"{run} holds a run with other settings:"]
     lines += [f"  {key} is {old} there, and {new} here" for key, (old, new) in changes.items()]
     asked = [f"{key}={new}" for key, (_, new) in changes.items() if may_change(key)]
-    asked += trust_for(saved)
+    if typed.schedule.frames < min(record.frames, record.settings.schedule.frames):
+        asked = []  # it has been extended, and cannot go back
+    asked += trust_for(record.settings)
     lines += ["Choose another run.dir for a new run. To continue that one:"]
     lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
     raise UsageError("\n".join(lines))

@@ -39,6 +39,11 @@ def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
 
 def load_weights(source: Path, settings: Settings, task: Task, learner: Learner) -> Weights:
     weights = find_weights(source)
+    if weights.env.view != settings.env.view:
+        raise UsageError(
+            f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
+            f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
+        )
     for key in _SHARED_BY_NETWORKS:
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')

@@ -104,7 +104,7 @@ def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
         reason = str(error).partition(" was raised from the environment creator")[0]
         hint = ""
         if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
-            hint = " If a module of yours registers it, write env.id=module:Id."
+            hint = " Install its package, or if a module of yours registers it, write module:Id."
         raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.?')}.{hint}") from None
     except (LookupError, ValueError, AssertionError) as error:
         if not kwargs:

@@ -12,7 +12,14 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.ledger import RECENT_GAMES
 from ddqn_cli.records import Array
 from ddqn_cli.runs.curves import own_curve
-from ddqn_cli.runs.directory import CONFIG_FILE, RunRecord, is_live, is_run, read_record
+from ddqn_cli.runs.directory import (
+    CONFIG_FILE,
+    OWN_FOLDERS,
+    RunRecord,
+    is_live,
+    is_run,
+    read_record,
+)
 
 Columns = dict[str, Array]
 _POINTS = 100  # of a training curve, each the mean of the games that ended in its stretch
@@ -62,7 +69,7 @@ def _walk(place: Path) -> Iterator[Path]:
         if folder.resolve() in seen:
             inside.clear()
         elif is_run(folder) or {CONFIG_FILE, "episodes.csv"} <= set(files):
-            inside.clear()
+            inside[:] = [name for name in inside if name not in OWN_FOLDERS]
             yield folder
         seen.add(folder.resolve())
 

@@ -53,7 +53,8 @@ def read_archive(path: Path, kind: str) -> Archive:
     if digest != checksum(header, arrays):
         raise DamagedFileError(path, "is damaged: its checksum does not match")
     if header["kind"] != kind:
-        raise DamagedFileError(path, f"is of the kind {header['kind']}, not {kind}")
+        hint = ". Only Agent.load opens it" if header["kind"] == "agent" else ""
+        raise DamagedFileError(path, f"is of the kind {header['kind']}, not {kind}{hint}")
     return Archive(_unpack(header["content"], arrays), digest)
 
 

@@ -25,10 +25,9 @@ RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
 OUTPUTS = Path("outputs")
 _LOCK_FILE = ".lock"
 _DAMAGED_FOLDER = "damaged"
-_OWN_NAMES = (
-    *(RECORD_FILE, CONFIG_FILE, LOG_FILE, *metrics.FILES),
-    *(checkpoint.FOLDER, chunks.FOLDER, weights.FOLDER, metrics.BOARD_FOLDER),
-)
+_SAVED_FOLDERS = (checkpoint.FOLDER, chunks.FOLDER, weights.FOLDER, metrics.BOARD_FOLDER)
+_OWN_NAMES = (RECORD_FILE, CONFIG_FILE, LOG_FILE, *metrics.FILES, *_SAVED_FOLDERS)
+OWN_FOLDERS = (*_SAVED_FOLDERS, _DAMAGED_FOLDER)
 
 
 @dataclass(kw_only=True)
@@ -100,6 +99,10 @@ def is_run(path: Path) -> bool:
     return (path / RECORD_FILE).exists() or bool(checkpoint.list_checkpoints(path))
 
 
+def runs_in(folder: Path) -> list[Path]:
+    return sorted(record.parent for record in folder.glob(f"*/{RECORD_FILE}"))
+
+
 def check_writable(path: Path, key: str) -> None:
     """Refuse a folder that cannot be made or written, without touching anything."""
     nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
@@ -120,13 +123,18 @@ def check_output(file: Path, key: str) -> None:
 
 
 def check_vacant(path: Path) -> None:
-    """Refuse a folder in which a new run would overwrite something."""
+    """Refuse a folder in which a new run would overwrite something, or enclose other runs."""
     check_writable(path, "run.dir")
     for name in _OWN_NAMES:
         if (path / name).exists():
             raise UsageError(
                 f"A new run in {path} would overwrite {path / name}. Choose another run.dir."
             )
+    if inside := runs_in(path):
+        raise UsageError(
+            f"{path} holds other runs, such as {inside[0]}. Give this one a run.dir of its own, "
+            "or add --multirun if it belongs to that sweep."
+        )
 
 
 def stamped(name: str) -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.runs import checkpoint as checkpoints
 from ddqn_cli.runs.checkpoint import Checkpoint, checkpoint_path, list_checkpoints, read_checkpoint
-from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record
+from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record, runs_in
 from ddqn_cli.runs.terminal import command, trust_for
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
 
@@ -29,8 +29,8 @@ def locate(path: Path) -> tuple[Path, Path | None]:
     folder = folder if folder.parent.name == checkpoints.FOLDER else folder.resolve()
     if folder.parent.name == checkpoints.FOLDER and folder.name.isdecimal():
         return folder.parent.parent, folder
-    inside = sorted(path.glob(f"*/{RECORD_FILE}"))
-    hint = f" It holds runs, such as {inside[0].parent}." if inside else ""
+    inside = runs_in(path)
+    hint = f" It holds runs, such as {inside[0]}." if inside else ""
     if inside:
         hint += " A sweep or a sequence continues when its command is typed again, with run.dir."
     raise UsageError(f"{path} is not a run folder: it has no {RECORD_FILE}.{hint}")

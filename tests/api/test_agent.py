@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from ddqn_cli import Agent, DdqnError
+from ddqn_cli import Agent, DdqnError, load_policy
 from tests.tasks import SPACES, Fork, Noise
 
 BRIEF = "schedule=smoke schedule.warmup=40 schedule.update_every=4 agent.batch_size=8 device=cpu"
@@ -91,3 +91,11 @@ def test_calls_that_make_no_sense_are_refused():
     agent.act(0)
     with pytest.raises(DdqnError, match="2 games at a time"):
         agent.observe(0, 0, False)
+
+
+def test_an_agent_and_a_run_are_not_taken_for_each_other(straight):
+    agent_for(Fork).save("agent.safetensors")
+    with pytest.raises(DdqnError, match=r"Only Agent\.load opens it"):
+        load_policy("agent.safetensors")
+    with pytest.raises(DdqnError, match="For a run, use load_policy"):
+        Agent.load(straight)

@@ -91,3 +91,12 @@ def test_an_atari_policy_takes_what_gymnasiums_wrappers_give(straight):
     assert policy.act([obs, obs]).tolist() == [policy.q_values(obs).argmax()] * 2
     with pytest.raises(ddqn_cli.DdqnError, match=r"shape \(42, 42\)"):
         policy.act(obs[0])
+
+
+def test_a_misspelt_hook_is_refused():
+    class Misspelt(ddqn_cli.Callback):
+        def on_episode_end(self, run, row): ...
+
+    with pytest.raises(ddqn_cli.DdqnError, match="on_episode_end would never be called"):
+        ddqn_cli.train([*GYM, "env.id=CartPole-v1"], Misspelt())
+    assert not list(Path().iterdir())

@@ -8,6 +8,7 @@ import pytest
 from ddqn_cli.commands import report as report_command
 from ddqn_cli.compose import composer
 from ddqn_cli.games import published_scores
+from ddqn_cli.reports.reading import find_runs
 from ddqn_cli.runs.directory import RunRecord, locked, write_record
 from ddqn_cli.runs.metrics import COLUMNS
 from tests.support import column, contents, ddqn
@@ -200,3 +201,10 @@ def test_mistakes_and_other_peoples_files(report, capsys):
     shutil.rmtree("out")
     report("run")
     assert "Wrote" in report("run")
+
+
+def test_a_run_inside_another_is_found_and_a_damaged_record_is_no_run(finished, straight):
+    shutil.copytree(straight, finished / "again")
+    (finished / "damaged").mkdir()
+    (finished / "damaged/run.json").touch()
+    assert find_runs([finished]) == [finished, finished / "again"]

@@ -64,3 +64,14 @@ def test_a_users_files_are_not_overwritten(capsys):
     assert ddqn("train", *SMOKE, "run.dir=.") == 2
     assert "would overwrite config.yaml" in capsys.readouterr().err
     assert [path.read_text() for path in Path().iterdir()] == ["mine"]
+
+
+def test_a_run_does_not_start_around_others(finished, capsys):
+    assert ddqn("train", *SMOKE, "run.dir=.") == 2
+    assert "holds other runs, such as finished" in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["finished"]
+
+
+def test_an_extended_run_is_not_advised_to_go_back(finished, capsys):
+    assert ddqn("train", *HARD, "schedule.frames=1500", f"run.dir={finished.name}") == 2
+    assert capsys.readouterr().err.endswith("ddqn resume finished\n")

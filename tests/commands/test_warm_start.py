@@ -41,6 +41,7 @@ def test_a_warm_run_resumes_without_the_old_one(finished, stop_at):
         ("weights", "model.hidden=[7]", "does not fit this network"),
         ("weights", "model.activation=tanh", "model.activation=relu"),
         ("replay", "env=breakout", "holds pong, with other actions"),
+        ("weights", "env=cartpole", "cannot see CartPole-v1"),
     ],
 )
 def test_what_does_not_fit_is_refused(key, change, message, straight, capsys):
