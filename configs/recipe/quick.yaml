@@ -12,13 +12,13 @@ agent:
   batch_size: 64
 buffer:
   sampler: prioritized
-  capacity: 100k
+  capacity: 500k
   beta: 0.4
 optim:
   name: AdamW
   lr: 1.5e-3
   eps: 2e-5
-  weight_decay: 0.3
+  weight_decay: 0.1
   lr_factor: [[0, 1.0], [100%, 0.1]]
 eval:
   every: 20%

@@ -8,10 +8,10 @@ model:
   pool_size: 3
   hidden: [512]
 buffer:
-  capacity: 500k
+  capacity: 1M
 optim:
   lr: 7e-4
-  weight_decay: 0.1
+  weight_decay: 0.05
 schedule:
   frames: 20M
   target_every: 3200

@@ -45,7 +45,7 @@ common keys (`ddqn train --cfg job` shows them all):
   threads=auto            1 when runs share cores; env.workers=auto plays on the other cores
   schedule.frames=4M      the budget; also schedule.max_seconds, .max_episodes, .stop_score
   optim.lr=1e-4           the learning rate
-  buffer.capacity=100k    replay size, in transitions
+  buffer.capacity=500k    replay size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
   env.render=true         watch it learn, in a window
   model.path=module:Name  your own network; also loss.path and callback.path, with *.kwargs.*
