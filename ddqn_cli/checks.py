@@ -89,7 +89,10 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
             "Add agent.advantage_learning=0."
         )
     if agent.head != "q" and agent.loss != "huber":
-        yield f"agent.head={agent.head} has a loss of its own. Leave agent.loss as it is."
+        yield (
+            f"agent.head={agent.head} has a loss of its own. "
+            "Add agent.head=q, or leave agent.loss as it is."
+        )
     if agent.shared_bias and agent.head in ("histogram", "c51"):
         yield (
             f"A bias that all outputs share cancels in the softmax of agent.head={agent.head}. "
@@ -97,10 +100,11 @@ def _senseless_ingredients(settings: Settings) -> Iterator[str]:
         )
     if agent.v_min >= agent.v_max:
         yield f"agent.v_min={agent.v_min:g} must be below agent.v_max={agent.v_max:g}."
-    if settings.loss.path and (agent.head != "q" or agent.munchausen or agent.loss != "huber"):
+    changes_target = agent.munchausen or agent.advantage_learning
+    if settings.loss.path and (agent.head != "q" or changes_target or agent.loss != "huber"):
         yield (
-            "loss.path replaces the target and the loss, and is given Q-values. "
-            "Use agent.head=q, agent.munchausen=false and agent.loss=huber."
+            "loss.path replaces the target and the loss, and is given Q-values. Use agent.head=q, "
+            "agent.munchausen=false, agent.advantage_learning=0 and agent.loss=huber."
         )
     if model.spectral_norm and not (model.residual_blocks and model.convs):
         yield (

@@ -16,6 +16,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -106,7 +107,7 @@ class Composer:
     def _job(self, overrides: Sequence[str], view: str | None = None) -> Job:
         config = self._compose(typed.with_implied(overrides), RunMode.RUN)
         with self._blaming():
-            job = job_of(config, config.hydra.runtime.choices, overrides, view)
+            job = _job_of(config, config.hydra.runtime.choices, overrides, view)
         return job._replace(recipe=None) if self._repeats_run else job
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
@@ -144,10 +145,7 @@ class Composer:
         self, folder: Path, task: Callable[[DictConfig], object], launcher_keys: Mapping[str, Any]
     ) -> None:
         """Hand the sweep to Hydra's sweeper and launcher. The task makes each job's folder."""
-        overrides = [
-            *typed.with_implied(self._overrides),
-            f"hydra.sweep.dir={typed.literal(folder)}",
-        ]
+        overrides = [*self._overrides, f"hydra.sweep.dir={typed.literal(folder)}"]
         overrides += ["hydra.sweep.subdir=.", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
         overrides += [f"hydra.launcher.{key}={value}" for key, value in launcher_keys.items()]
         self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
@@ -224,7 +222,15 @@ def composer(
         hydra.hydra, store.repo = callers, stored
 
 
-def job_of(
+def launched_job(config: DictConfig) -> Job:
+    """The job that a launcher is calling its task for. Only now is it known what its keys imply."""
+    hydra = HydraConfig.get()
+    for key, value in typed.implied(dict(map(typed.split, hydra.overrides.task))).items():
+        OmegaConf.update(config, key, value, merge=False, force_add=True)
+    return _job_of(config, hydra.runtime.choices, hydra.overrides.task)
+
+
+def _job_of(
     config: DictConfig,
     choices: Mapping[str, str | None],
     overrides: Sequence[str],

@@ -240,7 +240,7 @@ class AgentSettings(Section):
     batch_size: Size
     """Transitions in an update."""
     loss: Literal["huber", "mse"]
-    """For `agent.head=q`, which typing it selects."""
+    """For `agent.head=q`. The other heads have their own."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
     random_hold: Count = Field(ge=1, le=10_000)

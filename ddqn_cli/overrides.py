@@ -45,8 +45,8 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
         more["optim.lr_factor"] = 1
     if any(key.startswith("schedule.epsilon.") for key in given):  # or a recipe's curve would win
         more["schedule.epsilon.points"] = None
-    if "agent.loss" in given or given.get("loss.path") not in (None, "null"):
-        more["agent.head"] = "q"  # other heads bring their own loss
+    if given.get("loss.path") not in (None, "null"):  # it is given Q-values, and makes the target
+        more |= {"agent.head": "q", "agent.advantage_learning": 0}
     if str(given.get("agent.munchausen")).lower() == "true":  # its bonus widens the gaps already
         more["agent.advantage_learning"] = 0
     if str(given.get("optim.name", "AdamW")).lower() != "adamw":  # there, decay is an L2 penalty

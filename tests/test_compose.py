@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddqn_cli.checks import parse_settings
-from ddqn_cli.compose import composer
+from ddqn_cli.compose import composer, launched_job
 from ddqn_cli.config import differences
 from ddqn_cli.schema import Period
 from tests.support import settings_for
@@ -56,7 +56,7 @@ def test_a_key_beats_a_group_wherever_it_stands():
     ("typed", "key", "value"),
     [
         ("loss.path=mine:loss", "agent.head", "q"),
-        ("agent.loss=mse", "agent.head", "q"),
+        ("loss.path=mine:loss", "agent.advantage_learning", 0),
         ("agent.munchausen=true agent.double=false", "agent.advantage_learning", 0),
         ("optim.name=Adam", "optim.weight_decay", None),
         ("optim.name=Adam optim.weight_decay=1e-5", "optim.weight_decay", 1e-5),
@@ -93,6 +93,21 @@ def test_any_path_reaches_the_run_as_typed(parts):
     path = "x" + "".join(parts)
     with composer([f"run.dir={path}"]) as config:
         assert config.job().folder == Path(path)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "optim.name=choice(AdamW,Adam)",
+        "agent.double=false agent.munchausen=choice(true,false) optim.lr=[[0,1],[9,0.1]]",
+    ],
+)
+def test_a_job_that_a_search_chooses_is_the_job_that_would_be_typed(typed, tmp_path):
+    launched = []
+    with composer(typed.split()) as config:
+        planned = config.plan().jobs.values()
+        config.sweep(tmp_path, lambda each: launched.append(launched_job(each)), {})
+    assert [job.settings for job in launched] == [job.settings for job in planned]
 
 
 def test_a_sweep_can_take_games_by_pattern():

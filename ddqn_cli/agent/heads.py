@@ -30,6 +30,7 @@ class Head(nn.Module):
     """One Q-value for each action, which the other heads generalise."""
 
     size = 1  # outputs of the last layer for each action
+    distributional = False  # if so, its loss sets the priorities, and not the TD error
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__()
@@ -97,6 +98,8 @@ class HistogramHead(SoftmaxHead):
 class CategoricalHead(SoftmaxHead):
     """C51 (Bellemare et al. 2017): the probabilities of fixed returns."""
 
+    distributional = True
+
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__(agent, torch.linspace(agent.v_min, agent.v_max, agent.atoms))
 
@@ -109,6 +112,7 @@ class CategoricalHead(SoftmaxHead):
 class QuantileHead(Head):
     """QR-DQN (Dabney et al. 2018): the returns at evenly spaced fractions."""
 
+    distributional = True
     midpoints: Tensor
 
     def __init__(self, agent: AgentSettings) -> None:

@@ -55,8 +55,7 @@ class Objective:
         with torch.no_grad():
             q = head.mean(head.returns(taken))
             errors = (q - (target.reward + target.discount * head.mean(target.following))).abs()
-        one_value = self._agent.head in ("q", "histogram")
-        return Verdict(each, q, errors, errors if one_value else each.detach())
+        return Verdict(each, q, errors, each.detach() if head.distributional else errors)
 
     def _target(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Target:
         agent, head = self._agent, target_network.head

@@ -84,7 +84,7 @@ def _agent(settings: Settings) -> str:
         }[agent.head]
     ]
     parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
-    if agent.advantage_learning and not settings.loss.path:
+    if agent.advantage_learning:
         parts += [f"advantage learning {agent.advantage_learning:g}"]
     parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]
     return ", ".join(parts + ["a lost life is terminal"] * env.life_loss_terminal)

@@ -21,9 +21,9 @@ _SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "
 # These leave no mark on the shapes of the weights.
 _SHARED_BY_NETWORKS = (
     *("model.activation", "model.standardize_input", "model.subtract_background"),
-    *("model.input_scale", "model.convs"),
-    *("agent.head", "agent.v_min", "agent.v_max"),
+    *("model.input_scale", "model.convs", "agent.head"),
 )
+_RANGE_OF_HEAD = {"histogram": ("agent.histogram_limit",), "c51": ("agent.v_min", "agent.v_max")}
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
@@ -44,7 +44,7 @@ def load_weights(source: Path, settings: Settings, task: Task, learner: Learner)
             f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
             f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
         )
-    for key in _SHARED_BY_NETWORKS:
+    for key in _SHARED_BY_NETWORKS + _RANGE_OF_HEAD.get(settings.agent.head, ()):
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')
             raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")

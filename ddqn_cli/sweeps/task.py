@@ -8,7 +8,7 @@ import filelock
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from ddqn_cli.compose import job_of
+from ddqn_cli.compose import launched_job
 from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.overrides import name_for
 from ddqn_cli.sweeps.tickets import Outcome, Ticket
@@ -43,9 +43,8 @@ class SweepTask:
 
 def _issue(ticket: Ticket, config: DictConfig) -> None:
     """For a job whose settings a search has only now chosen."""
-    hydra = HydraConfig.get()
     try:
-        ticket.issue(job_of(config, hydra.runtime.choices, hydra.overrides.task))
+        ticket.issue(launched_job(config))
     except UsageError as error:
         ticket.close(Outcome(error.exit_status, message=str(error)))
         ticket.file("job").touch()

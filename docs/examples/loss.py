@@ -1,4 +1,4 @@
-"""A loss of your own, target included.
+"""A loss of your own, target included: an uncapped relative of `agent.advantage_learning`.
 
 ddqn train env=cartpole loss.path=loss:AdvantageLearning loss.kwargs.alpha=0.5
 """

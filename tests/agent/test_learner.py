@@ -10,7 +10,7 @@ from ddqn_cli.schema import flatten
 from tests.support import settings_for
 
 TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
-PLAIN = ["agent.loss=mse", "agent.advantage_learning=0"]
+PLAIN = ["agent.head=q", "agent.loss=mse", "agent.advantage_learning=0"]
 
 
 def make_learner(*overrides, seed=0, device="cpu", bf16=False):

@@ -40,6 +40,7 @@ def test_a_warm_run_resumes_without_the_old_one(finished, stop_at):
     [
         ("weights", "model.hidden=[7]", "does not fit this network"),
         ("weights", "model.activation=tanh", "model.activation=relu"),
+        ("weights", "agent.histogram_limit=10", "trained with agent.histogram_limit="),
         ("replay", "env=breakout", "holds pong, with other actions"),
         ("weights", "env=cartpole", "cannot see CartPole-v1"),
     ],
