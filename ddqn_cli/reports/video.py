@@ -61,8 +61,7 @@ class Recorder:
             picture = np.hstack([picture, panel])
         if self._file is None:
             self._open(picture, Fraction(camera.rate / stride).limit_denominator(100))
-        size = (self._stream.width, self._stream.height)
-        picture = cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST)
+        picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_NEAREST)
         self._file.mux(self._stream.encode(self._frame(picture)))
 
     def _open(self, picture: Array, rate: Fraction) -> None:
@@ -72,9 +71,11 @@ class Recorder:
         codec, pixels, options = _FORMATS[self._kind]
         # With the prefix, nothing in the name is read as a protocol.
         self._file = av.open(f"file:{self._partial}", "w", format=self._kind)
-        self._stream = stream = self._file.add_stream(codec, rate=rate, options=options)
-        stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
-        stream.pix_fmt = pixels
+        self._stream = self._file.add_stream(codec, rate=rate, options=options)
+        height, width = (side + side % 2 for side in picture.shape[:2])
+        self._size = (width, height)
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, pixels
 
     def _frame(self, picture: Array) -> Any:
         from av import VideoFrame
