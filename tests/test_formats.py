@@ -1,5 +1,6 @@
 """Files of the first format, which every later release must open. Never write them again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,14 @@ import numpy as np
 import pytest
 
 from ddqn_cli import Agent, evaluate, load_policy, resume
+from ddqn_cli.reports.reading import read_runs
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
-from tests.support import column, record, rows
+from tests.support import column, ddqn, record, rows
 
 DATA = Path(__file__).parent / "data/format-1"
+SCREENS = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
+# By run: what the release that wrote it gave, as the run stands and once resumed to its end.
+Q_VALUES = json.loads((DATA / "q_values.json").read_text())
 
 
 @pytest.fixture
@@ -36,9 +41,8 @@ def test_the_replay_reads_as_it_was_written(run):
 
 def test_the_weights_give_the_values_that_they_gave():
     weights = DATA / "run/weights/latest.safetensors"
-    obs = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
     expected = [-3.98113, 0.30822, -2.48495, -4.13842, -1.14576, 1.74323]
-    assert load_policy(weights).q_values(obs) == pytest.approx(expected, abs=1e-4)
+    assert load_policy(weights).q_values(SCREENS) == pytest.approx(expected, abs=1e-4)
     assert evaluate(weights, "episodes=1")["frames"] == 1504
 
 
@@ -51,3 +55,34 @@ def test_the_agent_goes_on_learning():
         agent.observe(1, 5.0, True)
     assert agent.frames == 80
     assert agent.q_values(0) != pytest.approx(before, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", Q_VALUES)
+def test_every_kind_of_agent_ends_where_its_release_would_have(name):
+    run = shutil.copytree(DATA / name, Path(name))
+    obs = np.array([0.1, -0.2, 0.03, 0.4]) if name == "cartpole" else SCREENS
+    assert load_policy(run).q_values(obs) == pytest.approx(Q_VALUES[name]["stopped"], abs=1e-5)
+    assert resume(run).frames == 800
+    assert load_policy(run).q_values(obs) == pytest.approx(Q_VALUES[name]["finished"], abs=1e-4)
+    assert not (run / "damaged").exists()
+
+
+def test_the_sequence_goes_on_with_its_scores():
+    folder = shutil.copytree(DATA / "sequence", Path("sequence"))
+    past = rows(folder, "sequence")
+    keys = """threads=1 device=cpu precision=fp32 schedule=smoke schedule.warmup=200
+        schedule.epsilon.frames=200 env.num_envs=2 buffer.capacity=120 agent.batch_size=4
+        model.hidden=[4] eval.episodes=1 checkpoint.every=600 checkpoint.keep=2 log.every=200
+        eval.every=0 run.dir=sequence""".split()  # noqa: SIM905
+    assert ddqn("sequence", "cartpole@400", "CartPole-v1@400", "cartpole@300", *keys) == 0
+    now = [{name: row[name] for name in past[0]} for row in rows(folder, "sequence")]
+    assert (now[:4], len(now)) == (past, 6)
+
+
+def test_the_curve_scores_its_run_and_is_not_played_again():
+    run = shutil.copytree(DATA / "sequence/1-cartpole", Path("run"))
+    ((read,), _) = read_runs([run])
+    assert (read.scored_by, read.score) == ("curve", 9)
+    before = (run / "curves/episodes=2,seed=0.json").read_bytes()
+    assert evaluate(run, "weights=all episodes=2")["points"][0]["scores"] == [9, 9]
+    assert (run / "curves/episodes=2,seed=0.json").read_bytes() == before

@@ -1,0 +1,116 @@
+seed: 0
+device: cpu
+precision: fp32
+threads: 1
+deterministic: false
+cuda_graphs: false
+env:
+  game: pong
+  id: null
+  kwargs: {}
+  view: screen
+  num_envs: 2
+  workers: 0
+  frame_skip: 4
+  frame_stack: 4
+  screen_size: 12
+  max_pool: true
+  clip_rewards: true
+  sticky_prob: 0.25
+  noop_max: 0
+  life_loss_terminal: false
+  full_action_space: false
+  max_episode_frames: 200
+  render: false
+model:
+  convs: [[2, 3, 2]]
+  residual_blocks: 1
+  spectral_norm: true
+  pool_size: 2
+  hidden: [4]
+  activation: relu
+  norm: none
+  split_streams: true
+  standardize_input: false
+  input_scale: 255.0
+  subtract_background: false
+  output_gain: 1.0
+  native_screen: 84
+  path: null
+  kwargs: {}
+buffer:
+  sampler: prioritized
+  capacity: 120
+  alpha: 0.2
+  beta: 0.2
+  priority_floor: 0.001
+  store: auto
+schedule:
+  frames: 800
+  warmup: 200
+  update_every: 32
+  updates: 1
+  target_every: 320
+  epsilon:
+    start: 1.0
+    end: 0.01
+    frames: 200
+    points: null
+  max_seconds: 0.0
+  max_episodes: 0
+  stop_score: null
+agent:
+  double: false
+  dueling: true
+  shared_bias: false
+  noisy: true
+  noisy_sigma: 0.5
+  head: iqn
+  histogram_limit: 50.0
+  atoms: 51
+  v_min: -10.0
+  v_max: 10.0
+  quantiles: 3
+  munchausen: true
+  munchausen_alpha: 0.9
+  munchausen_temperature: 0.03
+  advantage_learning: 0.0
+  gamma: 0.997
+  n_step: 3
+  batch_size: 4
+  loss: huber
+  target_tau: 1.0
+  random_hold: 1
+optim:
+  name: Adam
+  lr: 0.0001
+  lr_factor: 1.0
+  eps: 1.953125e-05
+  weight_decay: null
+  kwargs: {}
+  clip_norm: 10.0
+  clip_value: 0.0
+loss:
+  path: null
+  kwargs: {}
+callback:
+  path: null
+  kwargs: {}
+eval:
+  every: 400
+  episodes: 1
+  frames: 0
+  num_envs: 5
+  epsilon: 0.01
+  env: {}
+checkpoint:
+  every: 600
+  keep: 2
+  replay: true
+  refill: 40
+log:
+  every: 200
+init:
+  weights: null
+  replay: null
+  fresh_noise: false

@@ -1,0 +1,116 @@
+seed: 0
+device: cpu
+precision: fp32
+threads: 1
+deterministic: false
+cuda_graphs: false
+env:
+  game: gym
+  id: CartPole-v1
+  kwargs: {}
+  view: vector
+  num_envs: 2
+  workers: 0
+  frame_skip: 1
+  frame_stack: 1
+  screen_size: 84
+  max_pool: false
+  clip_rewards: false
+  sticky_prob: 0.0
+  noop_max: 0
+  life_loss_terminal: false
+  full_action_space: false
+  max_episode_frames: 10000
+  render: false
+model:
+  convs: []
+  residual_blocks: 0
+  spectral_norm: false
+  pool_size: 0
+  hidden: [4]
+  activation: relu
+  norm: layer
+  split_streams: false
+  standardize_input: true
+  input_scale: 0.25
+  subtract_background: false
+  output_gain: 0.1
+  native_screen: 84
+  path: null
+  kwargs: {}
+buffer:
+  sampler: prioritized
+  capacity: 120
+  alpha: 0.6
+  beta: 0.4
+  priority_floor: 0.001
+  store: auto
+schedule:
+  frames: 400
+  warmup: 200
+  update_every: 32
+  updates: 1
+  target_every: 320
+  epsilon:
+    start: 1.0
+    end: 0.01
+    frames: 200
+    points: null
+  max_seconds: 0.0
+  max_episodes: 0
+  stop_score: null
+agent:
+  double: true
+  dueling: true
+  shared_bias: false
+  noisy: false
+  noisy_sigma: 0.5
+  head: q
+  histogram_limit: 1000.0
+  atoms: 51
+  v_min: -100.0
+  v_max: 100.0
+  quantiles: 16
+  munchausen: false
+  munchausen_alpha: 0.9
+  munchausen_temperature: 0.03
+  advantage_learning: 0.0
+  gamma: 0.99
+  n_step: 3
+  batch_size: 4
+  loss: huber
+  target_tau: 1.0
+  random_hold: 1
+optim:
+  name: AdamW
+  lr: 0.001
+  lr_factor: [[0, 1.0], [400, 0.02]]
+  eps: 2.0e-05
+  weight_decay: 0.05
+  kwargs: {}
+  clip_norm: 0.0
+  clip_value: 0.0
+loss:
+  path: null
+  kwargs: {}
+callback:
+  path: null
+  kwargs: {}
+eval:
+  every: 0
+  episodes: 1
+  frames: 0
+  num_envs: 5
+  epsilon: 0.001
+  env: {}
+checkpoint:
+  every: 600
+  keep: 2
+  replay: true
+  refill: 20
+log:
+  every: 200
+init:
+  weights: sequence/1-cartpole
+  replay: null
+  fresh_noise: true
