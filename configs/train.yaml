@@ -77,7 +77,8 @@ agent:
   gamma: 0.99
   n_step: 1
   batch_size: 32
-  loss: huber
+  loss: auto
+  weigh_before_clip: false
   target_tau: 1.0
   random_hold: 1  # steps
 

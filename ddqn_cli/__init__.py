@@ -5,12 +5,19 @@ are imported on first use, so that the `ddqn` command does not wait for PyTorch.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ddqn_cli.api import Agent, Callback, DdqnError, evaluate, load_policy, resume, train
 
 __all__ = ["Agent", "Callback", "DdqnError", "evaluate", "load_policy", "resume", "train"]
+
+# An idle OpenMP thread spins for milliseconds, and so takes the core that another run's thread
+# needs. These shorten that for GNU's runtime and for LLVM's. PyTorch reads them as it loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 
 def __getattr__(name: str) -> Any:

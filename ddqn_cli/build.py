@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from enum import IntEnum
 
 import numpy as np
 import torch
 
 from ddqn_cli.agent.actor import Actor
-from ddqn_cli.agent.learner import Learner, seeded_torch
+from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.objectives import make_objective
 from ddqn_cli.agent.optimizers import make_optimizer
-from ddqn_cli.callbacks import Callback, make_callbacks
+from ddqn_cli.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.config import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.envs.lanes import Lane, Lanes
 from ddqn_cli.envs.making import make_game
@@ -31,6 +31,7 @@ from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.runtime import Runtime, configured
 from ddqn_cli.schedules import interpolate
+from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.storage import make_store, plan_store
 from ddqn_cli.training import Evaluator, Parts
 from ddqn_cli.units import format_bytes, format_count
@@ -48,6 +49,8 @@ class Stream(IntEnum):
     PERIODIC_EVALUATION = 4
     EVALUATE_COMMAND = 5
     LEARNER = 6
+    CALLBACKS = 7
+    GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
 
 
 def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
@@ -63,6 +66,7 @@ def make_lanes(env: EnvSettings, count: int, watched: bool = False) -> list[Lane
 def built(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]) -> Iterator[Parts]:
     """A run's parts. Within, the process is configured for them, and their workers are alive."""
     with configured(runtime, settings.deterministic), ExitStack() as stack:
+        stack.enter_context(seeded_globals(generator(settings.seed, Stream.GLOBALS)))
         yield _make_parts(settings, runtime, callbacks, stack)
 
 
@@ -88,11 +92,19 @@ def _make_parts(
         actor=make_actor(settings, task, learner),
         learner=learner,
         replay=make_replay(settings, task, runtime),
-        callbacks=make_callbacks(settings.callback, callbacks),
+        callbacks=_make_callbacks(settings, callbacks),
     )
     if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
-        check_savable({"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()})
+        state = {"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()}
+        check_savable({"state": state}, learner.online.state_dict())
     return parts
+
+
+def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
+    def seeded(*moment: int) -> AbstractContextManager[None]:
+        return seeded_globals(generator(settings.seed, Stream.CALLBACKS, *moment))
+
+    return make_callbacks(settings.callback, given, seeded)
 
 
 def make_learner(settings: Settings, task: Task, runtime: Runtime) -> Learner:
@@ -120,7 +132,7 @@ def make_network(
     task: Task, model: ModelSettings, agent: AgentSettings, seed: int, device: str
 ) -> QNetwork:
     """It is drawn on the CPU, so that a seed starts from the same weights on every device."""
-    with seeded_torch(generator(seed, Stream.NETWORK), torch.device("cpu")):
+    with seeded_globals(generator(seed, Stream.NETWORK)):
         network = QNetwork(task, model, agent)
     if not model.path:
         network.torso.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -165,16 +177,18 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
     def evaluate(frames: int, on_step: Callable[[int], None]) -> Evaluation:
         # New emulators each time: a reset depends on earlier play, which a resume does not have.
         env = settings.eval_env.rewarded_like(settings.env)
-        return play(
-            network,
-            make_lanes(env, min(plan.num_envs, plan.episodes or plan.num_envs)),
-            generator(settings.seed, Stream.PERIODIC_EVALUATION, frames),
-            epsilon=plan.epsilon,
-            gamma=interpolate(settings.agent.gamma, frames),
-            episodes=plan.episodes,
-            frames=plan.frames,
-            on_step=on_step,
-        )
+        rng = generator(settings.seed, Stream.PERIODIC_EVALUATION, frames)
+        with seeded_globals(rng):
+            return play(
+                network,
+                make_lanes(env, min(plan.num_envs, plan.episodes or plan.num_envs)),
+                rng,
+                epsilon=plan.epsilon,
+                gamma=interpolate(settings.agent.gamma, frames),
+                episodes=plan.episodes,
+                frames=plan.frames,
+                on_step=on_step,
+            )
 
     return evaluate
 
@@ -202,7 +216,7 @@ def rehearse(settings: Settings) -> int:
     needs = _memory_needs(settings, task, wanted_device(settings.device))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     make_objective(settings.agent, settings.loss)
-    make_callbacks(settings.callback, ())
+    _make_callbacks(settings, ())
     return sum(needs.values())
 
 

@@ -1,7 +1,9 @@
 """Code of the user's own that follows a run, with figures and state that the run keeps."""
 
+import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from torch import nn
 
     from ddqn_cli.ledger import Ledger
+
+# Seeds the global random generators by the run's seed and some further numbers.
+Seeded = Callable[..., AbstractContextManager[None]]
 
 
 class Run:
@@ -74,41 +79,55 @@ class Callback:
         """Take back what `state_dict` gave, on a resume."""
 
 
-class Callbacks(Callback):
+class Callbacks:
     """Any number of callbacks as one. Each one's state is saved under the name of its class."""
 
-    def __init__(self, members: Sequence[Callback]) -> None:
+    def __init__(self, members: Sequence[Callback], seeded: Seeded) -> None:
         seen: Counter[str] = Counter()
         self._members: dict[str, Callback] = {}
         for member in members:
             seen[name := type(member).__name__] += 1
             self._members[name if seen[name] == 1 else f"{name}-{seen[name]}"] = member
+        self._seeded = seeded
         self._unclaimed: State = {}  # of callbacks that this resume was not given
 
     def on_start(self, run: Run) -> None:
-        for member in self._members.values():
-            member.on_start(run)
+        self._call("on_start", run)
 
     def on_step(self, run: Run) -> None:
-        for member in self._members.values():
-            member.on_step(run)
+        self._call("on_step", run)
 
     def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
-        for member in self._members.values():
-            member.on_episode(run, row)
+        self._call("on_episode", run, row)
 
     def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
-        for member in self._members.values():
-            member.on_evaluation(run, row)
+        self._call("on_evaluation", run, row)
 
     def on_end(self, run: Run) -> None:
-        for member in self._members.values():
-            member.on_end(run)
+        self._call("on_end", run)
 
-    def figures(self) -> dict[str, float]:
+    def _call(self, hook: str, run: Run, *row: Mapping[str, float]) -> None:
+        for name, member in self._members.items():
+            method = getattr(member, hook)
+            if getattr(method, "__func__", None) is not getattr(Callback, hook):  # seeding is slow
+                with self._guarded(name, hook, run):
+                    method(run, *row)
+
+    @contextmanager
+    def _guarded(self, name: str, method: str, run: Run) -> Iterator[None]:
+        """Random numbers within depend on the seed and on where the run stands, and on no other
+        call. So they repeat across resumes, and however often the run evaluates or logs.
+        """
+        moment = zlib.crc32(f"{name}.{method}".encode()), run.frames, run.episodes
+        with self._seeded(*moment), custom.blamed(f"The callback {name}.{method}"):
+            yield
+
+    def figures_at(self, run: Run) -> dict[str, float]:
         found: dict[str, float] = {}
         for name, member in self._members.items():
-            for column, value in custom.figures_of(member, "callback.").items():
+            with self._guarded(name, "figures", run):
+                figures = custom.figures_of(member, "callback.")
+            for column, value in figures.items():
                 found[f"{column}.{name}" if column in found else column] = value
         return found
 
@@ -122,14 +141,15 @@ class Callbacks(Callback):
                 member.load_state_dict(state[name])
 
 
-def make_callbacks(named: CodeSettings, given: Sequence[Callback]) -> Callbacks:
+def make_callbacks(named: CodeSettings, given: Sequence[Callback], seeded: Seeded) -> Callbacks:
     for each in given:
         if not isinstance(each, Callback):
             raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")
-    own = [custom.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
+    with seeded():
+        own = [custom.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
     for each in (*own, *given):
         _check_hooks(type(each))
-    return Callbacks([*own, *given])
+    return Callbacks([*own, *given], seeded)
 
 
 def _check_hooks(kind: type[Callback]) -> None:

@@ -1,9 +1,10 @@
 """Plain values into the settings of a run, unless some of them do not go together.
 
-Every length is resolved to frames, so a dump of the settings parses to the same settings whatever
-the budget has become since. None of the code that a setting names is imported.
+Every length is resolved to frames, and those that were shares of the budget are remembered as such.
+None of the code that a setting names is imported.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,9 @@ from pydantic import BaseModel
 from ddqn_cli import units
 from ddqn_cli.config import EnvSettings, Settings, frame_skip_of
 from ddqn_cli.errors import UsageError
-from ddqn_cli.schema import Frames, parse
+from ddqn_cli.schema import Frames, flatten, parse
+
+_TEXT_KEYS = re.compile(r"init\.|env\.id|eval\.env\.|\w+\.kwargs\.")  # a % here is no share
 
 
 class _Budget(BaseModel):
@@ -24,10 +27,28 @@ def parse_settings(raw: Mapping[str, Any]) -> Settings:
     frame_skip = frame_skip_of(raw.get("env"), "env")
     budget = parse(_Budget, raw.get("schedule"), "schedule", frame_skip=frame_skip).frames
     settings = parse(Settings, raw, frame_skip=frame_skip, budget=budget)
+    settings.shares.update(
+        (key, value)
+        for key, value in flatten(raw).items()
+        if isinstance(value, str | list) and "%" in str(value) and not _TEXT_KEYS.match(key)
+    )
     for check in (_conflicts, _senseless_ingredients, _unfit_paths):
         for problem in check(settings):
             raise UsageError(problem)
     return settings
+
+
+def check_updates(settings: Settings) -> None:
+    """Refuse a new run whose budget ends before its first update, unless it asks for none."""
+    schedule, count = settings.schedule, units.format_count
+    played = -(-schedule.frames // settings.frames_per_pass) * settings.frames_per_pass
+    if schedule.update_every and not settings.has_updated_by(played):
+        first = (settings.learning_starts // schedule.update_every + 1) * schedule.update_every
+        raise UsageError(
+            f"schedule.frames={count(schedule.frames)} ends before the first update, at "
+            f"{count(first)} frames, so no update would run. Raise it, or lower schedule.warmup "
+            "or schedule.update_every."
+        )
 
 
 def _conflicts(settings: Settings) -> Iterator[str]:

@@ -76,7 +76,7 @@ def _train(arguments: list[str]) -> None:
             config.show_config(flags.cfg, flags.package, flags.resolve)
         elif flags.info:
             config.show_info(flags.info)
-        elif flags.multirun:
+        elif flags.multirun or config.asks_for_sweep():
             plan = config.plan()
             from ddqn_cli.commands.sweep import sweep
 
@@ -97,6 +97,7 @@ def _resume(arguments: list[str]) -> None:
 
 def _evaluate(arguments: list[str]) -> None:
     path, overrides = _path_and_overrides("evaluate", arguments)
+    _check_header(path)
     from ddqn_cli.commands.evaluate import evaluate
 
     evaluate(path, overrides)
@@ -124,6 +125,7 @@ def _report(arguments: list[str]) -> None:
 
 def _export(arguments: list[str]) -> None:
     path, overrides = _path_and_overrides("export", arguments)
+    _check_header(path)
     from ddqn_cli.commands.export import export
 
     export(path, overrides)
@@ -159,6 +161,13 @@ def _path_and_overrides(verb: str, arguments: list[str]) -> tuple[Path, list[str
     words.remove(paths[0])
     _check_keys(verb, words)
     return Path(paths[0]), words
+
+
+def _check_header(path: Path) -> None:
+    from ddqn_cli.runs.header import read_header
+
+    if path.is_file():
+        read_header(path, "weights")
 
 
 def _check_keys(verb: str, overrides: Sequence[str]) -> None:

@@ -1,14 +1,14 @@
 """Overrides in, settings out: all that is asked of Hydra."""
 
 import copy
-import os
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
@@ -18,32 +18,20 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override
-from hydra.errors import HydraException, MissingConfigException
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
 
-from ddqn_cli import extras, user_configs
 from ddqn_cli import overrides as typed
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.config import Settings
-from ddqn_cli.errors import UsageError, did_you_mean
-from ddqn_cli.fitting import fit_to_task
+from ddqn_cli import user_configs
+from ddqn_cli.config import refuse_reward_keys
+from ddqn_cli.errors import UsageError
 from ddqn_cli.games import all_games
-from ddqn_cli.schema import unknown_key
-from ddqn_cli.spelling import TRAIN_KEYS
+from ddqn_cli.hydra_keys import check_hydra_keys
+from ddqn_cli.jobs import Job, JobMaker, explained
+from ddqn_cli.presets import CONFIGS
 
-CONFIGS = "ddqn_cli.configs"
 _MOST_JOBS = 10_000
-
-
-class Job(NamedTuple):
-    """A run that is asked for."""
-
-    settings: Settings
-    folder: Path | None
-    recipe: str | None
-    typed: dict[str, str | None]  # the keys that the command named, and each group's option
 
 
 class Plan(NamedTuple):
@@ -56,6 +44,7 @@ class Plan(NamedTuple):
     launcher: str  # basic, joblib, submitit or other
     launcher_keys: dict[str, Any]
     earlier_names: dict[str, str]  # of the jobs whose folders were made under another
+    grid: list[list[str]]  # each job's overrides
 
 
 class Composer:
@@ -92,6 +81,14 @@ class Composer:
                 raise UsageError(f"recipe={word}: there is no such file.")
         return f"recipe={','.join(names)}"
 
+    def asks_for_sweep(self) -> bool:
+        """Whether `hydra.mode` stands for --multirun."""
+        sources = self._hydra.config_loader.get_sources()
+        has_files = user_configs.FilesRead().values or any(s.scheme() == "user" for s in sources)
+        if not (has_files or "hydra.mode" in self._typed):
+            return False
+        return self._compose(self._overrides).hydra.mode == RunMode.MULTIRUN
+
     def job(self, view: str | None = None) -> Job:
         """`view` is the kind of observation, if the caller knows it without making the task."""
         for override in self._parsed:
@@ -102,17 +99,27 @@ class Composer:
                     f"{override.input_line} gives several values. Add --multirun to run each; "
                     "a number is written without commas, and a list in square brackets."
                 )
-        return self._job(self._overrides, view)
-
-    def _job(self, overrides: Sequence[str], view: str | None = None) -> Job:
-        config = self._compose(typed.with_implied(overrides), RunMode.RUN)
+        maker = JobMaker(self._hydra.config_loader, self._name, view=view)
         with self._blaming():
-            job = _job_of(config, config.hydra.runtime.choices, overrides, view)
-        return job._replace(recipe=None) if self._repeats_run else job
+            given = maker.given(self._overrides)
+            if given.get("hydra.mode") == RunMode.MULTIRUN.name:
+                raise UsageError(
+                    "hydra.mode=MULTIRUN asks for a sweep, which only `ddqn train` runs."
+                )
+            check_hydra_keys(given, is_sweep=False)
+            return self._job(maker, self._overrides)
 
-    def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
-        with self._blaming(), _explained():
-            return self._hydra.compose_config(self._name, list(overrides), mode)
+    def _job(self, maker: JobMaker, overrides: Sequence[str]) -> Job:
+        job = maker.job(overrides)
+        if self._repeats_run:
+            return job._replace(recipe=None)
+        refuse_reward_keys(job.settings.eval.env, "eval.env")
+        return job
+
+    def _compose(self, overrides: Sequence[str]) -> DictConfig:
+        """The config of a sweep as a whole."""
+        with self._blaming(), explained():
+            return self._hydra.compose_config(self._name, list(overrides), RunMode.MULTIRUN)
 
     @contextmanager
     def _blaming(self) -> Iterator[None]:
@@ -123,14 +130,17 @@ class Composer:
 
     def plan(self) -> Plan:
         """Making the jobs checks them."""
-        hydra = self._compose(self._overrides, RunMode.MULTIRUN).hydra
+        hydra = self._compose(self._overrides).hydra
         listed = (f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items())
         given = [*(typed.parse(each, self._hydra.config_loader) for each in listed), *self._parsed]
         given = list({override.key_or_group: override for override in given}.values())
         swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
         searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
         grid = _corners(given) if searches else _grid(given)
-        jobs = {typed.name_for(overrides, swept): self._job(overrides) for overrides in grid}
+        maker = JobMaker(self._hydra.config_loader, self._name, swept)
+        with self._blaming():
+            check_hydra_keys(maker.given(grid[0]), is_sweep=True)
+            jobs = {typed.name_for(each, swept): self._job(maker, each) for each in grid}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
             raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
         if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
@@ -139,25 +149,46 @@ class Composer:
         assert launcher is not None
         keys = {str(key): value for key, value in hydra.launcher.items_ex(resolve=False)}
         at_once = hydra.sweeper.get("n_jobs", _MOST_JOBS) if searches else len(jobs)
-        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys, {})
+        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys, {}, grid)
 
     def sweep(
-        self, folder: Path, task: Callable[[DictConfig], object], launcher_keys: Mapping[str, Any]
+        self,
+        plan: Plan,
+        folder: Path,
+        task: Callable[[DictConfig], object],
+        launcher_keys: Mapping[str, Any],
     ) -> None:
-        """Hand the sweep to Hydra's sweeper and launcher. The task makes each job's folder."""
+        """Hand the jobs to Hydra's launcher. The task makes each job's folder."""
         overrides = [*self._overrides, f"hydra.sweep.dir={typed.literal(folder)}"]
         overrides += ["hydra.sweep.subdir=.", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
         overrides += [f"hydra.launcher.{key}={value}" for key, value in launcher_keys.items()]
-        self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
+        if plan.searches:
+            self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
+            return
+        # Hydra's own sweeper would compose every job again before it starts the first.
+        config = self._compose(overrides)
+        context = HydraContext(self._hydra.config_loader, Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(
+            config=config, hydra_context=context, task_function=task
+        )
+        grid = [[x for x in each if not re.match(r"\+*hydra[./]", x)] for each in plan.grid]
+        size = config.hydra.sweeper.max_batch_size or len(grid)
+        for first in range(0, len(grid), size):
+            for result in launcher.launch(grid[first : first + size], first):
+                _ = result.return_value  # raises what the task raised
 
     def show_config(self, kind: str, package: str | None, resolve: bool) -> None:
-        """Without the keys that are swept."""
+        """The values in force, without the keys that are swept."""
         fixed = [str(each.input_line) for each in self._parsed if not each.is_sweep_override()]
-        self._job(fixed)
-        self._hydra.show_cfg(self._name, typed.with_implied(fixed), kind, package, resolve)
+        maker = JobMaker(self._hydra.config_loader, self._name)
+        with self._blaming():
+            check_hydra_keys(maker.given(fixed), is_sweep=True)
+            self._job(maker, fixed)
+        derived = [f"{key}={json.dumps(value)}" for key, value in maker.derived(fixed).items()]
+        self._hydra.show_cfg(self._name, [*fixed, *derived], kind, package, resolve)
 
     def show_info(self, kind: str) -> None:
-        with _explained():
+        with explained():
             self._hydra.show_info(kind, self._name, self._overrides)
 
 
@@ -170,7 +201,7 @@ def _grid(overrides: Sequence[Override]) -> list[list[str]]:
         count *= len(list(zip(values, range(_MOST_JOBS + 1), strict=False)))
     if not 0 < count <= _MOST_JOBS:
         raise UsageError(f"A sweep has from 1 to {_MOST_JOBS:,} jobs. Change the values it lists.")
-    with _explained():
+    with explained():
         (grid,) = BasicSweeper.split_arguments(list(overrides), max_batch_size=None)
     return grid
 
@@ -222,74 +253,8 @@ def composer(
         hydra.hydra, store.repo = callers, stored
 
 
-def launched_job(config: DictConfig) -> Job:
-    """The job that a launcher is calling its task for. Only now is it known what its keys imply."""
+def launched_job() -> Job:
+    """The job that a launcher is calling its task for, in whichever process that is."""
     hydra = HydraConfig.get()
-    for key, value in typed.implied(dict(map(typed.split, hydra.overrides.task))).items():
-        OmegaConf.update(config, key, value, merge=False, force_add=True)
-    return _job_of(config, hydra.runtime.choices, hydra.overrides.task)
-
-
-def _job_of(
-    config: DictConfig,
-    choices: Mapping[str, str | None],
-    overrides: Sequence[str],
-    view: str | None = None,
-) -> Job:
-    with _explained():
-        ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        raw: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
-    run = raw.pop("run", None) or {}
-    if not isinstance(run, dict) or run.keys() - {"dir"}:
-        raise UsageError("The only setting under run is run.dir.")
-    raw.pop("trust", None)  # never saved, or a downloaded run could vouch for itself
-    settings = parse_settings(fit_to_task(raw, view))
-    init = {key: _relative(path) for key, path in settings.init if isinstance(path, str)}
-    settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
-    keys = (typed.split(override)[0] for override in overrides)
-    return Job(
-        settings=settings,
-        folder=None if run.get("dir") is None else Path(str(run["dir"])),
-        recipe=choices.get("recipe"),
-        typed={key: choices.get(key) for key in keys if not re.match("hydra|launcher|run", key)},
-    )
-
-
-def _relative(path: str) -> str:
-    """A run folder holds no absolute path, unless it leads to another drive of Windows."""
-    return os.path.relpath(path) if Path(path).drive in ("", Path.cwd().drive) else path
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Hydra's and OmegaConf's complaints about settings, as short messages."""
-    try:
-        yield
-    except MissingConfigException as error:
-        group, _, name = (error.missing_cfg_file or "").rpartition("/")
-        if group == "hydra/launcher" and re.match("joblib|submitit", name):
-            extras.require("joblib" if name == "joblib" else "slurm", "That launcher")
-        if (group, name) == ("hydra/sweeper", "optuna"):
-            raise UsageError(
-                "That needs Hydra's plugin: pip install hydra-optuna-sweeper"
-            ) from None
-        if options := [option for option in error.options or () if not option.startswith("_")]:
-            choices = (
-                "See `ddqn list games`" if group == "env" else f"Choices: {', '.join(options)}"
-            )
-            hint = did_you_mean(name, options)
-            raise UsageError(f"There is no {group} called {name}.{hint} {choices}.") from None
-        raise UsageError(
-            f"There is no config {error.missing_cfg_file}. Your own files stand in the folder "
-            "given by --config-dir."
-        ) from None
-    except RecursionError:
-        raise UsageError(
-            "A config lists itself in its defaults. Give it a name of its own."
-        ) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-        if key := re.match(r"Could not override '([^']*)'", str(error)):
-            raise UsageError(unknown_key(key[1], TRAIN_KEYS)) from None
-        cause = f": {error.__cause__}" if error.__cause__ else ""
-        text = re.sub(r"\n\s+(reference|object)_type=.*", "", f"{error}{cause}")
-        raise UsageError(f"The settings cannot be read. {text.strip()}") from None
+    maker = JobMaker(GlobalHydra.instance().config_loader(), hydra.job.config_name or "train")
+    return maker.job(list(hydra.overrides.task))

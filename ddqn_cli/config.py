@@ -3,10 +3,10 @@
 `scripts/write_settings.py` makes the manual's tables from each key's type and docstring.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, model_validator
 
 from ddqn_cli.errors import UsageError
 from ddqn_cli.games import GYM, find_game
@@ -28,11 +28,13 @@ from ddqn_cli.schema import (
     Size,
     Threads,
     WorkerCount,
+    applied,
     flatten,
     parse,
 )
 
 ViewKind = Literal["vector", "grid", "screen", "planes"]
+_REWARD_KEYS = ("clip_rewards", "life_loss_terminal")
 _ATARI_ONLY = ("max_pool", "noop_max", "life_loss_terminal", "full_action_space")
 
 
@@ -69,7 +71,8 @@ class EnvSettings(Section):
     full_action_space: bool
     """All 18 actions, rather than the game's own. Atari only."""
     max_episode_frames: Frames
-    """When a game is cut short. Its last state is still bootstrapped from."""
+    """When a game is cut short and counted as capped; 0 for never. Its last state is still
+    bootstrapped from. A task with a time limit of its own gets no cap unless you set one."""
     render: bool
     """Show the first lane in a window."""
 
@@ -102,8 +105,7 @@ class EnvSettings(Section):
 
     def rewarded_like(self, trained: "EnvSettings") -> "EnvSettings":
         """With the rewards and terminals that a network learned from. They change no score."""
-        keys = ("clip_rewards", "life_loss_terminal")
-        return self.model_copy(update={key: getattr(trained, key) for key in keys})
+        return self.model_copy(update={key: getattr(trained, key) for key in _REWARD_KEYS})
 
     def changed(self, changes: Mapping[str, Any], where: str) -> "EnvSettings":
         """These settings with `changes`, which the user typed under the key `where`."""
@@ -156,7 +158,8 @@ class BufferSettings(Section):
     alpha: Probability
     """Exponent of the priorities."""
     beta: Curve[Probability]
-    """Exponent of the importance weights."""
+    """Exponent of the importance weights. `auto` is 0.4 for clipped rewards, and 1 for raw ones,
+    where less would overrate rare, large rewards."""
     priority_floor: Positive
     """Added to every priority, which is the size of the TD error, or for `c51`, `qr` and `iqn` the
     loss."""
@@ -211,10 +214,10 @@ class AgentSettings(Section):
     """The noise's first size, which is divided by the root of a layer's inputs."""
     head: Literal["q", "histogram", "c51", "qr", "iqn"]
     """What the network predicts: a value, a value spread over bins, or a distribution of
-    returns."""
+    returns. `auto` is `histogram`, or `q` if you set `agent.loss` or `agent.shared_bias`."""
     histogram_limit: Number = Field(gt=0, le=1e9)
-    """For `histogram`: the largest value, of either sign, that the bins hold. Larger ones read too
-    small. A reward r on every step is worth r / (1 - gamma)."""
+    """For `histogram`: the largest value, of either sign, that the bins hold at first. It doubles
+    whenever a target passes it."""
     atoms: Count = Field(ge=2, le=1024)
     """For `c51`: the number of possible returns."""
     v_min: Number
@@ -240,7 +243,11 @@ class AgentSettings(Section):
     batch_size: Size
     """Transitions in an update."""
     loss: Literal["huber", "mse"]
-    """For `agent.head=q`. The other heads have their own."""
+    """For `agent.head=q`; the other heads have their own. `auto` is `huber` for clipped rewards,
+    and `mse` for raw ones, where the Huber loss would learn the median return."""
+    weigh_before_clip: bool = False
+    """With the Huber loss, clip the TD error after its importance weight is applied, and not
+    before."""
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves each time: 1 copies, less is Polyak averaging."""
     random_hold: Count = Field(ge=1, le=10_000)
@@ -335,8 +342,7 @@ class Settings(Section):
     """Of the update. `auto` is `bf16` for our own convolutional networks and losses on a CPU that
     multiplies it natively, and otherwise `fp32`."""
     threads: Threads
-    """PyTorch's threads. `auto` is the physical cores that the process may use, up to 4. Use 1 when
-    runs share cores."""
+    """PyTorch's threads. `auto` is the physical cores that the process may use, up to 4."""
     deterministic: bool
     """On a GPU, use only algorithms that repeat exactly."""
     cuda_graphs: bool
@@ -354,6 +360,16 @@ class Settings(Section):
     checkpoint: CheckpointSettings
     log: LogSettings
     init: InitSettings
+    _shares: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def shares(self) -> dict[str, Any]:
+        """The values that were given as shares of the budget, by key. The fields hold frames."""
+        return self._shares
+
+    def as_written(self) -> dict[str, Any]:
+        """Plain values in which the shares are still shares, and so follow another budget."""
+        return applied(self.shares, self.model_dump(mode="json"))
 
     @property
     def eval_env(self) -> EnvSettings:
@@ -374,6 +390,11 @@ class Settings(Section):
     def learning_starts(self) -> int:
         """The warm-up, or if that is shorter, the frames that complete one n-step return."""
         return max(self.schedule.warmup, (self.agent.horizon + 1) * self.frames_per_pass)
+
+    def has_updated_by(self, frames: int) -> bool:
+        """Whether a run that has played this many frames has made an update."""
+        every = self.schedule.update_every
+        return bool(every) and frames // every > self.learning_starts // every
 
 
 class EvaluateSettings(Section):
@@ -419,6 +440,7 @@ class EvaluateSettings(Section):
             raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
         if "workers" in self.env:
             raise UsageError("Evaluations play in one process. Leave out env.workers.")
+        refuse_reward_keys(self.env, "env")
         if self.draws_curve and (self.video or self.render or self.weights == "best"):
             raise UsageError(
                 "weights=all and follow=true play many weights, and video, render and weights=best "
@@ -436,6 +458,16 @@ class ExportSettings(Section):
     trust: bool = False
 
 
+def refuse_reward_keys(changes: Collection[str], where: str) -> None:
+    """`changes` are the `env` keys that an evaluation was given, under the key `where`."""
+    for key in _REWARD_KEYS:
+        if key in changes:
+            raise UsageError(
+                f"{where}.{key} acts on learning alone: an evaluation scores whole episodes, "
+                "unclipped. Leave it out."
+            )
+
+
 class _FrameSkip(BaseModel):
     frame_skip: Count
 
@@ -445,7 +477,11 @@ def frame_skip_of(env: object, where: str) -> int:
 
 
 def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:
-    """The old and the new value of each key that differs."""
+    """The old and the new value of each key that differs, unless it is the same share in both."""
     before, after = flatten(old.model_dump(mode="json")), flatten(new.model_dump(mode="json"))
-    pairs = {key: (before.get(key), after.get(key)) for key in before | after}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    same_shares = [key for key, share in old.shares.items() if new.shares.get(key) == share]
+    return {
+        key: (before.get(key), after.get(key))
+        for key in before | after
+        if before.get(key) != after.get(key) and key not in same_shares
+    }

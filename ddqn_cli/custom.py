@@ -7,13 +7,17 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Iterable, Mapping
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ddqn_cli.errors import UsageError, did_you_mean
+from ddqn_cli.errors import CodeError, DdqnError, UsageError, did_you_mean
 from ddqn_cli.records import State
+
+_PACKAGE = str(Path(__file__).parent)
 
 
 def load(path: str, key: str) -> Any:
@@ -30,6 +34,28 @@ def load(path: str, key: str) -> Any:
         elif isinstance(error, ModuleNotFoundError):
             hint = " Install it, or run the command in the folder that holds it."
         raise UsageError(f"{key}: cannot import {path}: {error}.{hint}") from None
+    except SystemExit as error:
+        raise UsageError(
+            f"{key}: importing {path} raised {error!r}. Keep what a script does under "
+            '`if __name__ == "__main__":`.'
+        ) from None
+
+
+@contextmanager
+def blamed(culprit: str, kind: type[CodeError] = CodeError) -> Iterator[None]:
+    """Whatever is raised within, even an exit, is the fault of the user's code `culprit`."""
+    try:
+        yield
+    except DdqnError:
+        raise
+    except (Exception, SystemExit) as error:
+        own_frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.name != "blamed" and not frame.filename.startswith(_PACKAGE)
+        ]
+        where = "".join(traceback.format_list(own_frames)).rstrip()
+        raise kind(f"{culprit} raised {error!r}:\n{where}") from error
 
 
 def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
@@ -95,8 +121,3 @@ def figures_of(part: object, prefix: str) -> dict[str, float]:
 
 def state_of(part: object) -> State:
     return part.state_dict() if hasattr(part, "state_dict") else {}
-
-
-def load_state(part: object, state: State) -> None:
-    if hasattr(part, "load_state_dict"):
-        part.load_state_dict(state)

@@ -32,8 +32,12 @@ class DivergedError(DdqnError):
     """The network's values are no longer finite."""
 
 
-class WorkerError(DdqnError):
-    """A process that plays some of a run's games has failed, and those games with it."""
+class CodeError(DdqnError):
+    """The user's own code has raised an exception, which is this one's cause."""
+
+
+class TaskError(CodeError):
+    """A task has failed or given what cannot be learned from, or its worker process has died."""
 
 
 class Stopped(KeyboardInterrupt):
@@ -43,6 +47,10 @@ class Stopped(KeyboardInterrupt):
         super().__init__(signal)
         self.signal = signal
         self.exit_status = 128 + signal
+
+
+class Abandoned(Stopped):
+    """A repeated signal ended the work wherever it stood."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -14,11 +14,12 @@ from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.errors import DdqnError
 from ddqn_cli.records import Array, State, Task
-from ddqn_cli.runs.archive import FORMAT_VERSION
 from ddqn_cli.runs.weights import Weights
 
 INPUT, OUTPUTS = "observation", ["action", "q_values"]
 _OPSET = 18
+_METADATA_VERSION = 1
+MARK = b"action_meanings"  # in every export
 _ENV_KEYS = (
     *("id", "kwargs", "view", "frame_skip", "frame_stack", "screen_size", "max_pool"),
     *("noop_max", "sticky_prob", "full_action_space", "max_episode_frames"),
@@ -89,7 +90,7 @@ def _metadata(task: Task, weights: Weights, shape: tuple[int, ...]) -> dict[str,
     preprocessing: State = {"shape": shape, "dtype": task.dtype, "grayscale": env.view == "screen"}
     preprocessing |= {key: getattr(env, key) for key in _ENV_KEYS}
     return {
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(_METADATA_VERSION),
         "game": env.name,
         "frames": str(weights.frames),
         "epsilon": str(weights.eval_epsilon),

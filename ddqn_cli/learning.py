@@ -28,7 +28,7 @@ def learn(
     """
     schedule, agent = settings.schedule, settings.agent
     since = max(counters.frames, counters.learning_starts)
-    slots, priorities = [], []
+    slots, updates = [], []
     for frames in multiples(schedule.update_every, since, until):
         if counters.updates == 0:
             _fit_input(settings.model, learner, replay)
@@ -36,16 +36,18 @@ def learn(
         beta, lr = interpolate(settings.buffer.beta, frames), lr_at(settings.optim, frames)
         for _ in range(schedule.updates):
             batch = replay.sample(agent.batch_size, n_step, gamma, beta)
-            priorities.append(learner.update(batch, lr))
+            updates.append(learner.update(batch, lr))
             slots.append(batch.slot)
             counters.updates += 1
         if multiples(schedule.target_every, frames - schedule.update_every, frames):
             learner.sync_target()
-    if priorities:
-        sizes = torch.cat(priorities).cpu().numpy()
-        if not np.isfinite(sizes).all():
+    if updates:
+        found = torch.cat([torch.stack(update) for update in updates], dim=1).cpu().numpy()
+        if not np.isfinite(found).all():
             raise DivergedError("The TD error is no longer finite.")
-        replay.prioritize(np.concatenate(slots), sizes)
+        priorities, targets = found
+        replay.prioritize(np.concatenate(slots), priorities)
+        learner.fit_range(float(targets.min()), float(targets.max()))
 
 
 def _fit_input(model: ModelSettings, learner: Learner, replay: ReplayBuffer) -> None:

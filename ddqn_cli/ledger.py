@@ -13,11 +13,14 @@ class Ledger(Counters):
     """Where the run stands, and what it still owes at this frame count."""
 
     episodes: int = 0
+    capped_episodes: int = 0
     seconds: float = 0.0
     recent_scores: list[float] = field(default_factory=list)
     logged_frames: int = 0
     logged_seconds: float = 0.0
     evaluation: dict[str, float] = field(default_factory=dict)  # the newest row
+    # Of a step whose updates are done, and which the task then failed to take.
+    pending_actions: list[int] | None = None
     owes_evaluation: bool = False
     owes_checkpoint: bool = False
     budget_given_up: int | None = None  # the budget under which a callback asked to finish

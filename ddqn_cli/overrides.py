@@ -1,8 +1,6 @@
 """`key=value` as people type it in a shell: made ready for Hydra, read, or turned into a name."""
 
-import copy
 import hashlib
-import json
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -54,11 +52,6 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in more.items() if key not in given}
 
 
-def with_implied(overrides: Sequence[str]) -> list[str]:
-    more = implied(dict(map(split, overrides)))
-    return [*overrides, *(f"{key}={json.dumps(value)}" for key, value in more.items())]
-
-
 def with_task(overrides: Sequence[str]) -> list[str]:
     """For a new run, `env.id` alone means a Gymnasium task."""
     typed = dict(map(split, overrides))
@@ -67,8 +60,6 @@ def with_task(overrides: Sequence[str]) -> list[str]:
 
 def for_hydra(override: str, env_options: Collection[str]) -> str:
     key, value = split(override)
-    if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"):
-        raise UsageError(f"{key} has no effect here. Use run.dir, for a sweep too.")
     if key in PATH_KEYS and (path := typed_path(key, value)):
         return f"++{key}={literal(path)}"
     if key == "env" and value[:1] != "{" and "(" not in value:  # not a dict, choice() or glob()
@@ -113,6 +104,8 @@ def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
 def parse(override: str, loader: ConfigLoader | None = None) -> Override:
     try:
         return OverridesParser.create(loader).parse_overrides([override])[0]
+    except RecursionError:
+        raise UsageError(f"{split(override)[0]} is nested too deep. Flatten it.") from None
     except OverrideParseException:
         raise UsageError(
             f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "
@@ -123,7 +116,7 @@ def parse(override: str, loader: ConfigLoader | None = None) -> Override:
 def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
     """The value of each typed key, for the commands that start from saved settings."""
     values: dict[str, Any] = {}
-    for override in with_implied(overrides):
+    for override in overrides:
         key, text = split(override)
         if key in PATH_KEYS:
             values[key] = typed_path(key, text)
@@ -133,7 +126,7 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
             raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
         else:
             values[key] = parsed.value()
-    return values
+    return values | implied(values)
 
 
 def pop_switch(values: dict[str, Any], key: str) -> bool:
@@ -141,17 +134,3 @@ def pop_switch(values: dict[str, Any], key: str) -> bool:
     if not isinstance(value := values.pop(key, False), bool):
         raise UsageError(f"{key}={value}: expected true or false.")
     return value
-
-
-def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `tree` with each dotted key set."""
-    result = copy.deepcopy(dict(tree))
-    for key, value in values.items():
-        *parents, last = key.split(".")
-        node = result
-        for parent in parents:
-            node = node.setdefault(parent, {})
-            if not isinstance(node, dict):
-                raise UsageError(f"There is no setting called {key}: {parent} has no keys.")
-        node[last] = value
-    return result

@@ -7,7 +7,7 @@ A frame may also be a vector, or have planes: [height, width, planes].
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ddqn_cli.units import counted
+from ddqn_cli.units import counted, format_score
 
 if TYPE_CHECKING:  # workers use these records, and do not load PyTorch
     from torch import Tensor
@@ -100,6 +100,7 @@ class Episode(NamedTuple):
     score: float  # unclipped, over all lives
     clipped_return: float
     length: int  # frames
+    capped: bool = False  # env.max_episode_frames ended it, and not the task
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,7 @@ class Evaluation:
         return statistics.fmean(self.scores)
 
     def __str__(self) -> str:
-        spread = "std {std:.1f}, from {min:g} to {max:g}".format(**self.summary())
-        return f"mean score {self.mean:.1f} over {counted(len(self.games), 'game')} ({spread})"
+        return describe_scores(self.summary())
 
     def summary(self) -> dict[str, float]:
         return {
@@ -134,7 +134,17 @@ class Evaluation:
             "value_estimate": self.value_estimate,
             "value_return": self.value_return,
             "value_cut_off": self.value_cut_off,
+            "capped": sum(game.capped for game in self.games),
         }
+
+
+def describe_scores(summary: Mapping[str, float]) -> str:
+    mean, std, low, high = (format_score(summary[key]) for key in ("mean", "std", "min", "max"))
+    text = f"mean score {mean} over {counted(summary['episodes'], 'game')}"
+    text += f" (std {std}, from {low} to {high})"
+    if capped := summary.get("capped"):
+        text += f", of which env.max_episode_frames cut {capped} short"
+    return text
 
 
 def stack_frames(frames: Array) -> Array:

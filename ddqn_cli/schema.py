@@ -180,3 +180,29 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:
+    """`tree` with each dotted key set. It is left as it was, and shares what does not change."""
+    result = dict(tree)
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        node = result
+        for parent in parents:
+            if not isinstance(node.get(parent), dict | None):
+                raise UsageError(f"There is no setting called {key}: {parent} has no keys.")
+            node[parent] = dict(node.get(parent) or {})
+            node = node[parent]
+        node[last] = value
+    return result
+
+
+def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
+    """The keys that older runs' settings lack, with the values that mean what those runs did."""
+    found: dict[str, Any] = {}
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            found |= {f"{name}.{key}": x for key, x in new_keys(field.annotation).items()}
+        elif not field.is_required():
+            found[name] = field.default
+    return found

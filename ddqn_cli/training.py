@@ -2,15 +2,19 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
 from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.callbacks import Callbacks, Run
 from ddqn_cli.config import Settings
 from ddqn_cli.envs.lanes import Lanes
-from ddqn_cli.errors import Stopped
+from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
 from ddqn_cli.learning import learn
 from ddqn_cli.ledger import RECENT_GAMES, Ledger, reason_to_finish
 from ddqn_cli.records import Episode, Evaluation, State
@@ -20,6 +24,7 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
 from ddqn_cli.schema import Period
 from ddqn_cli.signals import StopRequest
+from ddqn_cli.units import format_score
 
 
 @dataclass
@@ -63,23 +68,27 @@ class Trainer:
         self._terminal, self._stop = terminal, stop
         self._view = Run(writer.run, settings, parts.ledger, parts.learner.online)
         self._began = time.perf_counter() - parts.ledger.seconds
+        self._warned_of_atoms = False
 
     def run(self) -> str:
-        """Train to the end and return why it ended; on a signal, save and raise `Stopped`."""
+        """Train to the end and return why it ended. A stop, or a user's error, saves first."""
         settings, ledger = self._settings, self._ledger
         with self._terminal.progress(settings.schedule.frames, "frames") as self._progress:
+            self._parts.callbacks.on_start(self._view)
             try:
-                self._parts.callbacks.on_start(self._view)
                 self._settle()
                 while not (reason := reason_to_finish(settings, ledger)):
                     self._stop.check()
                     self._advance()
                     self._settle()
-                evaluated = ledger.current_score is not None
-                ledger.owes_evaluation = bool(settings.eval.every.length) and not evaluated
-                ledger.owes_checkpoint = True
-                self._settle()
-            except Stopped:
+                self._finish()
+            except Abandoned:
+                raise
+            except (Stopped, TaskError):
+                self.save(numbered=False)
+                raise
+            except CodeError:  # in the middle of a step, whose rest is lost
+                self._writer.record.exact = False
                 self.save(numbered=False)
                 raise
         self._parts.callbacks.on_end(self._view)
@@ -90,13 +99,18 @@ class Trainer:
         settings, parts, ledger = self._settings, self._parts, self._ledger
         before, after = ledger.frames, ledger.frames + settings.frames_per_pass
 
-        actions = parts.actor.act(parts.lanes.observations(), epsilon_at(settings.schedule, before))
-        parts.lanes.begin(actions)
-        learn(settings, parts.learner, parts.replay, ledger, after)  # from earlier passes alone
-        transitions, games = parts.lanes.step(actions)
+        if ledger.pending_actions is None:
+            epsilon = epsilon_at(settings.schedule, before)
+            actions = parts.actor.act(parts.lanes.observations(), epsilon)
+            parts.lanes.begin(actions)
+            learn(settings, parts.learner, parts.replay, ledger, after)  # from earlier passes alone
+            ledger.pending_actions = actions.tolist()
+        with parts.lanes.undone_on_failure(), self._droppable():
+            transitions, games = parts.lanes.step(np.array(ledger.pending_actions))
         parts.replay.add(transitions)
+        parts.actor.end_episodes(transitions.last)
 
-        ledger.frames = after
+        ledger.frames, ledger.pending_actions = after, None
         self._tick()
         for game in games:
             self._log_game(game)
@@ -105,8 +119,24 @@ class Trainer:
             self._log_metrics()
         ledger.owes_evaluation = self._is_due(settings.eval.every, len(games))
         ledger.owes_checkpoint = self._is_due(settings.checkpoint.every, len(games))
-        recent = ledger.recent_scores
-        self._progress.show(after, f"score {sum(recent) / len(recent):.1f}" if recent else "")
+        self._show_progress()
+
+    @contextmanager
+    def _droppable(self) -> Iterator[None]:
+        """Play that a second signal may cut off, which then is a stop like any other."""
+        try:
+            with self._stop.interruptible():
+                yield
+        except Abandoned as abandoned:
+            raise Stopped(abandoned.signal) from None
+
+    def _show_progress(self) -> None:
+        recent = self._ledger.recent_scores
+        score = f"score {format_score(sum(recent) / len(recent))}" if recent else ""
+        self._progress.show(self._ledger.frames, score)
+        if (target := self._parts.learner.target_beyond_atoms) and not self._warned_of_atoms:
+            self._warned_of_atoms = True
+            self._terminal.warn(beyond_atoms(self._settings.agent, target))
 
     def _is_due(self, period: Period, new_games: int) -> bool:
         now, gained = self._ledger.frames, self._settings.frames_per_pass
@@ -115,12 +145,21 @@ class Trainer:
         return bool(multiples(period.length, now - gained, now))
 
     def _settle(self) -> None:
-        """Pay what is owed. A stop in an evaluation leaves it owed, to be redone on resume."""
-        if self._ledger.owes_evaluation:
-            self._evaluate()
-            self._ledger.owes_evaluation = False
+        """Pay what is owed. An evaluation is still owed in the save before it, and after a stop."""
         if self._ledger.owes_checkpoint:
             self._ledger.owes_checkpoint = False
+            self.save(numbered=True)
+        if self._ledger.owes_evaluation:
+            self._evaluate()
+
+    def _finish(self) -> None:
+        ledger = self._ledger
+        ledger.owes_evaluation = bool(self._settings.eval.every.length) and (
+            ledger.current_score is None
+        )
+        self.save(numbered=True)
+        if ledger.owes_evaluation:
+            self._evaluate()
             self.save(numbered=True)
 
     def _evaluate(self) -> None:
@@ -131,7 +170,9 @@ class Trainer:
             self._progress.show(ledger.frames, f"evaluating: {games} done", paused=True)
 
         learner.check_finite()
-        result = self._evaluator(ledger.frames, on_step)
+        with self._droppable():
+            result = self._evaluator(ledger.frames, on_step)
+        ledger.owes_evaluation = False
         ledger.evaluation = {"frames": ledger.frames, "seconds": self._tick(), **result.summary()}
         self._writer.tables.add("evaluations", ledger.evaluation)
         self._writer.offer_best(learner.online.state_dict(), ledger.frames, result.mean)
@@ -142,13 +183,18 @@ class Trainer:
         parts = self._parts
         parts.learner.check_finite()
         self._tick()
-        self._writer.save(self._ledger.frames, parts.state_dict(), parts.replay, numbered)
+        record, ledger = self._writer.record, self._ledger
+        record.updates, record.capped_episodes = ledger.updates, ledger.capped_episodes
+        with self._stop.shielded():
+            self._writer.save(ledger.frames, parts.state_dict(), parts.replay, numbered)
 
     def _log_game(self, game: Episode) -> None:
         ledger = self._ledger
         ledger.episodes += 1
+        ledger.capped_episodes += game.capped
         ledger.recent_scores = [*ledger.recent_scores, game.score][-RECENT_GAMES:]
         row = {"frames": ledger.frames, "seconds": ledger.seconds, **game._asdict()}
+        row["capped"] = int(game.capped)
         self._writer.tables.add("episodes", row)
         self._parts.callbacks.on_episode(self._view, row)
 
@@ -169,7 +215,7 @@ class Trainer:
             "n_step": n_step_at(settings.agent, frames),
             "buffer_size": len(self._parts.replay),
             **self._parts.learner.take_figures(),
-            **self._parts.callbacks.figures(),
+            **self._parts.callbacks.figures_at(self._view),
         }
         if ledger.recent_scores:
             row["score_mean"] = statistics.fmean(ledger.recent_scores)

@@ -59,6 +59,12 @@ def counted(count: float, noun: str) -> str:
     return f"{format_count(count)} {noun}{'' if count == 1 else 's'}"
 
 
+def format_score(score: float) -> str:
+    """At least three significant digits, whatever the task's unit: 4,683, 20.2, 0.74, 0.0062."""
+    size = abs(score)
+    return f"{score:,.0f}" if size >= 1000 else f"{score:.1f}" if size >= 10 else f"{score:.3g}"
+
+
 def format_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 

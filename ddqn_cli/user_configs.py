@@ -14,15 +14,20 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.checks import parse_settings
+from ddqn_cli.config import Settings
 from ddqn_cli.custom import check_trusted
 from ddqn_cli.errors import UsageError
-from ddqn_cli.overrides import GROUPS, applied, implied, uninterpolated
+from ddqn_cli.overrides import GROUPS, uninterpolated
+from ddqn_cli.schema import applied, keys_of, new_keys
+from ddqn_cli.yaml_limits import DEEPEST, check_limits
 
 SUFFIXES = (".yaml", ".yml")
 PRIMARY = "own_settings"  # the name under which Hydra knows a file given by --config-name
 _LARGEST_FILE = 100_000
 _GROUPS = (*GROUPS, "launcher")
-_SECTIONS = (*_GROUPS, "agent", "eval", "checkpoint", "log", "init")
+_KEYS = keys_of(Settings)
+_SECTIONS = {key.rpartition(".")[0] for key in _KEYS} | {"eval.env", "run", "launcher"}
+_SECTIONS |= {"hydra", "hydra.job", "hydra.launcher", "hydra.sweeper", "hydra.sweeper.params"}
 _NOT_DECIMAL = re.compile(r"0[0-7]*[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+")  # octal, and base 60
 # What a group that is chosen on the command line takes from a file. Other groups take all.
 _CHOSEN_WITH = {"env": ("game", "id", "kwargs", "view"), "buffer": ("sampler",)}
@@ -34,9 +39,10 @@ class FilesRead(metaclass=Singleton):
     def __init__(self) -> None:
         self.texts: dict[Path, str] = {}
         self.keys: dict[Path, set[str]] = {}
+        self.values: dict[str, dict[str, Any]] = {}  # by Hydra's name for a file, and dotted key
 
     def clear(self) -> None:
-        self.texts, self.keys = {}, {}
+        self.texts, self.keys, self.values = {}, {}, {}
 
 
 class UserSource(FileConfigSource):
@@ -55,8 +61,10 @@ class UserSource(FileConfigSource):
         header = self._get_header_dict(_text_of(file))
         if group == "recipe":
             header["package"] = "_global_"
-        content, choices = _read(file, within="" if header["package"] == "_global_" else group)
+        within = "" if header["package"] == "_global_" else group.replace("/", ".")
+        content, choices = _read(file, within)
         _refuse_choices(file, choices)
+        _note_values(config_path, content, within)
         source = f"{self.scheme()}://{self.path}"
         return ConfigResult(self.provider, source, OmegaConf.create(content), header)
 
@@ -80,6 +88,7 @@ def store_recipe(file: Path, taken: Collection[str], trust: bool) -> str:
     content, choices = _read_lone(file, trust)
     _refuse_choices(file, choices)
     ConfigStore.instance().store(name, content, group="recipe", package="_global_")
+    _note_values(f"recipe/{name}", content)
     return name
 
 
@@ -105,7 +114,13 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
             for key in _CHOSEN_WITH.get(group, tuple(section)):
                 section.pop(key, None)
     ConfigStore.instance().store(PRIMARY, {"defaults": [*defaults, "_self_"]} | content)
+    _note_values(PRIMARY, content)
     return choices
+
+
+def _note_values(name: str, content: dict[str, Any], within: str = "") -> None:
+    settings = {key: value for key, value in content.items() if key != "defaults"}
+    FilesRead().values[name] = dict(_leaves(settings, f"{within}." if within else ""))
 
 
 def _group_of(entry: dict[str, Any]) -> str:
@@ -169,12 +184,17 @@ def _read(file: Path, within: str = "") -> tuple[dict[str, Any], dict[str, str]]
         if key in values:
             raise UsageError(f"{file} sets {key} twice. Remove one.")
         values[key] = value
+        if key.count(".") >= DEEPEST:
+            raise UsageError(f"{file} nests a key more than {DEEPEST} deep, the limit. Flatten it.")
+    # A section whose keys are all commented out changes nothing.
+    prefix = f"{within}." if within else ""
+    values = {key: x for key, x in values.items() if x is not None or prefix + key not in _SECTIONS}
     choices = {}
     if not within:
         choices = {key: values.pop(key) for key in _GROUPS if isinstance(values.get(key), str)}
-        # A section whose keys are all commented out changes nothing.
-        values = {key: x for key, x in values.items() if x is not None or key not in _SECTIONS}
-        values |= implied(values)
+        added_since = new_keys(Settings)
+        if set(_KEYS) - added_since.keys() - {"eval.env"} <= values.keys():  # a run's, or a copy
+            values = added_since | values
     keys = [f"{within}.{key}".lstrip(".") for key in values]
     FilesRead().keys[file] = {k.rsplit(".", n)[0] for k in keys for n in range(k.count(".") + 1)}
     return applied(values, {}), choices
@@ -193,6 +213,7 @@ def _load(file: Path) -> Any:
     if not (text := _text_of(file)).strip():
         raise UsageError(f"{file} is empty. Write settings as `key: value`.")
     try:
+        check_limits(text)
         for token in (each for each in yaml.scan(text) if isinstance(each, yaml.ScalarToken)):
             if token.plain and _NOT_DECIMAL.fullmatch(token.value):
                 raise UsageError(

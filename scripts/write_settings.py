@@ -40,7 +40,7 @@ def rows(
     (definition,) = ast.parse(inspect.getsource(kind)).body
     assert isinstance(definition, ast.ClassDef)
     for field, following in itertools.pairwise([*definition.body, None]):
-        if not isinstance(field, ast.AnnAssign):
+        if not isinstance(field, ast.AnnAssign) or ast.unparse(field.target).startswith("_"):
             continue
         key, annotation = prefix + ast.unparse(field.target), ast.unparse(field.annotation)
         if annotation.endswith("Settings"):

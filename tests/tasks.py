@@ -1,4 +1,4 @@
-"""Small Gymnasium tasks, and parts of a user's own, that tests name by import path."""
+"""Small Gymnasium tasks that tests name by import path."""
 
 import copy
 import random
@@ -90,9 +90,58 @@ class Broken(Fork):
         return 1 / 0
 
 
-def averaged_loss(batch, online, target):
-    return online(batch.obs).mean()
+class Plain(gymnasium.Env):
+    """Its observations tell nothing."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.np_random.uniform(-1, 1, 2), {}
+
+    def step(self, action):
+        self.time += 1
+        reward, terminated, truncated = self.play(action)
+        return self.np_random.uniform(-1, 1, 2), reward, terminated, truncated, {}
 
 
-def pull_to(batch, online, target, value=0.0):
-    return (online(batch.obs) - value).square().mean(dim=1)
+class Gamble(Plain):
+    """One step: a sure sum, or a prize with some chance."""
+
+    def __init__(self, sure=10, prize=100, chance=0.3):
+        self.sure, self.prize, self.chance = sure, prize, chance
+
+    def play(self, action):
+        won = self.np_random.random() < self.chance
+        return self.prize * won if action else self.sure, True, False
+
+
+class Steady(Plain):
+    """Pays the same on every step, so its value is reward / (1 - gamma)."""
+
+    def __init__(self, reward=1):
+        self.reward = reward
+
+    def play(self, action):
+        return self.reward, False, self.time == 200
+
+
+class Long(Plain):
+    def play(self, action):
+        return float(self.time == 12_000), self.time == 12_000, False
+
+
+class Faulty(Plain):
+    """Calls `fault` in place of the step that `countdown` reaches, over all instances."""
+
+    countdown, fault = 0, None
+
+    def play(self, action):
+        Faulty.countdown -= 1
+        return Faulty.fault() if Faulty.countdown == 0 else action, self.time == 7, False
+
+
+class Global(Plain):
+    def play(self, action):
+        return random.random() + np.random.random(), self.time == 7, False

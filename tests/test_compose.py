@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -78,13 +79,13 @@ def test_typing_one_length_of_evaluation_turns_the_other_off():
     assert settings_for("eval.frames=0") == settings_for()
 
 
-def test_lengths_are_resolved_once_and_survive_a_round_trip():
+def test_lengths_are_resolved_and_a_share_follows_another_budget():
     s = settings_for("env.frame_skip=3", "schedule.frames=100ksteps", "eval.every=7episodes")
     assert (s.schedule.frames, s.eval.every) == (300_000, Period(7, "episodes"))
-    saved = s.model_dump(mode="json")
+    saved = s.as_written()
     assert parse_settings(saved) == s
     saved["schedule"]["frames"] *= 2
-    assert parse_settings(saved).optim.lr_factor[-1][0] == 300_000
+    assert parse_settings(saved).optim.lr_factor[-1][0] == 600_000
 
 
 @settings(max_examples=25)
@@ -99,15 +100,44 @@ def test_any_path_reaches_the_run_as_typed(parts):
     "typed",
     [
         "optim.name=choice(AdamW,Adam)",
+        "env=pong,boxing seed=1,2 optim.kwargs.eps=1e-3,0.5",
         "agent.double=false agent.munchausen=choice(true,false) optim.lr=[[0,1],[9,0.1]]",
     ],
 )
 def test_a_job_that_a_search_chooses_is_the_job_that_would_be_typed(typed, tmp_path):
     launched = []
     with composer(typed.split()) as config:
-        planned = config.plan().jobs.values()
-        config.sweep(tmp_path, lambda each: launched.append(launched_job(each)), {})
-    assert [job.settings for job in launched] == [job.settings for job in planned]
+        plan = config.plan()
+        config.sweep(plan, tmp_path, lambda _: launched.append(launched_job()), {})
+    assert launched == list(plan.jobs.values())
+
+
+def test_a_swept_value_reaches_the_keys_that_refer_to_it():
+    Path("my.yaml").write_text("agent:\n  batch_size: ${env.num_envs}\n")
+    swept = ["env.num_envs=4,8", "model.native_screen=42,50", "env=pong,boxing"]
+    with composer(swept, config_name="my.yaml") as config:
+        last = list(config.plan().jobs.values())[-1]
+    with composer([re.sub("=.*,", "=", each) for each in swept], config_name="my.yaml") as config:
+        assert last == config.job()
+    assert (last.settings.agent.batch_size, last.settings.env.screen_size) == (8, 50)
+
+
+@pytest.mark.parametrize(
+    ("keys", "head", "loss", "beta"),
+    [
+        ("env=cartpole", "histogram", "huber", 1),
+        ("env=cartpole agent.head=q", "q", "mse", 1),
+        ("env=cartpole agent.loss=huber", "q", "huber", 1),
+        ("env=pong env.clip_rewards=false agent.head=q", "q", "mse", 1),
+        ("env=pong agent.head=q", "q", "huber", 0.4),
+        ("env=cartpole recipe=prioritized", "q", "huber", 0.4),
+    ],
+)
+def test_raw_rewards_get_an_unbiased_loss_unless_a_paper_or_the_user_chooses(
+    keys, head, loss, beta
+):
+    s = settings_for(*keys.split())
+    assert (s.agent.head, s.agent.loss, s.buffer.beta[0][1]) == (head, loss, beta)
 
 
 def test_a_sweep_can_take_games_by_pattern():

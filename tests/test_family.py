@@ -82,6 +82,7 @@ def test_the_recipes_have_their_papers_settings():
     assert (rainbow.schedule.warmup, rainbow.schedule.target_every) == (80_000, 32_000)
     assert (der.schedule.frames, der.schedule.update_every, der.agent.horizon) == (400_000, 4, 20)
     assert (btr.schedule.update_every, btr.schedule.target_every) == (256, 128_000)
+    assert (btr.eval.episodes, btr.eval.frames) == (100, 0)
     for s in (rainbow, der, btr):
         assert (s.agent.noisy, s.agent.dueling, s.optim.clip_norm) == (True, True, 10)
     assert differences(settings_for("recipe=qr_dqn"), settings_for("recipe=iqn")).keys() == {

@@ -16,6 +16,10 @@ DATA = Path(__file__).parent / "data/format-1"
 SCREENS = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
 # By run: what the release that wrote it gave, as the run stands and once resumed to its end.
 Q_VALUES = json.loads((DATA / "q_values.json").read_text())
+KEYS = ["threads=1", "device=cpu", "precision=fp32", "schedule=smoke", "schedule.warmup=200"]
+KEYS += ["schedule.epsilon.frames=200", "env.num_envs=2", "buffer.capacity=120", "log.every=200"]
+KEYS += ["agent.batch_size=4", "model.hidden=[4]", "eval.episodes=1", "checkpoint.every=600"]
+KEYS += ["checkpoint.keep=2"]
 
 
 @pytest.fixture
@@ -70,11 +74,18 @@ def test_every_kind_of_agent_ends_where_its_release_would_have(name):
 def test_the_sequence_goes_on_with_its_scores():
     folder = shutil.copytree(DATA / "sequence", Path("sequence"))
     past = rows(folder, "sequence")
-    keys = """threads=1 device=cpu precision=fp32 schedule=smoke schedule.warmup=200
-        schedule.epsilon.frames=200 env.num_envs=2 buffer.capacity=120 agent.batch_size=4
-        model.hidden=[4] eval.episodes=1 checkpoint.every=600 checkpoint.keep=2 log.every=200
-        eval.every=0 run.dir=sequence""".split()  # noqa: SIM905
-    assert ddqn("sequence", "cartpole@400", "CartPole-v1@400", "cartpole@300", *keys) == 0
+    assert (
+        ddqn(
+            "sequence",
+            "cartpole@400",
+            "CartPole-v1@400",
+            "cartpole@300",
+            *KEYS,
+            "eval.every=0",
+            "run.dir=sequence",
+        )
+        == 0
+    )
     now = [{name: row[name] for name in past[0]} for row in rows(folder, "sequence")]
     assert (now[:4], len(now)) == (past, 6)
 
@@ -86,3 +97,12 @@ def test_the_curve_scores_its_run_and_is_not_played_again():
     before = (run / "curves/episodes=2,seed=0.json").read_bytes()
     assert evaluate(run, "weights=all episodes=2")["points"][0]["scores"] == [9, 9]
     assert (run / "curves/episodes=2,seed=0.json").read_bytes() == before
+
+
+def test_its_command_continues_a_run_with_the_defaults_that_it_began_with(capsys):
+    run = shutil.copytree(DATA / "cartpole", Path("run"))
+    command = ["train", "env=cartpole", *KEYS, "schedule.frames=800", "eval.every=400"]
+    assert ddqn(*command, "agent.batch_size=5", "run.dir=run") == 2
+    assert "agent.batch_size is 4 there, and 5 here" in capsys.readouterr().err
+    assert ddqn(*command, "run.dir=run") == 0
+    assert (record(run)["status"], record(run)["settings"]["agent"]["head"]) == ("finished", "q")

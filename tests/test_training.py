@@ -5,7 +5,7 @@ import pytest
 import safetensors.numpy
 import torch
 
-from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.learner import Learner, Update
 from tests.support import (
     HARD,
     SMOKE,
@@ -42,7 +42,9 @@ def test_evaluating_logging_and_saving_change_no_weight(periods, straight):
 def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypatch):
     calls = []
     monkeypatch.setattr(Learner, "sync_target", lambda _: calls.append("sync"))
-    monkeypatch.setattr(Learner, "update", lambda *_: calls.append("update") or torch.ones(8))
+    monkeypatch.setattr(
+        Learner, "update", lambda *_: calls.append("update") or Update(*torch.ones(2, 8))
+    )
     ratio = [
         f"schedule.update_every={every}",
         f"schedule.updates={each}",
@@ -84,9 +86,15 @@ def test_each_limit_finishes_the_run_with_an_evaluation_and_a_save(limit, frames
     assert network(run) == network(run, frames)
 
 
+def test_a_run_that_ends_before_any_update_says_so(capsys):
+    run = train(Path("run"), "schedule.max_episodes=1", "schedule.warmup=1500")
+    assert "before any update" in capsys.readouterr().out
+    assert record(run)["updates"] == 0
+
+
 def test_without_evaluations_there_is_no_best():
-    run = train(Path("run"), *QUIET, "schedule.frames=400")
-    assert sorted(file.stem for file in (run / "weights").iterdir()) == ["400", "latest"]
+    run = train(Path("run"), *QUIET, "schedule.frames=440")
+    assert sorted(file.stem for file in (run / "weights").iterdir()) == ["440", "latest"]
     assert rows(run, "evaluations") == []
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ddqn_cli.units import format_count, parse_count, parse_frames
+from ddqn_cli.units import format_count, format_score, parse_count, parse_frames
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,11 @@ def test_what_is_no_length_is_refused(typed):
 )
 def test_counts_are_shown_without_loss(count, text):
     assert format_count(count) == text
+
+
+@pytest.mark.parametrize(
+    ("score", "text"),
+    [(0.0062, "0.0062"), (0.74, "0.74"), (-3e-7, "-3e-07"), (20.24, "20.2"), (4683.4, "4,683")],
+)
+def test_a_score_keeps_its_digits_in_any_unit(score, text):
+    assert format_score(score) == text

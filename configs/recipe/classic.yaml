@@ -5,18 +5,18 @@ defaults: [/schedule/classic, _self_]
 
 env:
   num_envs: 8
-  max_episode_frames: 10000steps
+  max_episode_frames: 100000steps  # only for a task without a time limit of its own
 agent:
   dueling: true
+  head: auto
   n_step: 3
   batch_size: 64
   v_min: -100  # what a reward of 1 a step adds up to
   v_max: 100
-  histogram_limit: 1000
 buffer:
   sampler: prioritized
   capacity: 100k
-  beta: 0.4
+  beta: auto
 optim:
   name: AdamW
   lr: 1e-3

@@ -7,6 +7,7 @@ env:
   screen_size: 84
 agent:
   double: false
+  loss: huber
 eval:
   episodes: 0
   frames: 500k

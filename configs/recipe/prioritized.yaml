@@ -3,6 +3,8 @@
 # Schaul et al. 2016, "Prioritized experience replay": the proportional variant on Double DQN.
 defaults: [double_dqn_tuned, _self_]
 
+agent:
+  weigh_before_clip: true  # as DQN Zoo does
 buffer:
   sampler: prioritized
 optim:

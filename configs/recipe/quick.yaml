@@ -13,7 +13,7 @@ agent:
 buffer:
   sampler: prioritized
   capacity: 500k
-  beta: 0.4
+  beta: auto
 optim:
   name: AdamW
   lr: 1.5e-3

@@ -68,6 +68,11 @@ class Actor:
         self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
         return holds | explores, self._held
 
+    def end_episodes(self, ended: Array | bool) -> None:
+        """A random action is not held into the next episode."""
+        if np.shape(ended) in ((), self._steps_left.shape):
+            self._steps_left = np.where(ended, 0, self._steps_left)
+
     def state_dict(self) -> State:
         return {"rng": self._rng.bit_generator.state, "holds": (self._held, self._steps_left)}
 

@@ -73,12 +73,15 @@ class SoftmaxHead(Head):
 class HistogramHead(SoftmaxHead):
     """A Q-value learned as a classification (Imani and White 2018; Farebrother et al. 2024).
 
-    The bins are even in asinh(value / UNIT): narrow about 0, and wider in step with the value, so
-    the same bins suit sparse and dense rewards. Saved weights depend on the three constants.
+    The bins are even in asinh(value / (UNIT * scale)): narrow about 0, and wider in step with the
+    value, so the same bins suit sparse and dense rewards. `scale` begins at 1, and doubles whenever
+    a target passes the limit. Saved weights depend on the three constants.
     """
 
     UNIT, WIDTH, BLUR = 0.5, 0.3, 0.225
+    _NEW_LOGIT = -2.0  # of a bin beyond the old ones, against the outermost of those
     edges: Tensor
+    scale: Tensor
 
     def __init__(self, agent: AgentSettings) -> None:
         reach = math.asinh(agent.histogram_limit / self.UNIT) + 2 * self.BLUR
@@ -87,12 +90,38 @@ class HistogramHead(SoftmaxHead):
         # Blurring and binning inflate the mean of a sinh, and bootstrapping would compound that.
         inflation = math.exp((self.BLUR**2 + self.WIDTH**2 / 12) / 2)
         super().__init__(agent, self.UNIT * torch.sinh(edges[1:] - self.WIDTH / 2) / inflation)
+        self._first_limit = agent.histogram_limit
         self.register_buffer("edges", edges, persistent=False)
+        self.register_buffer("scale", torch.ones(()))
+
+    @property
+    def limit(self) -> float:
+        """The largest value, of either sign, that the bins hold now."""
+        return self._first_limit * self.scale.item()
+
+    def mean(self, returns: Tensor) -> Tensor:
+        return super().mean(returns) * self.scale
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
         value = target.reward + target.discount * self.mean(target.following)
-        wanted = losses.blur(torch.asinh(value / self.UNIT), self.edges, self.BLUR)
+        wanted = losses.blur(torch.asinh(value / (self.UNIT * self.scale)), self.edges, self.BLUR)
         return functional.cross_entropy(outputs, wanted, reduction="none")
+
+    def widen(self, value: float) -> tuple[Tensor, Tensor]:
+        """Make room for `value`. The logits `matrix @ old + offset` [N] keep the old values."""
+        factor = 2.0 ** math.ceil(math.log2(value / self.limit))
+        self.scale *= factor
+        middles = (self.edges[1:] - self.WIDTH / 2).cpu().double()
+        before = torch.asinh(factor * torch.sinh(middles))  # where each new bin lies among the old
+        place = (before - middles[0]) / self.WIDTH
+        matrix = (1 - (place[:, None] - torch.arange(self.size)).abs()).clamp(min=0)
+        offset = (factor * torch.cosh(middles) / torch.cosh(before)).log()  # of old bins covered
+        # Bins beyond the old ones are equal on both sides, and so add nothing to a mean.
+        beyond = (place < 0) | (place > self.size - 1)
+        matrix[beyond] = 0
+        matrix[beyond, 0] = matrix[beyond, -1] = 0.5
+        offset[beyond] = self._NEW_LOGIT
+        return matrix.to(self.scale), offset.to(self.scale)
 
 
 class CategoricalHead(SoftmaxHead):
@@ -107,6 +136,14 @@ class CategoricalHead(SoftmaxHead):
         moved = target._replace(following=self.atoms).samples()
         wanted = losses.project(moved, target.following, self.atoms)
         return functional.cross_entropy(outputs, wanted, reduction="none")
+
+
+def beyond_atoms(agent: AgentSettings, target: float) -> str:
+    return (
+        f"A target of {target:.3g} lies outside C51's range, from {agent.v_min:g} to "
+        f"{agent.v_max:g}, so such values are cut off. For true values, widen agent.v_min and "
+        "agent.v_max, or use agent.head=histogram."
+    )
 
 
 class QuantileHead(Head):

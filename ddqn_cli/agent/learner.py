@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from ddqn_cli import custom
 from ddqn_cli.agent.acceleration import Graphed
+from ddqn_cli.agent.heads import HistogramHead
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.objectives import Sample, make_objective
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
@@ -17,9 +19,39 @@ from ddqn_cli.config import Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.records import Array, Batch, State
 from ddqn_cli.schema import flatten
+from ddqn_cli.seeding import seeded_globals
 
-FIGURES = ("loss", "q_mean", "td_error", "grad_norm")
 _NORM_EVERY = 10  # updates; a norm reads every gradient once more
+
+
+class Update(NamedTuple):
+    """What an update found for each transition [B], still on the device."""
+
+    priorities: Tensor
+    targets: Tensor
+
+
+class Means:
+    """Metrics by name. They are summed on the device, and read only when it is time to log."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, Tensor] = {}
+        self.counts: dict[str, int] = {}
+
+    def add(self, name: str, value: Tensor) -> None:
+        self._totals[name] = value + self._totals.get(name, 0)
+        self.counts[name] = self.counts.get(name, 0) + 1
+
+    def pop(self) -> dict[str, float]:
+        means = {name: total.item() / self.counts[name] for name, total in self._totals.items()}
+        self._totals, self.counts = {}, {}
+        return means
+
+    def state_dict(self) -> State:
+        return {"totals": self._totals, "counts": self.counts}
+
+    def load_state_dict(self, state: State) -> None:
+        self._totals, self.counts = dict(state["totals"]), dict(state["counts"])
 
 
 class Learner:
@@ -30,25 +62,25 @@ class Learner:
     ) -> None:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
+        self.target_beyond_atoms: float | None = None  # the newest that C51 could not hold
         self._settings, self._rng, self._bf16 = settings, rng, bf16
         self._device = online.device
-        with seeded_torch(rng, self._device):
+        with seeded_globals(rng, self._device):
             self._objective = make_objective(settings.agent, settings.loss)
+        if isinstance(self._objective.own, nn.Module):
+            self._objective.own.to(self._device)
         noise = online.noise_sizes()  # decay would shrink these, and end the exploring early
         weights = [w for name, w in online.named_parameters() if name not in noise]
-        if isinstance(self._objective.own, nn.Module):
-            weights += self._objective.own.to(self._device).parameters()
+        weights += self._loss_weights()
         self._weights = [*weights, *noise.values()]
         self._optimizer = make_optimizer(weights, settings.optim, [*noise.values()])
-        # Summed on the device, and read only when it is time to log.
-        self._sums = torch.zeros(len(FIGURES), device=self._device)
-        self._summed = 0
-        self._differentiate: Callable[..., tuple[Tensor, Tensor]] = self._backpropagate
+        self._metrics = Means()
+        self._differentiate: Callable[..., tuple[dict[str, Tensor], Update]] = self._backpropagate
         if settings.cuda_graphs:  # the optimiser stays outside, so any will do
             self._differentiate = Graphed(self._backpropagate, self._device, online.buffers())
 
-    def update(self, batch: Batch, lr: float) -> Tensor:
-        """One gradient step. Returns each transition's new priority [B], still on the device."""
+    def update(self, batch: Batch, lr: float) -> Update:
+        """One gradient step."""
         columns = (
             batch.obs,
             batch.next_obs,
@@ -57,28 +89,55 @@ class Learner:
             batch.discount,
             batch.weight,
         )
-        figures, priorities = self._differentiate(*map(torch.as_tensor, columns))
+        metrics, found = self._differentiate(*map(torch.as_tensor, columns))
         self._descend(lr)
-        self._sums[:-1] += figures
-        self._summed += 1
-        return priorities.clone()  # a graph overwrites its results
+        for name, value in metrics.items():
+            self._metrics.add(name, value)
+        return Update(*(each.clone() for each in found))  # a graph overwrites its results
 
     def _backpropagate(
         self, obs: Tensor, next_obs: Tensor, *columns: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Set the weights' gradients. Returns the first three `FIGURES`, and priorities [B]."""
+    ) -> tuple[dict[str, Tensor], Update]:
+        """Set the weights' gradients. Returns the batch's metrics too."""
         action, reward, discount, weight = (x.to(self._device, non_blocking=True) for x in columns)
-        sample = Sample(
-            self.online.input(obs), action, reward, discount, self.online.input(next_obs)
-        )
+        obs, next_obs = self.online.input(obs), self.online.input(next_obs)
+        sample = Sample(obs, action, reward, discount, next_obs, weight)
         with self._updating():
             verdict = self._objective(sample, self.online, self.target)
+        self._adopt_new_loss_weights()
         loss = (weight * verdict.losses).mean()
         for parameter in self._weights:
             parameter.grad = None
         loss.backward()
-        figures = torch.stack([loss.detach(), verdict.q.mean(), verdict.errors.mean()])
-        return figures, verdict.priorities
+        metrics = {
+            "loss": loss.detach(),
+            "q_mean": verdict.q.mean(),
+            "td_error": verdict.errors.mean(),
+        }
+        return metrics, Update(verdict.priorities, verdict.targets)
+
+    def _loss_weights(self) -> list[nn.Parameter]:
+        own = self._objective.own
+        weights = own.parameters() if isinstance(own, nn.Module) else ()
+        return [weight for weight in weights if not nn.parameter.is_lazy(weight)]
+
+    def _adopt_new_loss_weights(self) -> None:
+        """A user's loss may make layers in its first call, once it has seen the shapes."""
+        if weights := self._loss_weights():
+            known = set(self._weights)
+            if new := [weight for weight in weights if weight not in known]:
+                self._weights += new
+                self._optimizer.add_param_group({"params": new})
+
+    def fit_range(self, lowest: float, highest: float) -> None:
+        """Given the extremes of some updates' targets, make room for them in a histogram."""
+        agent = self._settings.agent
+        if agent.head == "c51" and not agent.v_min <= lowest <= highest <= agent.v_max:
+            self.target_beyond_atoms = highest if highest > agent.v_max else lowest
+        largest = max(highest, -lowest)
+        for network in (self.online, self.target):
+            if isinstance(network.head, HistogramHead) and largest > network.head.limit:
+                network.dense.remap_outputs(*network.head.widen(largest))
 
     @contextmanager
     def _updating(self) -> Iterator[None]:
@@ -87,7 +146,7 @@ class Learner:
             stack.enter_context(self.online.drawing(self._rng))
             stack.enter_context(self.target.drawing(self._rng))
             if self._settings.model.path or self._settings.loss.path:  # dropout, say
-                stack.enter_context(seeded_torch(self._rng, self._device))
+                stack.enter_context(seeded_globals(self._rng, self._device))
             if self._bf16:
                 # PyTorch 2.7 would reuse the weights cast for a target, which pass no gradient.
                 cast = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
@@ -96,9 +155,9 @@ class Learner:
 
     def _descend(self, lr: float) -> None:
         optim = self._settings.optim
-        if self._summed % _NORM_EVERY == 0:
+        if self._metrics.counts.get("loss", 0) % _NORM_EVERY == 0:
             gradients = [weight.grad for weight in self._weights if weight.grad is not None]
-            self._sums[-1] += nn.utils.get_total_norm(gradients)
+            self._metrics.add("grad_norm", nn.utils.get_total_norm(gradients))
         if optim.clip_value:
             nn.utils.clip_grad_value_(self._weights, optim.clip_value)
         if optim.clip_norm:
@@ -130,14 +189,10 @@ class Learner:
 
     def take_figures(self) -> dict[str, float]:
         """Means over the updates since the last call, and the figures of the user's parts."""
-        if not self._summed:
+        if not (means := self._metrics.pop()):
             return {}
-        *totals, norms = self._sums.tolist()
-        means = [*(x / self._summed for x in totals), norms / -(-self._summed // _NORM_EVERY)]
-        self._sums.zero_()
-        self._summed = 0
         return (
-            dict(zip(FIGURES, means, strict=True))
+            means
             | custom.figures_of(self.online.torso, "model.")
             | custom.figures_of(self._objective.own, "loss.")
         )
@@ -148,33 +203,33 @@ class Learner:
                 raise DivergedError(f"The learner's {name} is no longer finite.")
 
     def state_dict(self) -> State:
+        loss = custom.state_of(self._objective.own)
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
             "optimizer": optimizer_state(self._optimizer),
-            "loss": custom.state_of(self._objective.own),
+            "loss": {name: x for name, x in loss.items() if not nn.parameter.is_lazy(x)},
             "rng": self._rng.bit_generator.state,
-            "sums": self._sums,
-            "summed": self._summed,
+            "metrics": self._metrics.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
+        own = self._objective.own
+        if isinstance(own, nn.Module):
+            if state["loss"].keys() - self.state_dict()["loss"].keys():
+                self._call_loss_on_zeros()
+            lazy = {name: x for name, x in own.state_dict().items() if nn.parameter.is_lazy(x)}
+            own.load_state_dict(lazy | state["loss"])
+        elif hasattr(own, "load_state_dict"):
+            own.load_state_dict(state["loss"])
+        load_optimizer_state(self._optimizer, state["optimizer"])
         self.online.load_state_dict(state["online"])
         self.target.load_state_dict(state["target"])
-        load_optimizer_state(self._optimizer, state["optimizer"])
-        custom.load_state(self._objective.own, state["loss"])
         self._rng.bit_generator.state = state["rng"]
-        self._sums.copy_(state["sums"])
-        self._summed = state["summed"]
+        self._metrics.load_state_dict(state["metrics"])
 
-
-@contextmanager
-def seeded_torch(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
-    """Within, PyTorch's global generators follow `rng`. Afterwards they are as they were."""
-    gpus = [device] if device.type == "cuda" else []
-    seed = int(rng.integers(2**63))
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu.index].manual_seed(seed)
-        yield
+    def _call_loss_on_zeros(self) -> None:
+        """So that it makes the layers which it had when it was saved."""
+        size = self._settings.agent.batch_size
+        obs, zeros = torch.zeros(size, *self.online.input.mean.shape), torch.zeros(size)
+        self._backpropagate(obs, obs, zeros.long(), zeros, zeros, zeros + 1)

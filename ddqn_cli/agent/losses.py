@@ -45,6 +45,14 @@ def huber(prediction: Tensor, target: Tensor) -> Tensor:
     return functional.huber_loss(prediction, target, reduction="none")
 
 
+def huber_of_weighted(prediction: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Losses whose slope, once they are multiplied by `weight`, is the weighted error clipped.
+
+    This is the order of DQN Zoo's prioritized agent. `huber` clips the error before it is weighted.
+    """
+    return huber(weight * prediction, weight * target) / weight.square()
+
+
 def squared(prediction: Tensor, target: Tensor) -> Tensor:
     return functional.mse_loss(prediction, target, reduction="none")
 

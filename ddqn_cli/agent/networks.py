@@ -101,6 +101,16 @@ class Dense(nn.Module):
             outputs = dueling(self.value(features).unsqueeze(1), outputs)
         return outputs if self.shared_bias is None else outputs + self.shared_bias
 
+    @torch.no_grad()
+    def remap_outputs(self, matrix: Tensor, offset: Tensor) -> None:
+        """Change the last layers, so that each action's outputs become `matrix @ old + offset`."""
+        for stream in filter(None, (self.actions, self.value)):
+            for name, weight in stream[-1].named_parameters():
+                by_action = weight.view(len(weight) // self._size, self._size, -1)
+                by_action.copy_(matrix @ by_action)
+                if name == "bias":  # dueling centres the advantages, so it counts only once
+                    by_action += offset[:, None]
+
     def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
         if self._agent.noisy:
             return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)

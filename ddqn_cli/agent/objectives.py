@@ -26,6 +26,7 @@ class Sample:
     reward: Tensor  # [B] the discounted sum of up to n rewards
     discount: Tensor  # [B] multiplies the value of next_obs; 0 after a termination
     next_obs: Tensor
+    weight: Tensor  # [B] importance weights, by which the learner multiplies the losses
 
 
 class Verdict(NamedTuple):
@@ -35,6 +36,7 @@ class Verdict(NamedTuple):
     q: Tensor
     errors: Tensor  # the size of the TD error
     priorities: Tensor
+    targets: Tensor  # the values that q is pulled towards
 
 
 class Objective:
@@ -42,6 +44,8 @@ class Objective:
 
     def __init__(self, agent: AgentSettings) -> None:
         self._agent = agent
+        clips_errors = agent.head == "q" and agent.loss == "huber"
+        self._weighs_first = clips_errors and agent.weigh_before_clip
 
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Verdict:
         with torch.no_grad():
@@ -51,11 +55,15 @@ class Objective:
         if share := self._agent.advantage_learning:  # Baird 1999; Bellemare et al. 2016
             gap = losses.action_gap(head.mean(head.returns(outputs.detach())), batch.action)
             target = target._replace(reward=target.reward - share * gap)
-        each = head.losses(taken, fractions, target)
         with torch.no_grad():
             q = head.mean(head.returns(taken))
-            errors = (q - (target.reward + target.discount * head.mean(target.following))).abs()
-        return Verdict(each, q, errors, each.detach() if head.distributional else errors)
+            targets = target.reward + target.discount * head.mean(target.following)
+            errors = (q - targets).abs()
+        if self._weighs_first:
+            each = losses.huber_of_weighted(taken.squeeze(1), targets, batch.weight)
+        else:
+            each = head.losses(taken, fractions, target)
+        return Verdict(each, q, errors, each.detach() if head.distributional else errors, targets)
 
     def _target(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Target:
         agent, head = self._agent, target_network.head
@@ -83,7 +91,8 @@ class UsersObjective:
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Verdict:
         with torch.no_grad():
             q = online(batch.obs).gather(1, batch.action.unsqueeze(1)).squeeze(1)
-        result = self.own(batch, online.train(), target_network)
+        with custom.blamed(f"loss.path={self._path}"):
+            result = self.own(batch, online.train(), target_network)
         each, errors = result if isinstance(result, tuple) else (result, result)
         if not all(isinstance(x, Tensor) and x.shape == q.shape for x in (each, errors)):
             found = list(each.shape) if isinstance(each, Tensor) else type(each).__name__
@@ -93,7 +102,7 @@ class UsersObjective:
                 f"Its losses were {found}."
             )
         errors = errors.detach().abs().float()
-        return Verdict(each, q, errors, errors)
+        return Verdict(each, q, errors, errors, targets=q)
 
 
 def make_objective(agent: AgentSettings, loss: CodeSettings) -> Objective | UsersObjective:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ddqn_cli import build
 from ddqn_cli.agent.actor import q_values
+from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.saved_spaces import pack_space, unpack_space
 from ddqn_cli.api.senses import Senses
@@ -20,14 +21,16 @@ from ddqn_cli.custom import check_trusted
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
 from ddqn_cli.learning import Counters, learn
-from ddqn_cli.overrides import applied, split
+from ddqn_cli.overrides import split
 from ddqn_cli.records import Array, State, Transitions
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
 from ddqn_cli.runs.directory import check_writable
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runtime import training_runtime
 from ddqn_cli.schedules import epsilon_at
+from ddqn_cli.schema import applied
 
 _FOR_RUNS = re.compile(
     r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|cuda_graphs|init\.replay"
@@ -58,7 +61,7 @@ class Agent:
             load_weights(Path(settings.init.weights), settings, self._senses.task, self._learner)
 
     def _build(self, observation_space: Space, action_space: Space, settings: Settings) -> None:
-        self.learning = True
+        self.learning, self._warned_of_atoms = True, False
         self._spaces, self._settings = (observation_space, action_space), settings
         self._senses = Senses.of(observation_space, action_space, settings.env)
         task = self._senses.task
@@ -110,7 +113,7 @@ class Agent:
             rewards = rewards.clip(-1, 1) if self._settings.env.clip_rewards else rewards
             finals = {lane: following[lane] for lane in np.flatnonzero(cut & ~over).tolist()}
             self._learn(Transitions(frames, actions, rewards, over, over | cut, finals), following)
-        self._senses.forget(over | cut)
+        self.reset(over | cut)
         self._acted = None
 
     def _learn(self, step: Transitions, following: Array) -> None:
@@ -122,13 +125,16 @@ class Agent:
             replay.cut(left)
         until = counters.frames + self._settings.frames_per_pass
         learn(self._settings, self._learner, replay, counters, until)
+        if (target := self._learner.target_beyond_atoms) and not self._warned_of_atoms:
+            self._warned_of_atoms = True
+            Terminal().warn(beyond_atoms(self._settings.agent, target))
         replay.add(step)
         counters.frames = until
         self._expected = {lane: following[lane] for lane in np.flatnonzero(~step.last).tolist()}
 
     def _replay_for(self, lanes: int) -> ReplayBuffer:
         if self._replay is None:
-            self._settings = _with(self._settings.model_dump(mode="json"), "env.num_envs", lanes)
+            self._settings = _with(self._settings.as_written(), "env.num_envs", lanes)
             self._counters.learning_starts = self._settings.learning_starts
             self._replay = build.make_replay(self._settings, self._senses.task, self._runtime)
         if lanes != (before := self._replay.layout.lanes):
@@ -141,6 +147,7 @@ class Agent:
     def reset(self, ended: Any = True) -> None:
         """Forget earlier pictures as a game begins. `observe` does this for the games it ends."""
         self._senses.forget(ended)
+        self._actor.end_episodes(ended)
 
     def save(self, path: PathLike) -> None:
         """Write all that it takes to go on exactly, the replay included, to one file."""
@@ -150,7 +157,7 @@ class Agent:
         check_writable(path.parent, "the path")
         self._learner.check_finite()
         content: State = {
-            "settings": self._settings.model_dump(mode="json"),
+            "settings": self._settings.as_written(),
             "spaces": [pack_space(space) for space in self._spaces],
             "learning": self.learning,
             "counters": asdict(self._counters),

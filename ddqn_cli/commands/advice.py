@@ -1,6 +1,6 @@
 """Warnings about settings that work, but are unlikely to be what the user wants."""
 
-from ddqn_cli.config import AgentSettings, Settings
+from ddqn_cli.config import Settings
 from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
@@ -10,7 +10,6 @@ from ddqn_cli.training import Parts
 from ddqn_cli.units import counted
 
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
-_AMPLE_VALUE = 1000
 
 
 def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
@@ -26,28 +25,12 @@ def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
             "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
             "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
         )
-    if not settings.env.clip_rewards:
-        _on_raw_rewards(agent, terminal)
     if left_out := parts.lanes.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
     if settings.init.weights and curve[0][1] > 0.5 and not parts.ledger.frames:
         terminal.say(
             "Warm-up plays mostly at random. "
             "With schedule.epsilon.start=0.05 it plays the loaded policy."
-        )
-
-
-def _on_raw_rewards(agent: AgentSettings, terminal: Terminal) -> None:
-    beyond = max(agent.v_max, -agent.v_min)
-    if agent.head == "c51" and beyond * (1 - agent.gamma[-1][1]) < 0.99:
-        terminal.warn(
-            f"C51 can hold returns from {agent.v_min:g} to {agent.v_max:g}, and rewards are not "
-            "clipped. Set agent.v_min and agent.v_max if this task's returns go beyond that."
-        )
-    if agent.head == "histogram" and agent.histogram_limit < _AMPLE_VALUE:
-        terminal.warn(
-            f"The histogram can hold values up to {agent.histogram_limit:g}, and rewards are "
-            "not clipped. If this task's returns go beyond that, raise agent.histogram_limit."
         )
 
 

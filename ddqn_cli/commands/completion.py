@@ -9,11 +9,12 @@ from typing import Any, Literal, get_args, get_origin
 import argcomplete
 from argcomplete.completers import FilesCompleter
 
-from ddqn_cli.commands.listing import TOPICS, options_of
+from ddqn_cli.commands.listing import TOPICS
 from ddqn_cli.commands.parsers import SHELLS, VERBS, parser_for
 from ddqn_cli.config import EvaluateSettings, Settings
 from ddqn_cli.games import all_games
 from ddqn_cli.overrides import GROUPS, PATH_KEYS
+from ddqn_cli.presets import options_of
 from ddqn_cli.schema import types_of
 from ddqn_cli.spelling import KEYS
 

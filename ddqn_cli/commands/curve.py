@@ -10,8 +10,8 @@ from ddqn_cli.commands.playing import Match
 from ddqn_cli.config import EvaluateSettings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.overrides import name_for
-from ddqn_cli.records import State
-from ddqn_cli.runs.curves import curve_path, read_curve, write_curve
+from ddqn_cli.records import State, describe_scores
+from ddqn_cli.runs.curves import check_vacant_curve, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import check_writable, is_live, is_run, read_record
 from ddqn_cli.runs.recovery import locate
 from ddqn_cli.runs.terminal import Terminal
@@ -62,6 +62,7 @@ class _Curve:
         self._seen: dict[Path, int] = {}  # when each file was written
         self.path = curve_path(run, _name(asked))
         check_writable(self.path.parent, "its permissions, or copy the run")
+        check_vacant_curve(self.path)
         self.content: State = {
             "game": self._match.game,
             "run": record.id,
@@ -93,8 +94,7 @@ class _Curve:
             result = self._match.play(weights, stop)
             points[frames] = self._match.figures(weights, result) | {"weights_hash": digest}
             self._keep([points[key] for key in sorted(points)])
-        text = "{frames:>13,} frames: mean {mean:.1f} (std {std:.1f}, from {min:g} to {max:g})"
-        self._terminal.say(text.format(**points[frames]))
+        self._terminal.say(f"{frames:>13,} frames: {describe_scores(points[frames])}")
 
     def _keep(self, points: Sequence[State]) -> None:
         if points != self.content["points"]:

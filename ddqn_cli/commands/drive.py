@@ -11,7 +11,7 @@ import torch
 from ddqn_cli.build import make_evaluator
 from ddqn_cli.commands import advice, summary
 from ddqn_cli.envs.window import Window
-from ddqn_cli.errors import DdqnError, DivergedError, Stopped, WorkerError
+from ddqn_cli.errors import Abandoned, CodeError, DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
@@ -41,19 +41,26 @@ def drive(
         if (env := record.settings.env).render:
             parts.lanes.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
         try:
-            with closing(RunWriter(run, record, start)) as writer:
+            with closing(RunWriter(run, record, start, terminal.warn)) as writer:
                 terminal.log_to(run / LOG_FILE)
                 summary.opening(run, record, parts, terminal)
                 reason = _train(writer, parts, start, terminal, stop)
+        except Abandoned:
+            terminal.say(f"Ended by a second signal. {_how_to_go_on(run, record)}")
+            raise
         except Stopped as stopped:
             terminal.say(
                 f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
                 f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
             )
             raise
-        except (DivergedError, WorkerError, OSError, torch.OutOfMemoryError) as error:
+        except (DivergedError, CodeError, SystemExit, OSError, torch.OutOfMemoryError) as error:
             failure = DdqnError(_explain(error, run, record, ledger.frames))
             terminal.note_failure(failure)
+            if type(error) is CodeError and isinstance(error.__cause__, Exception):
+                # A caller may be waiting for it, as a search waits for its callback's pruning.
+                terminal.complain(_how_to_go_on(run, record))
+                raise error.__cause__ from None
             raise failure from error
         except Exception as error:
             terminal.note_failure(error)
@@ -89,18 +96,27 @@ def _train(
     return reason
 
 
-def _explain(error: Exception, run: Path, record: RunRecord, frames: int) -> str:
-    kept = "There was no checkpoint yet."
-    if record.checkpoint is not None:
-        kept = f"The checkpoint at {record.checkpoint:,} frames is whole."
+def _kept(record: RunRecord) -> str:
+    if record.checkpoint is None:
+        return "There was no checkpoint yet."
+    return f"The checkpoint at {record.checkpoint:,} frames is whole."
+
+
+def _how_to_go_on(run: Path, record: RunRecord) -> str:
+    return f"{_kept(record)} To continue:\n  {command('resume', run, *trust_for(record.settings))}"
+
+
+def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) -> str:
+    kept = _kept(record)
     if isinstance(error, torch.OutOfMemoryError):
         return (
             f"The GPU ran out of memory at {frames:,} frames. {kept} Free it and resume, or start "
             "again with a lower agent.batch_size."
         )
     again = command("resume", run, *trust_for(record.settings))
-    if isinstance(error, WorkerError):
-        return f"{error}\nThe run stopped at {frames:,} frames. {kept} To continue:\n  {again}"
+    if isinstance(error, CodeError | SystemExit):
+        cause = error if isinstance(error, CodeError) else f"Code of your own raised {error!r}."
+        return f"{cause}\nThe run stopped at {frames:,} frames. {_how_to_go_on(run, record)}"
     if not isinstance(error, OSError):
         return (
             f"Training diverged at {frames:,} frames. {error} These weights were not saved. "

@@ -1,6 +1,5 @@
 """`ddqn evaluate`: whole games with saved weights."""
 
-import importlib.resources
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +8,12 @@ import yaml
 
 from ddqn_cli.commands.curve import draw_curve
 from ddqn_cli.commands.playing import Match
-from ddqn_cli.compose import CONFIGS
 from ddqn_cli.config import EvaluateSettings
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import Stopped, UsageError
 from ddqn_cli.games import FULL_GAME
-from ddqn_cli.overrides import applied, read_overrides
+from ddqn_cli.overrides import read_overrides
+from ddqn_cli.presets import shipped
 from ddqn_cli.records import State
 from ddqn_cli.reports.video import check_video
 from ddqn_cli.runs.directory import check_output, is_run
@@ -22,13 +21,13 @@ from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import weights_path
-from ddqn_cli.schema import parse
+from ddqn_cli.schema import applied, parse
 from ddqn_cli.signals import stop_on_signals
 
 
 def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     """Play, report, and return what `output` would hold."""
-    asked, terminal = _settings(overrides), Terminal()
+    asked, terminal = _settings(path, overrides), Terminal()
     try:
         report = (draw_curve if asked.draws_curve else _play_once)(path, asked, terminal)
     except Stopped:
@@ -41,17 +40,21 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     return report
 
 
-def _settings(overrides: Sequence[str]) -> EvaluateSettings:
-    defaults = yaml.safe_load((importlib.resources.files(CONFIGS) / "evaluate.yaml").read_bytes())
+def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
+    defaults = yaml.safe_load(shipped("evaluate.yaml").read_bytes())
     values = read_overrides(overrides)
-    if "env.render" in values:
-        values["render"] = values.pop("env.render")
+    for key in ("render", "num_envs"):  # these have two names
+        if f"env.{key}" in values:
+            if key in values:
+                raise UsageError(f"{key} and env.{key} are one setting. Leave one out.")
+            values[key] = values.pop(f"env.{key}")
+    if "weights" in values and path.is_file():
+        raise UsageError(f"weights= chooses among a run's files, and {path} is one. Leave it out.")
     asked = parse(EvaluateSettings, applied(values, defaults))
     if asked.output:
-        check_output(Path(asked.output), "output")
+        check_output(Path(asked.output), "output", b'\n  "code_changes": [')
     if asked.video:
         check_video(Path(asked.video))
-        check_output(Path(asked.video), "video")
     if asked.render:
         check_display("render")
     return asked
@@ -71,7 +74,7 @@ def _play_once(path: Path, asked: EvaluateSettings, terminal: Terminal) -> State
         result = match.play(weights, stop)
 
     figures = match.figures(weights, result)
-    terminal.say(f"Scores: {' '.join(f'{score:g}' for score in result.scores)}\nResult: {result}")
+    terminal.say(f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}\nResult: {result}")
     value = f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
     cut_off = f" (of which a cap left {result.value_cut_off:.0%} to the estimate)"
     terminal.say(value + cut_off * (result.value_cut_off >= 0.01))

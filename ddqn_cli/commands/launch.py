@@ -15,9 +15,9 @@ from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.hardware import free_memory, usable_cores, visible_gpus
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
-from ddqn_cli.sweeps.processes import SideBySide, on_slurm, stop_file
+from ddqn_cli.sweeps.processes import SideBySide, on_slurm
 from ddqn_cli.sweeps.task import JobError, SweepTask
-from ddqn_cli.sweeps.tickets import Ticket
+from ddqn_cli.sweeps.tickets import Ticket, stop_file
 from ddqn_cli.sweeps.watch import announce, watching
 from ddqn_cli.units import counted, format_bytes
 
@@ -57,7 +57,7 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: SideBySide | N
     def hand_over(run: Callable[[Ticket], object], **launcher_keys: object) -> None:
         with suppress(JobError):
             task = SweepTask(folder, plan.swept, plan.searches, plan.earlier_names, run)
-            composer.sweep(folder, task, launcher_keys)
+            composer.sweep(plan, folder, task, launcher_keys)
 
     if sharing:
         terminal.say(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")

@@ -1,11 +1,10 @@
 """`ddqn list`: what can be chosen."""
 
-import importlib.resources
 import itertools
 import textwrap
-from importlib.resources.abc import Traversable
 
 from ddqn_cli.games import all_games
+from ddqn_cli.presets import options_of
 
 _GROUPS = {"recipes": "recipe", "models": "model"}
 TOPICS = ("games", *_GROUPS)
@@ -25,16 +24,6 @@ def list_choices(topic: str | None) -> None:
         print(f"Gymnasium tasks (env=NAME)\n{textwrap.indent(_described('env'), '  ')}\n")
         games = textwrap.fill(" ".join(all_games()), 98)
         print(f"Games (env=NAME)\n{textwrap.indent(games, '  ')}")
-
-
-def options_of(group: str) -> dict[str, Traversable]:
-    """The file of each option that is shipped for a group."""
-    files = (importlib.resources.files("ddqn_cli.configs") / group).iterdir()
-    return {
-        file.name.removesuffix(".yaml"): file
-        for file in files
-        if file.name.endswith(".yaml") and not file.name.startswith("_")
-    }
 
 
 def _described(group: str) -> str:

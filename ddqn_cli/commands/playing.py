@@ -19,6 +19,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.runtime import choose_runtime, configured
 from ddqn_cli.schedules import interpolate
+from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.signals import StopRequest
 
 
@@ -30,9 +31,7 @@ class Match:
         check_same_view(weights.env, env, "env")
         self._env, self._asked, self._terminal = env.rewarded_like(weights.env), asked, terminal
         self._epsilon = weights.eval_epsilon if asked.epsilon is None else asked.epsilon
-        self._count = min(
-            env.num_envs if "num_envs" in asked.env else asked.num_envs, asked.episodes
-        )
+        self._count = min(asked.num_envs, asked.episodes)
         # Beside a live run, more threads would take its cores.
         threads = 1 if asked.follow and asked.threads == "auto" else asked.threads
         self._runtime = choose_runtime(asked.device, threads)
@@ -63,7 +62,8 @@ class Match:
 
     def play(self, weights: Weights, stop: StopRequest) -> Evaluation:
         asked = self._asked
-        with configured(self._runtime):
+        rng = generator(asked.seed, Stream.EVALUATE_COMMAND)
+        with configured(self._runtime), seeded_globals(rng):
             network = load_network(weights, self._task, self._runtime.device)
             lanes = make_lanes(self._env, self._count, watched=bool(asked.video or asked.render))
             with (
@@ -76,7 +76,7 @@ class Match:
                     progress.show(games)
 
                 return play(
-                    *(network, lanes, generator(asked.seed, Stream.EVALUATE_COMMAND)),
+                    *(network, lanes, rng),
                     epsilon=self._epsilon,
                     gamma=interpolate(weights.agent.gamma, weights.frames),
                     episodes=asked.episodes,

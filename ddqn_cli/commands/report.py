@@ -5,18 +5,18 @@ from pathlib import Path
 
 from ddqn_cli.config import ReportSettings
 from ddqn_cli.errors import UsageError
-from ddqn_cli.overrides import applied, read_overrides
+from ddqn_cli.overrides import read_overrides
 from ddqn_cli.reports import plots
 from ddqn_cli.reports.caveats import about_published
+from ddqn_cli.reports.folder import replace_report
 from ddqn_cli.reports.page import page
 from ddqn_cli.reports.reading import find_runs, read_runs
 from ddqn_cli.reports.sheets import sheets
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
-from ddqn_cli.runs.directory import check_writable, make_folder, stamped
-from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.runs.directory import check_writable, stamped
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.schema import parse
+from ddqn_cli.schema import applied, parse
 
 PAGE_FILE = "report.html"
 
@@ -37,18 +37,5 @@ def report(places: Sequence[Path], overrides: Sequence[str] = ()) -> None:
     files = {PAGE_FILE: page(title, study, figures), **sheets(study)}
     for figure in figures:
         files |= {f"{figure.name}.png": figure.png, f"{figure.name}.pdf": figure.pdf}
-    _write(output, files)
+    replace_report(output, files)
     terminal.say(f"Wrote {output / PAGE_FILE}, with its tables and figures beside it.")
-
-
-def _write(output: Path, files: dict[str, bytes]) -> None:
-    """In place of an earlier report, but of nothing else."""
-    figures = [f"{name}.{kind}" for name in plots.NAMES for kind in ("png", "pdf")]
-    if (output / PAGE_FILE).exists():
-        for name in figures:
-            (output / name).unlink(missing_ok=True)
-    elif taken := [name for name in files if (output / name).exists()]:
-        raise UsageError(f"A report would overwrite {output / taken[0]}. Choose another output.")
-    make_folder(output)
-    for name, content in files.items():
-        write_atomically(output / name, content)

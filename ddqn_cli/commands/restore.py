@@ -128,5 +128,6 @@ def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]
     if not (parts.lanes.load_state_dict(state["lanes"]) and repeats):
         parts.replay.cut(dict(enumerate(parts.lanes.newest_frames())))
         parts.lanes.restart()
+        parts.actor.end_episodes(True)
         inexact.append("the task does not repeat from its seed and actions, so fresh games begin")
     return inexact

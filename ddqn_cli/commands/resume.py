@@ -16,7 +16,7 @@ from ddqn_cli.config import Settings, differences
 from ddqn_cli.custom import check_trusted, code_changes
 from ddqn_cli.errors import UsageError
 from ddqn_cli.ledger import Ledger, reason_to_finish
-from ddqn_cli.overrides import GROUPS, applied, pop_switch, read_overrides
+from ddqn_cli.overrides import GROUPS, pop_switch, read_overrides
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -30,7 +30,9 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
+from ddqn_cli.schema import applied
 from ddqn_cli.spelling import check_keys
+from ddqn_cli.units import format_score
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
 _CHANGEABLE = (
@@ -111,7 +113,7 @@ def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) 
     now = code_hashes(record.settings)
     for change in code_changes({name: record.code[name] for name in now}, now):
         terminal.warn(f"Since this run finished, {change}. For a new run, choose another run.dir.")
-    score = "" if record.score is None else f", with a score of {record.score:.1f}"
+    score = "" if record.score is None else f", with a score of {format_score(record.score)}"
     terminal.say(
         f"{quote(run)} has already finished, by {reason}, at {record.frames:,} frames{score}. "
         f"Nothing was changed.\n{summary.next_steps(run, record, reason)}"
@@ -145,7 +147,7 @@ def _branch(
     )
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
-    record.branched_from, record.typed = source.name, old.typed
+    record.branched_from, record.typed, record.begun_by = source.name, old.typed, old.begun_by
     with restored(record, settings, checkpoint, callbacks, terminal) as parts:
         beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
         beside = beside if run.is_absolute() else Path(os.path.relpath(beside))
@@ -158,7 +160,7 @@ def _branch(
 def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
     if not (refused := [key for key in values if key in GROUPS]):
-        settings = parse_settings(applied(values, saved.model_dump(mode="json")))
+        settings = parse_settings(applied(values, saved.as_written()))
         if not (refused := [key for key in differences(saved, settings) if not may_change(key)]):
             return settings
     raise UsageError(
@@ -180,10 +182,10 @@ def _altered_files(
     run: Path, saved: Settings, checkpoint: Checkpoint | None, terminal: Terminal
 ) -> list[Path]:
     """The files that are about to be rewritten, and do not hold what the run wrote there."""
-    if checkpoint is None:
-        return []
-    files = altered_tables(run, checkpoint.state["tables"])
+    files = altered_tables(run, checkpoint.state["tables"] if checkpoint else None)
     files += [] if config_matches(run, saved) else [run / CONFIG_FILE]
+    if checkpoint is None:  # it may have been killed before it wrote them
+        files = [file for file in files if file.exists()]
     for file in files:
         state = "was changed or damaged" if file.exists() else "is missing"
         hint = " To change a setting, add key=value to the command." * (file.name == CONFIG_FILE)

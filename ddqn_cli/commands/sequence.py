@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from ddqn_cli.build import load_network, make_evaluator, make_lanes
 from ddqn_cli.commands.train import train
-from ddqn_cli.compose import Job, composer
+from ddqn_cli.compose import composer
 from ddqn_cli.config import InitSettings, Settings
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.games import human_normalized, is_game
+from ddqn_cli.jobs import Job
 from ddqn_cli.overrides import pop_switch, read_overrides, split
 from ddqn_cli.records import State
-from ddqn_cli.runs.archive import FORMAT_VERSION, check_version
+from ddqn_cli.runs.archive import check_version
 from ddqn_cli.runs.directory import (
+    VERSION,
     check_writable,
     folder_name,
     is_run,
@@ -26,13 +28,26 @@ from ddqn_cli.runs.directory import (
     stamped,
 )
 from ddqn_cli.runs.files import as_csv, write_atomically
+from ddqn_cli.runs.header import parse_json
+from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.runtime import choose_runtime, configured
 from ddqn_cli.signals import stop_on_signals
+from ddqn_cli.units import format_score
 
 RECORD_FILE, TABLE_FILE = "sequence.json", "sequence.csv"
-COLUMNS = ("stage", "trained_on", "frames", "task", "episodes", "mean", "std", "human_normalized")
+COLUMNS = (
+    "stage",
+    "trained_on",
+    "frames",
+    "task",
+    "episodes",
+    "mean",
+    "std",
+    "human_normalized",
+    "capped",
+)
 
 
 class Stage(NamedTuple):
@@ -118,6 +133,7 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
         settings = job.settings
         if previous:
             settings = settings.model_copy(update={"init": _init(run, previous, keep_replay)})
+            settings = _with_agent_of(folder / f"1-{folder_name(stages[0].name)}", settings)
         frames += train(job._replace(settings=settings, folder=run)).frames
         # A run that was deleted and made again, or extended, is scored again.
         place = {"stage": number, "trained_on": name, "frames": frames, "run": read_record(run).id}
@@ -128,6 +144,14 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
             _write(folder, plan, rows)
         previous = run
     return rows
+
+
+def _with_agent_of(first: Path, settings: Settings) -> Settings:
+    """A sequence that an earlier release began keeps its agent, whatever the defaults are now."""
+    if (record := read_record(first)).begun_by == VERSION:
+        return settings
+    saved = record.settings
+    return settings.model_copy(update={"model": saved.model, "agent": saved.agent})
 
 
 def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
@@ -152,16 +176,21 @@ def _score(run: Path, settings: Settings) -> State:
 
 def _saved_rows(folder: Path, plan: State) -> list[State]:
     if not (path := folder / RECORD_FILE).exists():
+        if (table := folder / TABLE_FILE).exists():
+            raise UsageError(f"The sequence would overwrite {table}. Choose another run.dir.")
         return []
     try:
-        check_version(path, saved := json.loads(path.read_bytes()))
+        saved = parse_json(path, path.read_bytes())
+        saved = migrated("sequence", check_version(path, saved), saved)
         tasks, rows = (
             saved["tasks"],
             [{key: row[key] for key in (*COLUMNS, "run")} for row in saved["rows"]],
         )
         same = plan["tasks"][: len(tasks)] == tasks and plan["keep_replay"] == saved["keep_replay"]
     except (LookupError, ValueError, TypeError):
-        raise DamagedFileError(path, "is damaged. Delete it, and it is made again") from None
+        raise DamagedFileError(
+            path, f"is damaged. Delete it and {TABLE_FILE}, and they are made again"
+        ) from None
     if not same:
         raise UsageError(
             f"{folder} holds the sequence {' '.join(tasks)}, with keep_replay="
@@ -184,7 +213,9 @@ def _matrix(rows: Sequence[State]) -> str:
     tasks = list(dict.fromkeys(row["task"] for row in rows))
     lines = {"after": tasks}
     for row in rows:
-        lines.setdefault(f"{row['stage']} {row['trained_on']}", []).append(f"{row['mean']:.1f}")
+        lines.setdefault(f"{row['stage']} {row['trained_on']}", []).append(
+            format_score(row["mean"])
+        )
     left, width = max(map(len, lines)), max(8, *map(len, tasks)) + 2
     return "\n".join(
         f"  {label:<{left}}" + "".join(f"{cell:>{width}}" for cell in cells)

@@ -1,5 +1,6 @@
 """What a run says as it begins and as it ends."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,11 +11,11 @@ from ddqn_cli.records import Task
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.runtime import Runtime
-from ddqn_cli.schedules import epsilon_curve
+from ddqn_cli.schedules import epsilon_curve, lr_at
 from ddqn_cli.schema import Period
 from ddqn_cli.storage import plan_store
 from ddqn_cli.training import Parts
-from ddqn_cli.units import counted, format_count, format_duration
+from ddqn_cli.units import counted, format_count, format_duration, format_score
 
 _MOST_ACTIONS = 18  # that are named
 
@@ -24,7 +25,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     env, schedule, task = settings.env, settings.schedule, layout.task
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
     actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
-    rate, runtime = _course(settings.optim.lr), Runtime(**record.runtime)
+    rate, runtime = _rate(settings, parts.ledger.frames), Runtime(**record.runtime)
     hold = settings.agent.random_hold
     lines = {
         "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
@@ -95,6 +96,14 @@ def _course(curve: Sequence[tuple[int, float]]) -> str:
     return f"{first:g}" if len({value for _, value in curve}) == 1 else f"{first:g} to {last:g}"
 
 
+def _rate(settings: Settings, start: int) -> str:
+    """The learning rates from here to the budget's end, with their factor."""
+    optim, end = settings.optim, settings.schedule.frames
+    corners = sorted(at for at, _ in (*optim.lr, *optim.lr_factor) if start < at < end)
+    rates = [f"{lr_at(optim, frames):.3g}" for frames in (start, *corners, end)]
+    return " to ".join(rate for rate, _ in itertools.groupby(rates))
+
+
 def _epsilon(settings: Settings) -> str:
     curve = epsilon_curve(settings.schedule)
     if " to " not in (course := _course(curve)):
@@ -131,14 +140,30 @@ def closing(run: Path, record: RunRecord, ledger: Ledger, reason: str, terminal:
     score = "No evaluation was asked for."
     if record.score is not None:
         games = counted(ledger.evaluation["episodes"], "game")
-        score = f"Score: {record.score:.1f}, the mean of {games}."
+        score = f"Score: {format_score(record.score)}, the mean of {games}."
     elif recent := ledger.recent_scores:
         games = counted(len(recent), "training game")
-        score = f"Score: {sum(recent) / len(recent):.1f}, the mean of the last {games}."
-    terminal.say(
-        f"Finished at {ledger.frames:,} frames, by {reason}, after "
-        f"{format_duration(ledger.seconds)}. {score}\n{next_steps(run, record, reason)}"
-    )
+        score = f"Score: {format_score(sum(recent) / len(recent))}, the mean of the last {games}."
+    end = f"at {ledger.frames:,} frames, by {reason}, after {format_duration(ledger.seconds)}"
+    if ledger.updates:
+        terminal.say(f"Finished {end}. {score}")
+    else:
+        terminal.say(f"Ended {end}, before any update: this run learned nothing. {score}")
+    if cut := _capped(record, ledger):
+        terminal.warn(
+            f"env.max_episode_frames cut short {cut}, whose scores are incomplete. "
+            "If they would have ended by themselves, raise it."
+        )
+    terminal.say(next_steps(run, record, reason))
+
+
+def _capped(record: RunRecord, ledger: Ledger) -> str:
+    counts = []
+    if ledger.capped_episodes:
+        counts.append(f"{ledger.capped_episodes:,} of {counted(ledger.episodes, 'training game')}")
+    if record.score is not None and (capped := ledger.evaluation.get("capped")):
+        counts.append(f"{capped:,} of the last evaluation's {ledger.evaluation['episodes']:,}")
+    return " and ".join(counts)
 
 
 def next_steps(run: Path, record: RunRecord, reason: str) -> str:

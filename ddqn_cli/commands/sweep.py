@@ -8,6 +8,7 @@ from ddqn_cli.build import rehearse
 from ddqn_cli.commands.launch import check_slurm, launch, share_machine
 from ddqn_cli.commands.train import check_same
 from ddqn_cli.compose import Composer, Plan
+from ddqn_cli.config import Settings
 from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.reports.reading import read_runs
 from ddqn_cli.reports.study import Study
@@ -15,8 +16,11 @@ from ddqn_cli.reports.tables import as_text
 from ddqn_cli.runs.directory import check_writable, is_live, is_run, locked, make_folder, stamped
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.sweeps.tickets import FOLDER as JOBS_FOLDER
 from ddqn_cli.sweeps.tickets import Ticket, clear_tickets
 from ddqn_cli.units import counted
+
+_SEARCH_FILES = ("optimization_results.yaml", "multirun.yaml")  # Hydra's plugins write these
 
 
 def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
@@ -56,12 +60,23 @@ def _rehearse(plan: Plan) -> list[int]:
     """Refuse what no machine could run. Returns the memory that each kind of job needs."""
     needs = {}
     for name, job in plan.jobs.items():
-        if (kind := job.settings.model_copy(update={"seed": 0}).model_dump_json()) not in needs:
+        if (kind := _kind_of(job.settings)) not in needs:
             try:
                 needs[kind] = rehearse(job.settings)
             except UsageError as error:
                 raise UsageError(f"Job {name}: {error}") from None
     return list(needs.values())
+
+
+def _kind_of(settings: Settings) -> str:
+    """What a rehearsal depends on. Atari games all pass it alike, unless evaluations change one."""
+    agent, buffer = settings.agent, settings.buffer
+    env = settings.env.__dict__ | ({} if settings.eval.env else {"game": None})
+    sizes = agent.head, agent.atoms, agent.quantiles, agent.dueling, agent.noisy, agent.batch_size
+    replay = buffer.capacity, buffer.store, settings.schedule.frames, settings.init.replay
+    optim = settings.optim.name, settings.optim.kwargs
+    own = [section.__dict__ for section in (settings.model, settings.loss, settings.callback)]
+    return str((env, settings.eval.env, settings.device, sizes, replay, optim, own))
 
 
 def _fitted(plan: Plan, folder: Path) -> Plan:
@@ -76,6 +91,9 @@ def _fitted(plan: Plan, folder: Path) -> Plan:
         with suppress(UsageError):  # damage fails that job alone
             held[run.name] = recover_record(run)[0]
     if plan.searches:
+        for name in _SEARCH_FILES:
+            if (folder / name).exists() and not (folder / JOBS_FOLDER).exists():
+                raise UsageError(f"A search may overwrite {folder / name}. Choose another run.dir.")
         return plan
     others = {
         record.settings.model_dump_json(): name
@@ -85,8 +103,8 @@ def _fitted(plan: Plan, folder: Path) -> Plan:
     earlier = {}
     for name, job in plan.jobs.items():
         if name in held:
-            check_same(folder / name, held[name], job.settings)
-        elif other := others.pop(job.settings.model_dump_json(), None):
+            check_same(folder / name, held[name], job)
+        elif others and (other := others.pop(job.settings.model_dump_json(), None)):
             earlier[name] = other
     jobs = {earlier.get(name, name): job for name, job in plan.jobs.items()}
     return plan._replace(jobs=jobs, earlier_names=earlier)

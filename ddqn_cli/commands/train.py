@@ -5,15 +5,17 @@ from pathlib import Path
 
 from ddqn_cli.build import built
 from ddqn_cli.callbacks import Callback
+from ddqn_cli.checks import parse_settings
 from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.resume import carry_on, may_change
 from ddqn_cli.commands.vetting import code_hashes
 from ddqn_cli.commands.warm_start import warm_start
-from ddqn_cli.compose import Job
-from ddqn_cli.config import Settings, differences
+from ddqn_cli.config import differences
 from ddqn_cli.errors import UsageError
+from ddqn_cli.jobs import Job
 from ddqn_cli.runs.directory import (
     OUTPUTS,
+    VERSION,
     RunRecord,
     check_vacant,
     check_writable,
@@ -25,6 +27,7 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
 from ddqn_cli.runtime import describe, training_runtime
+from ddqn_cli.schema import applied, flatten
 
 
 def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
@@ -32,8 +35,8 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     if run and is_run(run):
         with locked(run):
             record, damage = recover_record(run)
-            check_same(run, record, settings)
-            return carry_on(run, record, damage, settings, callbacks=callbacks)
+            check_same(run, record, job)
+            return carry_on(run, record, damage, record.settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
     runtime = training_runtime(settings)
@@ -49,7 +52,14 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
             return drive(run, record, parts, None, terminal)
 
 
-def check_same(run: Path, record: RunRecord, typed: Settings) -> None:
+def check_same(run: Path, record: RunRecord, job: Job) -> None:
+    """Refuse to continue a run that `job` does not describe."""
+    typed = job.settings
+    if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
+        # The defaults may have changed since. The run keeps its own, so only the user's keys count.
+        values, chosen = flatten(typed.as_written()), tuple(f"{key}." for key in job.given)
+        given = {key: value for key, value in values.items() if f"{key}.".startswith(chosen)}
+        typed = parse_settings(applied(given, record.settings.as_written()))
     if not (changes := differences(record.settings, typed)):
         return
     lines = [f"{run} holds a run with other settings:"]

@@ -42,7 +42,7 @@ common keys (`ddqn train --cfg job` shows them all):
   seed=0                  the same seed gives the same run
   run.dir=FOLDER          where to write; typed again, the command continues that run
   device=auto             cpu, cuda, cuda:N or mps
-  threads=auto            1 when runs share cores; env.workers=auto plays on the other cores
+  threads=auto            PyTorch's threads; env.workers=auto plays on the other cores
   schedule.frames=4M      the budget; also schedule.max_seconds, .max_episodes, .stop_score
   optim.lr=1e-4           the learning rate
   buffer.capacity=500k    replay size, in transitions

@@ -1,8 +1,8 @@
 """One instance of a Gymnasium task."""
 
 import importlib.metadata
-import math
 import weakref
+from contextlib import AbstractContextManager
 from typing import Any
 
 import gymnasium
@@ -12,8 +12,10 @@ from ddqn_cli import custom
 from ddqn_cli.config import EnvSettings
 from ddqn_cli.envs.game import Outcome, Watcher, enlarged
 from ddqn_cli.envs.spaces import actions_of, as_picture, task_of, view_of
-from ddqn_cli.errors import DdqnError, UsageError
+from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.records import Array
+
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class GymGame:
@@ -44,12 +46,17 @@ class GymGame:
         return custom.fingerprint(module, type(self.env.unwrapped))
 
     def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
-        obs, _ = self.env.reset(seed=seed % 2**31)  # older generators take no more
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
         self._held: int | None = None
-        return self._outcome(obs, 0.0, False, False)
+        with _blamed(self._settings.name):
+            obs, _ = self.env.reset(seed=seed % 2**31)  # older generators take no more
+            return self._outcome(obs, 0.0, False, False)
 
     def step(self, action: int) -> Outcome:
+        with _blamed(self._settings.name):
+            return self._step(action)
+
+    def _step(self, action: int) -> Outcome:
         total = 0.0
         for _ in range(self._settings.frame_skip):
             sticks = self._rng is not None and self._rng.random() < self._settings.sticky_prob
@@ -75,18 +82,35 @@ class GymGame:
     def _outcome(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> Outcome:
         frame, name = self.view.frame(obs), self._settings.name
         if frame.shape != self.view.shape:
-            raise DdqnError(
+            raise TaskError(
                 f"{name} gave an observation that does not fit its observation_space, "
-                f"{self.env.observation_space}. Mend the task."
+                f"{self.env.observation_space}."
             )
-        if not (math.isfinite(reward) and np.isfinite(frame).all()):
-            raise DdqnError(
-                f"{name} gave a reward or observation that is not finite. Mend the task."
-            )
+        if not abs(reward) <= _LARGEST_REWARD:
+            raise TaskError(f"{name} gave the reward {reward}, which is not finite in 32 bits.")
+        if not np.isfinite(frame).all():
+            raise TaskError(f"{name} gave an observation that is not finite.")
         return Outcome(frame, reward, terminated, truncated, lives=0)
 
 
+def _blamed(name: str) -> AbstractContextManager[None]:
+    return custom.blamed(f"The task {name}", TaskError)
+
+
+def has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            return True
+        env = env.env
+    return False
+
+
 def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    with _blamed(name):
+        return _make_task(name, kwargs)
+
+
+def _make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     module, _, task = name.rpartition(":")
     if module:
         custom.load(module, "env.id")

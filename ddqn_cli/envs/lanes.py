@@ -3,7 +3,8 @@
 import time
 import zlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -21,86 +22,117 @@ class Step(NamedTuple):
     episode: Episode | None  # if the game ended here
 
 
+class _Position(NamedTuple):
+    """Where a game stands, and all that it takes to play it up to there again."""
+
+    seed: int
+    origin: bytes
+    actions: "array[int]"  # shared with later positions, so only the first `steps` count
+    steps: int
+    before: tuple[int, Sequence[int]]  # the seed and the actions of the game before
+    frames: list[Array]  # oldest first
+    trace: int  # a checksum of every frame shown
+    lives: int
+    score: float = 0.0
+    clipped_return: float = 0.0
+
+
 class Lane:
     """One game in progress, from `start` until a step returns its episode."""
 
     def __init__(self, game: Game, settings: EnvSettings) -> None:
         self._game, self._settings = game, settings
         self.task = game.task
-        self._seed, self._actions = 0, array("i")
+        self.position = _Position(0, b"", array("i"), 0, (0, []), [], 0, 0)
+
+    @property
+    def frames(self) -> list[Array]:
+        return self.position.frames
 
     def watch(self, watcher: Watcher) -> None:
         self._game.watchers.append(watcher)
 
     def start(self, seed: int) -> None:
+        last = self.position
         # Without a snapshot, only the game before can restore what a reset leaves as it was.
-        self._before = (self._seed, [] if self._game.origin else self._actions)
+        before = (last.seed, [] if last.origin else last.actions[: last.steps])
         first = self._game.reset(seed)
-        self.frames = [first.frame] * self._settings.frame_stack  # oldest first
-        self._seed, self._lives = seed, first.lives
-        self._actions = array("i")
-        self._score = self._clipped_return = 0.0
-        self._trace = self._first_trace(first)  # a checksum of every frame shown
+        frames, trace = [first.frame] * self._settings.frame_stack, self._first_trace(first)
+        self.position = _Position(
+            seed, self._game.origin, array("i"), 0, before, frames, trace, first.lives
+        )
 
     def _first_trace(self, first: Outcome) -> int:
         # An emulator that has loaded its origin shows nothing until it has stepped.
         return 0 if self._game.origin else zlib.crc32(first.frame.data)
 
     def step(self, action: int) -> Step:
-        settings = self._settings
+        settings, last = self._settings, self.position
         outcome = self._game.step(action)
-        self.frames = [*self.frames[1:], outcome.frame]
-        self._actions.append(action)
-        self._trace = zlib.crc32(outcome.frame.data, self._trace)
         clipped = max(-1.0, min(1.0, outcome.reward))
-        self._score += outcome.reward
-        self._clipped_return += clipped
+        last.actions.append(action)
+        self.position = now = last._replace(
+            steps=last.steps + 1,
+            frames=[*last.frames[1:], outcome.frame],
+            trace=zlib.crc32(outcome.frame.data, last.trace),
+            lives=outcome.lives,
+            score=last.score + outcome.reward,
+            clipped_return=last.clipped_return + clipped,
+        )
 
-        life_lost, self._lives = outcome.lives < self._lives, outcome.lives
-        length = len(self._actions) * settings.frame_skip
-        capped = outcome.truncated or 0 < settings.max_episode_frames <= length
-        ended = outcome.game_over or capped
+        length = now.steps * settings.frame_skip
+        ended_itself = outcome.game_over or outcome.truncated
+        capped = not ended_itself and 0 < settings.max_episode_frames <= length
+        episode = Episode(now.score, now.clipped_return, length, capped)
         return Step(
             reward=clipped if settings.clip_rewards else outcome.reward,
-            terminated=outcome.game_over or (life_lost and settings.life_loss_terminal),
-            truncated=capped and not outcome.game_over,
-            episode=Episode(self._score, self._clipped_return, length) if ended else None,
+            terminated=outcome.game_over
+            or (now.lives < last.lives and settings.life_loss_terminal),
+            truncated=(capped or outcome.truncated) and not outcome.game_over,
+            episode=episode if ended_itself or capped else None,
         )
 
     def state_dict(self) -> State:
+        now = self.position
         return {
-            "seed": self._seed,
-            "origin": np.frombuffer(self._game.origin, np.uint8),
-            "actions": np.array(self._actions, np.int32),
-            "seed_before": self._before[0],
-            "actions_before": np.array(self._before[1], np.int32),
-            "frames": np.array(self.frames),
-            "trace": self._trace,
-            "lives": self._lives,
-            "score": self._score,
-            "clipped_return": self._clipped_return,
+            "seed": now.seed,
+            "origin": np.frombuffer(now.origin, np.uint8),
+            "actions": np.array(now.actions[: now.steps], np.int32),
+            "seed_before": now.before[0],
+            "actions_before": np.array(now.before[1], np.int32),
+            "frames": np.array(now.frames),
+            "trace": now.trace,
+            "lives": now.lives,
+            "score": now.score,
+            "clipped_return": now.clipped_return,
         }
 
     def load_state_dict(self, state: State) -> bool:
         """Play the saved game again up to where it was. Returns whether it arrived there."""
-        self._seed, self._lives, self._trace = state["seed"], state["lives"], state["trace"]
-        self._score, self._clipped_return = state["score"], state["clipped_return"]
-        self._actions = array("i", state["actions"].tolist())
-        self.frames = list(state["frames"])
-        self._before = (state["seed_before"], state["actions_before"].tolist())
-        self._play_game_before()
+        self.position = saved = _Position(
+            seed=state["seed"],
+            origin=state["origin"].tobytes(),
+            actions=array("i", state["actions"].tolist()),
+            steps=len(state["actions"]),
+            before=(state["seed_before"], state["actions_before"].tolist()),
+            frames=list(state["frames"]),
+            trace=state["trace"],
+            lives=state["lives"],
+            score=state["score"],
+            clipped_return=state["clipped_return"],
+        )
+        self._play_again(*saved.before)
 
-        first = self._game.reset(self._seed, state["origin"].tobytes())
+        first = self._game.reset(saved.seed, saved.origin)
         trace, score = self._first_trace(first), 0.0
-        for action in self._actions:
+        for action in saved.actions:
             outcome = self._game.step(action)
             if outcome.game_over or outcome.truncated:
                 return False
             trace, score = zlib.crc32(outcome.frame.data, trace), score + outcome.reward
-        return (trace, score) == (self._trace, self._score)
+        return (trace, score) == (saved.trace, saved.score)
 
-    def _play_game_before(self) -> None:
-        seed, actions = self._before
+    def _play_again(self, seed: int, actions: Sequence[int]) -> None:
         if actions:
             self._game.reset(seed)
         for action in actions:
@@ -160,6 +192,18 @@ class Lanes:
         """Let workers, if there are any, get on with the `step` that must follow."""
         if self._workers:
             self._workers.begin(actions.tolist())
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """If a step within fails, the lanes can be saved as they were before it, but not played."""
+        rng, positions = self._rng.bit_generator.state, [lane.position for lane in self._lanes]
+        try:
+            yield
+        except BaseException:
+            self._rng.bit_generator.state = rng
+            for lane, position in zip(self._lanes, positions, strict=True):
+                lane.position = position
+            raise
 
     def step(self, actions: Array) -> tuple[Transitions, list[Episode]]:
         frames = self.newest_frames()

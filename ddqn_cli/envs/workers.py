@@ -8,6 +8,7 @@ by SIGKILL, it leaves nothing behind.
 """
 
 import multiprocessing
+import random
 import signal
 import traceback
 from collections import deque
@@ -20,9 +21,9 @@ import cv2
 import numpy as np
 
 from ddqn_cli.config import EnvSettings
-from ddqn_cli.envs.game import Outcome, Watcher
+from ddqn_cli.envs.game import Game, Outcome, Watcher
 from ddqn_cli.envs.making import make_game
-from ddqn_cli.errors import DdqnError, WorkerError
+from ddqn_cli.errors import DdqnError, TaskError
 from ddqn_cli.records import Array, Task
 from ddqn_cli.signals import STOPPING
 
@@ -89,7 +90,7 @@ class _Worker:
 
     def ask(self, calls: list[_Call]) -> None:
         self._asked.extend(calls)
-        with self._explaining_death():
+        with suppress(OSError):  # if it has died, `answer` says so
             self.pipe.send(calls)
 
     def answer(self, call: _Call) -> tuple[Any, ...]:
@@ -113,7 +114,7 @@ class _Worker:
             self.process.join(_SECONDS_TO_END)
             status = self.process.exitcode
             fate = "was killed, perhaps for lack of memory" if status == -9 else "crashed"
-            raise WorkerError(f"A worker process {fate} (status {status}).") from None
+            raise TaskError(f"A worker process {fate} (status {status}).") from None
 
 
 def _frames_in(memory: Any, task: Task) -> Array:
@@ -125,10 +126,13 @@ def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: Task) -> No
     for number in STOPPING:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
-    frames, games = _frames_in(memory, task), {}
+    frames, games = _frames_in(memory, task), dict[int, Game]()
 
     def perform(index: int, method: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         if index not in games:
+            if not games:  # for a task that draws from these; the first call is a reset
+                random.seed(arguments[0])
+                np.random.seed(arguments[0] % 2**32)
             games[index] = make_game(EnvSettings.model_validate(env))
         frames[index], *rest = getattr(games[index], method)(*arguments)
         return games[index].origin if method == "reset" else None, *rest
@@ -139,7 +143,7 @@ def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: Task) -> No
             try:
                 reply = [perform(*call) for call in calls]
             except DdqnError as error:
-                reply = WorkerError(f"In a worker process: {error}")
+                reply = TaskError(f"In a worker process: {error}")
             except Exception:
-                reply = WorkerError(f"The task failed in a worker:\n{traceback.format_exc()}")
+                reply = TaskError(f"The task failed in a worker:\n{traceback.format_exc()}")
             pipe.send(reply)

@@ -23,12 +23,23 @@ class FrameStore(ABC):
 
 
 class PlainFrames(FrameStore):
-    """In main memory. The system hands over pages only as they are first written."""
+    """In main memory. The system hands over pages only as they are first written.
 
-    def __init__(self, slots: int, shape: tuple[int, ...], dtype: str) -> None:
-        self._frames = np.zeros((slots, *shape), dtype)
+    It may refuse to promise more than it has, so a run that is `expected` to fill only some slots
+    begins with a little more than those.
+    """
+
+    def __init__(
+        self, slots: int, shape: tuple[int, ...], dtype: str, expected: int | None = None
+    ) -> None:
+        self._slots = slots
+        self._frames = np.zeros((min(slots, (expected or slots) * 5 // 4), *shape), dtype)
 
     def write(self, slots: Array, frames: Array) -> None:
+        old = self._frames
+        if len(old) < self._slots and (needed := slots.max(initial=0) + 1) > len(old):
+            self._frames = np.zeros((min(self._slots, 2 * needed), *old.shape[1:]), old.dtype)
+            self._frames[: len(old)] = old
         self._frames[slots] = frames
 
     def gather(self, slots: Array) -> Array:

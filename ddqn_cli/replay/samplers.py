@@ -49,11 +49,11 @@ class UniformSampler:
 
     def state_dict(self) -> State:
         rng = self._rng.bit_generator.state
-        return {"rng": rng, "admitted": self._admitted, "reach": self._reach}
+        return {"rng": rng, "admitted": self._admitted[: self._reach], "reach": self._reach}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
-        self._admitted[:] = state["admitted"]
+        self._admitted[: len(state["admitted"])] = state["admitted"]
         self._reach = state["reach"]
 
 
@@ -85,7 +85,8 @@ class PrioritizedSampler:
 
     def state_dict(self) -> State:
         rng = self._rng.bit_generator.state
-        return {"rng": rng, "masses": self._tree.leaves, "largest": self._largest}
+        reach = np.flatnonzero(self._tree.leaves).max(initial=-1) + 1  # the rest may be vast
+        return {"rng": rng, "masses": self._tree.leaves[:reach], "largest": self._largest}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]

@@ -28,7 +28,8 @@ class SumTree:
             parents.reshape(-1)[slots] = children[slots].sum(axis=1)
 
     def load(self, leaves: Array) -> None:
-        self.leaves[:] = leaves
+        """Into an empty tree, from its first leaf on."""
+        self.leaves[: len(leaves)] = leaves
         for children, parents in zip(self._levels, self._levels[1:], strict=False):
             parents.reshape(-1)[: len(children)] = children.sum(axis=1)
 

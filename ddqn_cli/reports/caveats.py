@@ -37,7 +37,15 @@ def _about_runs(runs: Sequence[Run]) -> Iterator[str]:
             if run.status != "finished" and run.score is not None
         ],
         "No score yet, and left out of the ranking": [
-            f"{run.name} ({run.status})" for run in runs if run.score is None
+            f"{run.name} ({run.status})"
+            for run in runs
+            if run.score is None and not (run.is_untrained and run.status == "finished")
+        ],
+        "Ended before any update, and left out of the ranking": [
+            run.name for run in runs if run.is_untrained and run.status == "finished"
+        ],
+        "Scored by games that env.max_episode_frames cut short": [
+            f"{run.name} ({counted(run.capped, 'game')})" for run in runs if run.capped
         ],
         "Scored by the last training games, which explore, for want of an evaluation": [
             run.name for run in runs if run.scored_by == "training"

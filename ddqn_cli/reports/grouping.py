@@ -1,6 +1,7 @@
 """Which runs are seeds of one setting, and the shortest names that tell settings apart."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -8,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ddqn_cli.overrides import GROUPS
+from ddqn_cli.presets import options_of
 from ddqn_cli.reports.reading import Run
 from ddqn_cli.schema import flatten
 from ddqn_cli.units import format_count
 
 Values = dict[str, str]  # by key, as they would be typed
+_ABSENT = "(default)"
 _NO_SETTING = ("seed", "env.game", "env.id", "env.render")
 # These change nothing that a run learns, so they set runs apart only where the seed does not.
 _INCIDENTAL = re.compile(
@@ -55,7 +58,7 @@ def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
         seeds = setting.runs.setdefault(run.game, [])
         (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
     _name(list(settings.values()), keys)
-    ordered = sorted(settings.values(), key=lambda each: [*map(in_order, each.named.values())])
+    ordered = sorted(settings.values(), key=lambda each: [in_order(*x) for x in each.named.items()])
     return ordered, repeats
 
 
@@ -92,7 +95,7 @@ def _follows(key: str, others: Collection[str], table: Sequence[Values]) -> bool
 
 
 def _among(values: Values, keys: Iterable[str]) -> tuple[str, ...]:
-    return tuple(values.get(key, "(default)") for key in keys)
+    return tuple(values.get(key, _ABSENT) for key in keys)
 
 
 def _differing(table: Sequence[Values]) -> list[str]:
@@ -114,9 +117,31 @@ def _as_typed(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
-def in_order(value: str) -> tuple[float, str]:
-    """A sorting key that takes numbers as numbers."""
+def in_order(key: str, value: str) -> tuple[bool, float, str]:
+    """A sorting key that puts a baseline first: nothing before something, what is shipped before
+    the user's own, and numbers in their order.
+    """
+    is_own = key in GROUPS and value not in options_of(key)
+    if value in ("null", "none", _ABSENT):
+        return False, -math.inf, value
     try:
-        return float(value.replace("k", "e3").replace("M", "e6")), value
+        return is_own, float(value.replace("k", "e3").replace("M", "e6")), value
     except ValueError:
-        return float("inf"), value
+        return is_own, math.inf, value
+
+
+def differences_besides(key: str, first: Setting, second: Setting) -> list[str]:
+    """The keys in which two settings differ, but for `key` and those that are a part of it."""
+    differing = [other for other, value in first.named.items() if second.named[other] != value]
+    follow = [other for other, value in first.values.items() if second.values[other] != value]
+    parts = [f"{key}."]
+    if key == "recipe":
+        follow = []
+    elif key == "model":
+        parts.append("env.screen_size")
+    elif key == "schedule.frames":
+        parts += first.first.record.settings.shares
+    elif key.endswith(".path"):
+        parts += [key.replace("path", "kwargs"), "code of"]
+    differing += [other for other in follow if not other.startswith(tuple(parts))]
+    return [other for other in differing if other != key]

@@ -21,7 +21,6 @@ from ddqn_cli.reports.reading import Run
 from ddqn_cli.reports.scores import Estimate
 from ddqn_cli.reports.study import OVERALL, Study
 
-NAMES = ("frames", "time", "evaluations", "values", "scores", "effects")
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a setting is text
     "text.usetex": False,

@@ -1,6 +1,7 @@
 """Finding runs, and reading what a report needs of each. They may be live."""
 
 import io
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -39,10 +40,17 @@ class Run:
     score: float | None
     scored_at: int  # frames
     scored_by: str | None  # `evaluation`, `curve` or `training`
+    capped: int | None  # of the games behind the score; None if the run did not count them
 
     @property
     def game(self) -> str:
         return self.record.settings.env.name
+
+    @property
+    def is_untrained(self) -> bool:
+        """Its score would be that of a network's first, random weights."""
+        settings = self.record.settings
+        return not (settings.has_updated_by(self.frames) or settings.init.weights)
 
     @property
     def seed(self) -> int:
@@ -100,24 +108,41 @@ def _read_run(folder: Path, name: str) -> Run:
     if not len(evaluations["mean"]) and (points := own_curve(folder, record)):
         source = "curve"
         evaluations = {key: np.array([p.get(key, 0) for p in points], float) for key in _EVALUATED}
+        evaluations["capped"] = np.array([p.get("capped") for p in points], float)
 
-    score, scored_at, scored_by = None, 0, None
+    score, scored_at, scored_by, capped = None, 0, None, math.nan
     if len(evaluations["mean"]):
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
-        scored_by = source
+        scored_by, capped = source, evaluations["capped"][-1]
     elif len(games["score"]):
         score, scored_at = float(games["score"][-RECENT_GAMES:].mean()), int(games["frames"][-1])
         scored_at, scored_by = max(scored_at, record.frames), "training"
+        capped = games["capped"][-RECENT_GAMES:].sum()
+    if not (record.settings.has_updated_by(scored_at) or record.settings.init.weights):
+        score, scored_by, capped = None, None, math.nan
     frames = int(max([record.frames, *games["frames"][-1:], scored_at]))
     seconds = float(max([0, *games["seconds"][-1:], *evaluations["seconds"][-1:]]))
     training = _condensed(games)
     return Run(
-        name, record, status, frames, seconds, training, evaluations, score, scored_at, scored_by
+        name=name,
+        record=record,
+        status=status,
+        frames=frames,
+        seconds=seconds,
+        training=training,
+        evaluations=evaluations,
+        score=score,
+        scored_at=scored_at,
+        scored_by=scored_by,
+        capped=None if math.isnan(capped) else int(capped),
     )
 
 
 def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
-    """Unless the run is `whole`, its last row may be half written, and is left out if it is."""
+    """The columns `names`, and `capped`, which is NaN in the rows of runs that did not count it.
+
+    Unless the run is `whole`, its last row may be half written, and is left out if it is.
+    """
     if not path.is_file():
         raise DamagedFileError(path, "is missing")
     try:
@@ -127,12 +152,18 @@ def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
         values = np.empty((0, len(names)))
         if rows.strip():
             values = np.loadtxt(io.StringIO(rows), delimiter=",", usecols=places, ndmin=2)
-    except ValueError:
+        capped = np.full(len(values), np.nan)
+        if len(values) and "capped" in (columns := header.split(",")):
+            place = columns.index("capped")
+            capped[-RECENT_GAMES:] = [  # no score rests on earlier rows
+                float(row.split(",")[place] or "nan") for row in rows.split()[-RECENT_GAMES:]
+            ]
+    except (ValueError, IndexError):
         problem = f"is damaged: it must have the columns {','.join(names)}, and numbers in them"
         raise DamagedFileError(path, problem) from None
     if not np.isfinite(values).all() or (np.diff(values[:, 0]) < 0).any():
         raise DamagedFileError(path, "is damaged: a value is not finite, or rows are out of order")
-    return dict(zip(names, values.T, strict=True))
+    return dict(zip(names, values.T, strict=True)) | {"capped": capped}
 
 
 def _condensed(games: Columns) -> Columns:

@@ -18,11 +18,11 @@ COLUMNS = {
     "iqm": ("rank", "setting", "games", "runs", "iqm", "ci_low", "ci_high"),
     "effects": (
         *("game", "key", "value", "against", "matched"),
-        *("difference", "ci_low", "ci_high", "unit"),
+        *("difference", "ci_low", "ci_high", "unit", "also_differs"),
     ),
     "runs": (
         *("run", "game", "setting", "seed", "status", "frames", "seconds"),
-        *("score", "human_normalized", "scored_frames", "scored_by"),
+        *("score", "human_normalized", "scored_frames", "scored_by", "untrained", "capped"),
     ),
 }
 _FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")
@@ -54,8 +54,10 @@ def _overall(study: Study) -> Iterator[Row]:
 
 
 def _effects(study: Study) -> Iterator[Row]:
-    for effect in study.effects:
-        yield (*effect[:-1], *effect.estimate, "iqm" if effect.scope == OVERALL else "score"), None
+    for scope, key, value, base, also_differs, estimate in study.effects:
+        unit = "iqm" if scope == OVERALL else "score"
+        cells = scope, key, value, base, not also_differs, *estimate, unit, " ".join(also_differs)
+        yield cells, None
 
 
 def _runs(study: Study) -> Iterator[Row]:
@@ -71,7 +73,15 @@ def _runs(study: Study) -> Iterator[Row]:
         normalized = None if run.score is None else human_normalized(run.game, run.score)
         cells = (
             *(run.name, run.game, setting and setting.label, run.seed, run.status, run.frames),
-            *(run.seconds, run.score, normalized, run.scored_at, run.scored_by),
+            *(
+                run.seconds,
+                run.score,
+                normalized,
+                run.scored_at,
+                run.scored_by,
+                run.is_untrained,
+                run.capped,
+            ),
         )
         yield cells, setting
 

@@ -1,5 +1,6 @@
 """Runs compared: each setting's result on each game and overall, and the effect of each key."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from ddqn_cli.games import human_normalized
 from ddqn_cli.records import Array
 from ddqn_cli.reports import scores
-from ddqn_cli.reports.grouping import Setting, group, in_order
+from ddqn_cli.reports.grouping import Setting, differences_besides, group, in_order
 from ddqn_cli.reports.reading import Run
 from ddqn_cli.reports.scores import Estimate
 
@@ -38,7 +39,7 @@ class Effect(NamedTuple):
     key: str
     value: str
     base: str  # the value that it is compared with
-    matched: bool  # the two were tried with the same values of every other key
+    also_differs: list[str]  # the other keys, so none if the effect is this key's alone
     estimate: Estimate
 
 
@@ -122,14 +123,18 @@ def _normalized(setting: Setting, game: str) -> Array:
 
 def _effects(scope: Scope, key: str) -> Iterator[Effect]:
     """Each value of `key` against its first, where the other keys have the same values."""
-    tried: dict[str, dict[tuple[str, ...], scores.Cell]] = defaultdict(dict)
-    for setting, cell in scope.strata.items():
+    tried: dict[str, dict[tuple[str, ...], Setting]] = defaultdict(dict)
+    for setting in scope.strata:
         others = tuple(value for other, value in setting.named.items() if other != key)
-        tried[setting.named[key]][others] = cell
-    values = sorted(tried, key=in_order)
+        tried[setting.named[key]][others] = setting
+    values = sorted(tried, key=lambda value: in_order(key, value))
     for value in values[1:]:
-        ours, base = tried[value], tried[values[0]]
-        if shared := sorted(ours.keys() & base.keys()):
-            ours, base = ({others: side[others] for others in shared} for side in (ours, base))
-        gap = scores.difference(list(ours.values()), list(base.values()), scope.statistic)
-        yield Effect(scope.name, key, value, values[0], bool(shared), gap)
+        ours, base = list(tried[value].values()), list(tried[values[0]].values())
+        pairs = list(itertools.product(ours, base))
+        if shared := sorted(tried[value].keys() & tried[values[0]].keys()):
+            ours, base = ([tried[side][others] for others in shared] for side in (value, values[0]))
+            pairs = list(zip(ours, base, strict=True))
+        also = sorted({other for pair in pairs for other in differences_besides(key, *pair)})
+        cells = [[scope.strata[setting] for setting in side] for side in (ours, base)]
+        gap = scores.difference(cells[0], cells[1], scope.statistic)
+        yield Effect(scope.name, key, value, values[0], also, gap)

@@ -8,17 +8,13 @@ from ddqn_cli.games import human_normalized, published_scores
 from ddqn_cli.reports.caveats import caveats
 from ddqn_cli.reports.scores import Estimate
 from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study
-from ddqn_cli.units import counted, format_duration
+from ddqn_cli.units import counted, format_duration, format_score
 
 
 class Table(NamedTuple):
     title: str
     columns: Sequence[str]  # a leading > aligns one to the right
     rows: Sequence[Sequence[str]]
-
-
-def points(score: float) -> str:
-    return f"{score:,.{0 if abs(score) >= 1000 else 1 if abs(score) >= 10 else 2}f}"
 
 
 def percent(share: float | None) -> str:
@@ -40,11 +36,15 @@ def results_table(study: Study, published: bool = False) -> Table:
         theirs = published_scores(game) or {}
         return [
             *(game, str(result.rank), result.setting.label, str(len(runs))),
-            *_with_interval(result.estimate, points),
+            *_with_interval(result.estimate, format_score),
             percent(human_normalized(game, result.estimate.value)),
             _rounded(statistics.fmean(run.scored_at for run in runs)),
             format_duration(statistics.fmean(run.seconds for run in runs)),
-            *(points(theirs[key]) if theirs else "" for key in ("dqn", "double_dqn") if published),
+            *(
+                format_score(theirs[key]) if theirs else ""
+                for key in ("dqn", "double_dqn")
+                if published
+            ),
         ]
 
     columns = ["game", ">rank", "setting", ">seeds", ">score", ">95% interval", ">of human"]
@@ -66,11 +66,14 @@ def overall_table(study: Study) -> Table:
 
 def effects_table(study: Study) -> Table:
     rows = []
-    for scope, key, value, base, matched, estimate in study.effects:
+    for scope, key, value, base, also_differs, estimate in study.effects:
         _, low, high = estimate
         clear = low is not None and high is not None and not low <= 0 <= high
-        remarks = {"the interval excludes 0": clear, "other keys differ too": not matched}
-        figures = _with_interval(estimate, percent if scope == OVERALL else points)
+        remarks = {
+            "the interval excludes 0": clear,
+            f"also differs: {', '.join(also_differs)}": bool(also_differs),
+        }
+        figures = _with_interval(estimate, percent if scope == OVERALL else format_score)
         rows.append(
             [scope, f"{key}={value}", base, *figures, "; ".join(filter(remarks.get, remarks))]
         )
@@ -88,7 +91,7 @@ def runs_table(study: Study) -> Table:
     rows = [
         [
             *(run.name, run.game, str(run.seed), run.status, f"{run.frames:,}"),
-            *(format_duration(run.seconds), "" if run.score is None else points(run.score)),
+            *(format_duration(run.seconds), "" if run.score is None else format_score(run.score)),
         ]
         for run in study.runs
     ]

@@ -1,5 +1,6 @@
 """Recording a game, with the agent's Q-values beside it if they are wanted."""
 
+import os
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +13,7 @@ from ddqn_cli import extras
 from ddqn_cli.envs.game import Camera
 from ddqn_cli.errors import UsageError
 from ddqn_cli.records import Array
+from ddqn_cli.runs.directory import check_output
 from ddqn_cli.runs.files import PARTIAL, rename
 
 
@@ -26,6 +28,7 @@ _FORMATS = {
     "webm": _Format("libvpx", "yuv420p", {"crf": "8", "b": "2M", "cpu-used": "8"}),
     "gif": _Format("gif", "pal8", {}),
 }
+_COMMENT = "Recorded by ddqn evaluate"  # marks a file that a later recording may replace
 _GIF_RATE = 20  # browsers slow down a GIF that is much faster. Of 60, it also keeps what flickers.
 _PANEL_WIDTH, _MOST_BARS = 260, 18
 _PLAIN, _CHOSEN, _TEXT = (70, 110, 170), (225, 140, 30), (235, 235, 235)
@@ -35,6 +38,7 @@ def check_video(path: Path) -> None:
     if path.suffix.lower()[1:] not in _FORMATS:
         raise UsageError(f"video={path}: the name must end in .mp4, .webm or .gif.")
     extras.require("video", "A video")
+    check_output(path, "video", _COMMENT.encode())
 
 
 class Recorder:
@@ -71,6 +75,7 @@ class Recorder:
         codec, pixels, options = _FORMATS[self._kind]
         # With the prefix, nothing in the name is read as a protocol.
         self._file = av.open(f"file:{self._partial}", "w", format=self._kind)
+        self._file.metadata["comment"] = _COMMENT
         self._stream = self._file.add_stream(codec, rate=rate, options=options)
         height, width = (side + side % 2 for side in picture.shape[:2])
         self._size = (width, height)
@@ -93,6 +98,8 @@ class Recorder:
         if not self._done:
             self._file.mux(self._stream.encode())
             self._file.close()
+            if self._kind == "gif":
+                _add_gif_comment(self._partial)
             rename(self._partial, self._path)
             self._done = True
 
@@ -100,6 +107,13 @@ class Recorder:
         if self._file is not None and not self._done:
             self._file.close()
             self._partial.unlink(missing_ok=True)
+
+
+def _add_gif_comment(path: Path) -> None:
+    """FFmpeg writes none. It is an extension block, which goes before the file's last byte."""
+    with path.open("r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"!\xfe" + bytes([len(_COMMENT)]) + _COMMENT.encode() + b"\x00;")
 
 
 def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Array:
@@ -121,6 +135,5 @@ def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Arra
         color = _CHOSEN if index == action else _PLAIN
         panel[line * row + 2 : (line + 1) * row - 2, 6 : 6 + length] = color
         write(names[index][:18], 10, line)
-        decimals = 3 if np.abs(values).max() < 100 else 0
-        write(f"{values[index]:.{decimals}f}", _PANEL_WIDTH - 68, line)
+        write(f"{values[index]:.4g}", _PANEL_WIDTH - 68, line)
     return panel

@@ -18,9 +18,15 @@ import torch
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import Array, State
 from ddqn_cli.runs.files import write_atomically
-
-FORMAT_VERSION = 1
-_HEADER = "ddqn"  # a single entry, since several would be written in any order
+from ddqn_cli.runs.header import (
+    DEEPEST,
+    ENTRY,
+    LARGEST_OF_WEIGHTS,
+    is_too_deep,
+    parse_json,
+    read_header,
+)
+from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
 
 
 class Archive(NamedTuple):
@@ -31,31 +37,25 @@ class Archive(NamedTuple):
 def write_archive(path: Path, kind: str, content: State) -> str:
     """Save `content` atomically, and return its checksum."""
     arrays: dict[str, Array] = {}
-    header = {"format_version": FORMAT_VERSION, "kind": kind, "content": _pack(content, "", arrays)}
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "content": _packed(content, arrays)}
     header["checksum"] = digest = checksum(header, arrays)
-    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER: json.dumps(header)}))
+    write_atomically(path, safetensors.numpy.save(arrays, {ENTRY: json.dumps(header)}))
     return digest
 
 
 def read_archive(path: Path, kind: str) -> Archive:
-    if not path.is_file():
-        raise DamagedFileError(path, "is missing")
-    if not path.stat().st_size:
-        raise DamagedFileError(path, "is empty")
+    header = read_header(path, kind)
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})[_HEADER])
-            check_version(path, header)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        digest = header.pop("checksum")
+        version = check_version(path, header)
+        arrays = safetensors.numpy.load_file(path)
+        if (digest := header.pop("checksum")) != checksum(header, arrays):
+            raise DamagedFileError(path, "is damaged: its checksum does not match")
+        if header["kind"] != kind:
+            hint = ". Only Agent.load opens it" if header["kind"] == "agent" else ""
+            raise DamagedFileError(path, f"is of the kind {header['kind']}, not {kind}{hint}")
+        return Archive(migrated(kind, version, _unpack(header["content"], arrays)), digest)
     except (safetensors.SafetensorError, LookupError, ValueError, TypeError, AttributeError):
         raise DamagedFileError(path, f"is damaged, or is not a ddqn {kind} file") from None
-    if digest != checksum(header, arrays):
-        raise DamagedFileError(path, "is damaged: its checksum does not match")
-    if header["kind"] != kind:
-        hint = ". Only Agent.load opens it" if header["kind"] == "agent" else ""
-        raise DamagedFileError(path, f"is of the kind {header['kind']}, not {kind}{hint}")
-    return Archive(_unpack(header["content"], arrays), digest)
 
 
 def write_json(path: Path, content: State) -> None:
@@ -67,23 +67,25 @@ def write_json(path: Path, content: State) -> None:
 
 def read_json(path: Path, kind: str) -> State:
     try:
-        check_version(path, content := json.loads(path.read_bytes()))
+        content = parse_json(path, path.read_bytes())
+        version = check_version(path, content)
         digest = content.pop("checksum")
     except (LookupError, ValueError, TypeError):
         raise DamagedFileError(path, f"is damaged, or is not the {kind} of a ddqn run") from None
     if digest != checksum(content, {}):
         raise DamagedFileError(path, "is damaged or was edited: its checksum does not match")
     del content["format_version"]
-    return content
+    return migrated(kind, version, content)
 
 
-def check_version(path: Path, header: Mapping[str, Any]) -> None:
+def check_version(path: Path, header: Mapping[str, Any]) -> int:
     """Refuse a newer format. That is no damage: nothing may be set aside because of it."""
     if (version := header["format_version"]) > FORMAT_VERSION:
         raise UsageError(
             f"{path} has format version {version}, and this ddqn reads up to version "
             f"{FORMAT_VERSION}. Upgrade ddqn to open it."
         )
+    return version
 
 
 def checksum(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
@@ -120,8 +122,18 @@ def _pack(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     )
 
 
-def check_savable(content: State) -> None:
-    _pack(content, "", {})
+def _packed(content: State, arrays: dict[str, Array]) -> State:
+    packed = _pack(content, "", arrays)
+    if is_too_deep({"content": packed}):
+        raise UsageError(f"Cannot save a state that is nested more than {DEEPEST} deep.")
+    return packed
+
+
+def check_savable(content: State, network: State) -> None:
+    """Refuse users' state that a checkpoint, or a file of weights, could not give back."""
+    _packed(content, {})
+    if len(json.dumps(_packed(network, {}))) > LARGEST_OF_WEIGHTS // 4:  # the rest needs room too
+        raise UsageError("The network's extra state is too large to save. Keep it in tensors.")
 
 
 def _unpack(value: Any, arrays: Mapping[str, Array]) -> Any:

@@ -1,7 +1,7 @@
 """Checkpoints: saving them whole, finding the newest that still is, and pruning the rest."""
 
-import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import Block, State
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.runs.files import PARTIAL, rename
+from ddqn_cli.runs.files import sync_folder
 
 FOLDER = "checkpoints"
 STATE_FILE = "state.safetensors"
@@ -44,21 +44,18 @@ def checkpoint_path(run: Path, frames: int) -> Path:
 
 def list_checkpoints(run: Path) -> list[Path]:
     """A run's checkpoints, newest first."""
-    paths = (path for path in (run / FOLDER).glob("*") if path.name.isdecimal())
+    folders = (file.parent for file in (run / FOLDER).glob(f"*/{STATE_FILE}"))
+    paths = (path for path in folders if path.name.isdecimal())
     return sorted(paths, key=lambda path: int(path.name), reverse=True)
 
 
 def write_checkpoint(checkpoint: Checkpoint) -> None:
-    """Its chunks must be on disk already. The folder gets its name only when it is whole."""
-    content = checkpoint._asdict() | {"settings": checkpoint.settings.model_dump(mode="json")}
+    """Its chunks must be on disk already. A folder is a checkpoint once it holds the whole file."""
+    content = checkpoint._asdict() | {"settings": checkpoint.settings.as_written()}
     del content["path"]
-    if checkpoint.path.is_dir():  # saved before at this frame count, with an evaluation owed
-        write_archive(checkpoint.path / STATE_FILE, "checkpoint", content)
-        return
-    partial = checkpoint.path.with_name(PARTIAL)
-    partial.mkdir(parents=True, exist_ok=True)
-    write_archive(partial / STATE_FILE, "checkpoint", content)
-    rename(partial, checkpoint.path)
+    checkpoint.path.mkdir(parents=True, exist_ok=True)
+    write_archive(checkpoint.path / STATE_FILE, "checkpoint", content)
+    sync_folder(checkpoint.path.parent)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -76,34 +73,31 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 class Pruner:
-    """Removes old checkpoints, and then the chunks that no checkpoint needs any more."""
+    """Removes a run's old checkpoints, and then the chunks that no checkpoint needs any more.
 
-    def __init__(self, run: Path, keep: int) -> None:
-        self._run, self._keep = run, keep
-        self._needs: dict[Path, set[str]] = {}
+    Whatever else is in those folders stays.
+    """
+
+    def __init__(self, run: Path, run_id: str, keep: int) -> None:
+        self._run, self._run_id, self._keep = run, run_id, keep
+        self._needs: dict[Path, set[str]] = {}  # the chunks of each of the run's own checkpoints
+
+    def is_own(self, path: Path) -> bool:
+        if path not in self._needs:
+            with suppress(UsageError):
+                if (checkpoint := read_checkpoint(path)).run_id == self._run_id:
+                    self._needs[path] = _chunk_names(checkpoint)
+        return path in self._needs
 
     def prune(self, newest: Checkpoint) -> None:
         self._needs[newest.path] = _chunk_names(newest)
-        paths = list_checkpoints(self._run)
-        for path in paths[self._keep :]:
-            # Renamed first, so that a kill cannot leave a checkpoint that looks damaged.
-            doomed = path.with_name(PARTIAL)
-            shutil.rmtree(doomed, ignore_errors=True)
-            rename(path, doomed)
-            shutil.rmtree(doomed)
-        self._needs = {path: self._needed_by(path) for path in paths[: self._keep]}
-        needed = set().union(*self._needs.values())
-        for file in (self._run / chunks.FOLDER).glob("*.safetensors*"):
-            if file.name not in needed:
-                file.unlink()
-
-    def _needed_by(self, path: Path) -> set[str]:
-        if path in self._needs:
-            return self._needs[path]
-        try:
-            return _chunk_names(read_checkpoint(path))
-        except UsageError:
-            return set()  # nothing can be resumed from it
+        own = [path for path in list_checkpoints(self._run) if self.is_own(path)]
+        for path in own[self._keep :]:
+            (path / STATE_FILE).unlink()
+            with suppress(OSError):  # it holds something else too
+                path.rmdir()
+        self._needs = {path: self._needs[path] for path in own[: self._keep]}
+        chunks.remove_chunks(self._run, but=set().union(*self._needs.values()))
 
 
 def _chunk_names(checkpoint: Checkpoint) -> set[str]:

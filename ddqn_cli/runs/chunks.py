@@ -6,15 +6,18 @@ follows its last row in each lane.
 
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import zstandard
 
-from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import Array, Block, State
 from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.runs.files import PARTIAL
 
 FOLDER = "replay"
 _CHUNK_BYTES = 2**22  # compressed; this bounds the memory that a save takes
@@ -66,6 +69,16 @@ def decompress(block: State) -> Block:
 def still_needed(entries: Iterable[State], oldest: Array) -> list[State]:
     """The chunks with a row that the ring has not overwritten."""
     return [entry for entry in entries if any(end > oldest[lane] for lane, end in entry["ends"])]
+
+
+def remove_chunks(run: Path, but: Collection[str]) -> None:
+    """Also those that a kill left half written. A file that is no chunk stays."""
+    for file in (run / FOLDER).glob("*"):
+        if file.name not in but and re.fullmatch(r"\d+-\d+\.safetensors(\.partial)?", file.name):
+            with suppress(UsageError):
+                if file.suffix != PARTIAL:
+                    read_archive(file, "replay")
+                file.unlink()
 
 
 def verify_chunks(run: Path, entries: Iterable[State]) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.directory import RunRecord
@@ -24,6 +24,11 @@ def write_curve(path: Path, curve: State) -> None:
     write_atomically(path.with_suffix(".csv"), as_csv(_COLUMNS, curve["points"]))
 
 
+def check_vacant_curve(path: Path) -> None:
+    if not path.exists() and (table := path.with_suffix(".csv")).exists():
+        raise UsageError(f"The curve would overwrite {table}. Move it, or delete it.")
+
+
 def read_curve(path: Path) -> State:
     try:
         return read_json(path, "curve")
@@ -38,7 +43,7 @@ def own_curve(run: Path, record: RunRecord) -> list[State]:
     rules = settings.eval_env.rules | {"epsilon": settings.eval.epsilon}
     curves = [
         curve["points"]
-        for curve in map(read_curve, sorted((run / FOLDER).glob("*.json")))
+        for curve in map(read_curve, sorted((run / FOLDER).glob("episodes=*.json")))
         if curve["run"] == record.id and rules.items() <= curve["protocol"].items()
     ]
     return max(

@@ -1,5 +1,7 @@
 """A run folder: claiming it, its lock, and the two files that say what run it is."""
 
+import importlib.metadata
+import mmap
 import os
 import re
 import time
@@ -20,9 +22,12 @@ from ddqn_cli.records import State
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
 from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.files import numbered, rename, write_atomically
+from ddqn_cli.schema import applied
+from ddqn_cli.yaml_limits import check_limits
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
 OUTPUTS = Path("outputs")
+VERSION = importlib.metadata.version("ddqn")
 _LOCK_FILE = ".lock"
 _DAMAGED_FOLDER = "damaged"
 _SAVED_FOLDERS = (checkpoint.FOLDER, chunks.FOLDER, weights.FOLDER, metrics.BOARD_FOLDER)
@@ -36,13 +41,16 @@ class RunRecord:
 
     status: Literal["running", "stopped", "finished", "failed"] = "running"
     frames: int = 0
+    updates: int | None = 0
+    capped_episodes: int | None = 0  # of training; format 1 counted neither
     reason: str | None = None  # once finished: the key whose limit was reached
     score: float | None = None  # once finished: the mean of the final evaluation
     checkpoint: int | None = None  # the frame count of the newest
     exact: bool = True  # no resume has changed the experiment
     id: str = field(default_factory=lambda: uuid4().hex)
+    begun_by: str = VERSION  # the release
     recipe: str | None = None
-    typed: dict[str, str | None] = field(default_factory=dict)  # as `compose.Job` has it
+    typed: dict[str, str | None] = field(default_factory=dict)  # as `Job` has it
     branched_from: str | None = None
     runtime: State = field(default_factory=dict)
     hardware: State = field(default_factory=dict)
@@ -59,7 +67,8 @@ class RunRecord:
 
 def write_record(run: Path, record: RunRecord) -> None:
     content = {item.name: getattr(record, item.name) for item in fields(record)}
-    write_json(run / RECORD_FILE, content | {"settings": record.settings.model_dump(mode="json")})
+    content |= {"settings": record.settings.model_dump(mode="json")}
+    write_json(run / RECORD_FILE, content | {"shares": record.settings.shares})
 
 
 def read_record(run: Path) -> RunRecord:
@@ -68,19 +77,23 @@ def read_record(run: Path) -> RunRecord:
         raise DamagedFileError(path, "is missing")
     content = read_json(path, "record")
     try:
-        return RunRecord(settings=parse_settings(content.pop("settings")), **content)
+        settings = parse_settings(applied(content.pop("shares"), content.pop("settings")))
+        return RunRecord(settings=settings, **content)
     except (UsageError, LookupError, TypeError) as error:
         reason = str(error).rstrip(".")
         raise DamagedFileError(path, f"has settings that cannot be used: {reason}") from None
 
 
 def write_config(run: Path, settings: Settings) -> None:
-    text = yaml.dump(settings.model_dump(mode="json"), Dumper=_ConfigDumper, sort_keys=False)
+    text = yaml.dump(settings.as_written(), Dumper=_ConfigDumper, sort_keys=False)
     write_atomically(run / CONFIG_FILE, text.encode())
 
 
 class _ConfigDumper(yaml.SafeDumper):
     """Lists stand on one line, as they are typed."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
 
 
 _ConfigDumper.add_representer(
@@ -90,7 +103,8 @@ _ConfigDumper.add_representer(
 
 def config_matches(run: Path, settings: Settings) -> bool:
     try:
-        return parse_settings(dict(yaml.safe_load((run / CONFIG_FILE).read_bytes()))) == settings
+        check_limits(text := (run / CONFIG_FILE).read_text("utf-8-sig"))
+        return parse_settings(dict(yaml.safe_load(text))) == settings
     except (OSError, TypeError, ValueError, yaml.YAMLError, UsageError):
         return False
 
@@ -112,14 +126,23 @@ def check_writable(path: Path, key: str) -> None:
         raise UsageError(f"Cannot write to {path}: {nearest} is read-only. Change {key}.")
 
 
-def check_output(file: Path, key: str) -> None:
-    """Refuse a file that cannot be written, or that looks like one of a run's own."""
+def check_output(file: Path, key: str, mark: bytes) -> None:
+    """Refuse a file that cannot be written, or that lacks the `mark` of the command's own files."""
     if file.is_dir():
         raise UsageError(f"{key}={file} is a folder. Name a file.")
-    ours = file.suffix in (".safetensors", ".csv", ".yaml", ".log") or file.name == RECORD_FILE
-    if file.exists() and (ours or not file.is_file()):
-        raise UsageError(f"{key}={file} is not a file to overwrite. Name a new one.")
+    if file.exists() and not (file.is_file() and _is_empty_or_holds(file, mark)):
+        raise UsageError(
+            f"{key}={file} is not a file to overwrite: this command did not write it. "
+            "Name a new one, or delete it."
+        )
     check_writable(file.parent, key)
+
+
+def _is_empty_or_holds(path: Path, mark: bytes) -> bool:
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(mark) >= 0
 
 
 def check_vacant(path: Path) -> None:

@@ -25,8 +25,12 @@ def write_atomically(path: Path, data: bytes) -> None:
 def rename(source: Path, target: Path) -> None:
     """Rename, and see to it that the new name is on disk."""
     source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(path: Path) -> None:
     if os.name == "posix":  # Windows cannot open a folder
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

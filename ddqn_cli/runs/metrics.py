@@ -21,7 +21,7 @@ from ddqn_cli.records import State
 from ddqn_cli.runs.files import write_atomically
 
 COLUMNS = {
-    "episodes": ("frames", "score", "clipped_return", "length", "seconds"),
+    "episodes": ("frames", "score", "clipped_return", "length", "seconds", "capped"),
     "metrics": (
         *("frames", "steps", "updates", "episodes", "seconds", "frames_per_second"),
         *("epsilon", "lr", "gamma", "n_step", "loss", "q_mean", "td_error", "grad_norm"),
@@ -29,7 +29,7 @@ COLUMNS = {
     ),
     "evaluations": (
         *("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
-        *("value_estimate", "value_return", "value_cut_off"),
+        *("value_estimate", "value_return", "value_cut_off", "capped"),
     ),
 }
 FILES = tuple(f"{table}.csv" for table in COLUMNS)
@@ -43,7 +43,7 @@ def saved_tables(state: State | None) -> dict[str, bytes]:
     return {table: zstandard.decompress(data.tobytes()) for table, data in state.items()}
 
 
-def altered_tables(run: Path, state: State) -> list[Path]:
+def altered_tables(run: Path, state: State | None) -> list[Path]:
     """The files that do not begin as they did when `state` was saved."""
     texts = {run / f"{table}.csv": text for table, text in saved_tables(state).items()}
     return [
@@ -119,7 +119,7 @@ class _Board:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        for earlier in folder.glob("events.out.tfevents.*"):
+        for earlier in folder.glob("events.out.tfevents.*.ddqn"):
             with suppress(PermissionError):  # Windows, while TensorBoard reads it
                 earlier.unlink()
         file = (folder / f"events.out.tfevents.{time.time_ns()}.ddqn").open("wb", buffering=0)

@@ -54,7 +54,12 @@ def recover_record(run: Path) -> tuple[RunRecord, Damage]:
 
 def record_of(checkpoint: Checkpoint) -> RunRecord:
     """The record of a new run that has what `checkpoint` knows."""
-    return RunRecord(settings=checkpoint.settings, exact=checkpoint.exact, **checkpoint.origin)
+    return RunRecord(
+        settings=checkpoint.settings,
+        exact=checkpoint.exact,
+        begun_by=checkpoint.origin["packages"]["ddqn"],
+        **checkpoint.origin,
+    )
 
 
 def find_start(run: Path, record: RunRecord, only: Path | None, may_drop_replay: bool) -> Start:
@@ -129,6 +134,6 @@ def find_weights(path: Path) -> Weights:
         settings = read_record(run).settings
     except DamagedFileError:
         return weights  # the file is complete without its run
-    if weights != Weights.of(latest, weights.network, weights.frames, settings, weights.code):
+    if not weights.fit(settings):
         raise DamagedFileError(latest, f"belongs to another run than {run / RECORD_FILE} does")
     return weights

@@ -14,7 +14,7 @@ from ddqn_cli.config import (
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.records import State
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.schema import Section, parse
+from ddqn_cli.schema import Section, flatten, parse
 
 FOLDER = "weights"
 
@@ -51,6 +51,17 @@ class Weights(NamedTuple):
             eval_epsilon=settings.eval.epsilon,
             code=code,
         )
+
+    def fit(self, settings: Settings) -> bool:
+        """Whether the run with these settings could have saved them, before or after a resume."""
+        sections = ("env", "model", "agent", "optim", "buffer")
+        ours, theirs = (
+            flatten({name: getattr(each, name).model_dump() for name in sections})
+            for each in (self, settings)
+        )
+        changeable = {"env.workers", "env.render", "buffer.store", *settings.shares}
+        differing = {key for key in ours | theirs if ours.get(key) != theirs.get(key)}
+        return self.seed == settings.seed and differing <= changeable
 
 
 def weights_path(run: Path, name: str | int) -> Path:

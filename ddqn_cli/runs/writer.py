@@ -1,19 +1,32 @@
 """All that a live run writes to its folder, in an order that is safe to interrupt anywhere."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
 
+from ddqn_cli.errors import UsageError
 from ddqn_cli.records import Array, Block, State
 from ddqn_cli.runs import chunks
-from ddqn_cli.runs.checkpoint import Checkpoint, Pruner, checkpoint_path, write_checkpoint
-from ddqn_cli.runs.directory import RunRecord, write_config, write_record
+from ddqn_cli.runs.checkpoint import (
+    STATE_FILE,
+    Checkpoint,
+    Pruner,
+    checkpoint_path,
+    write_checkpoint,
+)
+from ddqn_cli.runs.directory import RunRecord, set_aside, write_config, write_record
 from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.metrics import Tables
-from ddqn_cli.runs.weights import Weights, numbered_weights, weights_path, write_weights
+from ddqn_cli.runs.weights import (
+    Weights,
+    numbered_weights,
+    read_weights,
+    weights_path,
+    write_weights,
+)
 
 
 class SavableReplay(Protocol):
@@ -26,10 +39,12 @@ class SavableReplay(Protocol):
 
 
 class RunWriter:
-    def __init__(self, run: Path, record: RunRecord, start: Checkpoint | None) -> None:
+    def __init__(
+        self, run: Path, record: RunRecord, start: Checkpoint | None, warn: Callable[[str], None]
+    ) -> None:
         """Bring the folder to where it was at `start`, or to where a new run begins."""
-        self.run, self.record = run, record
-        self._pruner = Pruner(run, record.settings.checkpoint.keep)
+        self.run, self.record, self._warn = run, record, warn
+        self._pruner = Pruner(run, record.id, record.settings.checkpoint.keep)
         self._chunks: list[State] = []
         self._saved_rows = np.zeros(record.settings.env.num_envs, np.int64)
         if start and start.run == run and start.chunks is not None:
@@ -46,7 +61,7 @@ class RunWriter:
 
     def _roll_back_weights(self, start: Checkpoint | None) -> None:
         for frames, file in numbered_weights(self.run).items():
-            if start is None or frames > start.frames:
+            if (start is None or frames > start.frames) and self._is_own(file):
                 file.unlink()
         if start:
             self._write_weights("latest", start.state["learner"]["online"], start.frames)
@@ -55,11 +70,33 @@ class RunWriter:
                 if start.run != self.run and frames <= start.frames:
                     write_atomically(weights_path(self.run, frames), file.read_bytes())
         else:
-            weights_path(self.run, "latest").unlink(missing_ok=True)
+            self._claimed("latest").unlink(missing_ok=True)
         if self._best:
             self._write_weights("best", self._best["network"], self._best["frames"])
         else:
-            weights_path(self.run, "best").unlink(missing_ok=True)
+            self._claimed("best").unlink(missing_ok=True)
+
+    def _is_own(self, file: Path) -> bool:
+        """Whether this run saved these weights, and under this name."""
+        try:
+            weights = read_weights(file)
+        except UsageError:
+            return False
+        return weights.fit(self.record.settings) and file.stem in (
+            "latest",
+            "best",
+            str(weights.frames),
+        )
+
+    def _claimed(self, name: str | int) -> Path:
+        """The path of a weights file, which holds nothing but the run's own."""
+        if (path := weights_path(self.run, name)).exists() and not self._is_own(path):
+            self._set_aside(path)
+        return path
+
+    def _set_aside(self, path: Path) -> None:
+        kept = set_aside(self.run, path)
+        self._warn(f"{path} is damaged or is not this run's, and has been moved to {kept}.")
 
     def offer_best(self, network: State, frames: int, mean: float) -> None:
         """Keep these weights as `best`, if no evaluation has had a higher mean."""
@@ -88,6 +125,8 @@ class RunWriter:
             state=state | {"tables": self.tables.state_dict(), "best": self._best},
             chunks=entries,
         )
+        if (checkpoint.path / STATE_FILE).exists() and not self._pruner.is_own(checkpoint.path):
+            self._set_aside(checkpoint.path)
         write_checkpoint(checkpoint)
         self._chunks, self._saved_rows = entries or [], replay.written.copy()
         self.record.checkpoint = frames
@@ -101,5 +140,5 @@ class RunWriter:
         write_record(self.run, self.record)
 
     def _write_weights(self, name: str | int, network: State, frames: int) -> None:
-        path = weights_path(self.run, name)
+        path = self._claimed(name)
         write_weights(Weights.of(path, network, frames, self.record.settings, self.record.code))

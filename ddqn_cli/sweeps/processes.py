@@ -18,7 +18,7 @@ import filelock
 import psutil
 
 from ddqn_cli.signals import STOPPING
-from ddqn_cli.sweeps.tickets import FOLDER, Outcome, Ticket
+from ddqn_cli.sweeps.tickets import FOLDER, Outcome, Ticket, stop_file
 
 _POLL_SECONDS = 0.1
 _received: set[int] = set()  # by this process, since it began to supervise
@@ -90,11 +90,6 @@ class SideBySide:
                 yield place
             return
         raise RuntimeError("More jobs run than the launcher was asked for.")
-
-
-def stop_file(sweep: Path) -> Path:
-    """While it exists, jobs that run side by side stop, and none begins."""
-    return sweep / FOLDER / "stop"
 
 
 def on_slurm(ticket: Ticket) -> None:

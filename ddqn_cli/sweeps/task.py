@@ -32,7 +32,7 @@ class SweepTask:
         ticket = Ticket(self.sweep, self.earlier_names.get(name, name))
         with filelock.FileLock(ticket.file("lock")):  # a search may propose one job twice
             if not ticket.file("job").exists():
-                _issue(ticket, config)
+                _issue(ticket)
             if ticket.outcome() is None:
                 self.run(ticket)
         outcome = ticket.outcome() or Outcome(1, message="The job was stopped.")
@@ -41,10 +41,10 @@ class SweepTask:
         return outcome.score
 
 
-def _issue(ticket: Ticket, config: DictConfig) -> None:
+def _issue(ticket: Ticket) -> None:
     """For a job whose settings a search has only now chosen."""
     try:
-        ticket.issue(launched_job(config))
+        ticket.issue(launched_job())
     except UsageError as error:
         ticket.close(Outcome(error.exit_status, message=str(error)))
         ticket.file("job").touch()

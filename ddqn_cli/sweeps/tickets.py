@@ -5,12 +5,12 @@ is in its run folder alone.
 """
 
 import json
-import shutil
+import os
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from ddqn_cli.checks import parse_settings
-from ddqn_cli.compose import Job
+from ddqn_cli.jobs import Job
 from ddqn_cli.runs.files import write_atomically
 
 FOLDER = ".jobs"
@@ -27,8 +27,10 @@ class Ticket(NamedTuple):
     name: str
 
     @classmethod
-    def all_of(cls, sweep: Path) -> list[Self]:
-        return [cls(sweep, file.stem) for file in sorted((sweep / FOLDER).glob("*.job"))]
+    def all_of(cls, sweep: Path, having: str = "job") -> list[Self]:
+        """The jobs that have a file of this kind."""
+        names = (name.rpartition(".") for name in os.listdir(sweep / FOLDER))  # noqa: PTH208
+        return [cls(sweep, stem) for stem, _, kind in sorted(names) if kind == having]
 
     @property
     def run(self) -> Path:
@@ -39,8 +41,8 @@ class Ticket(NamedTuple):
 
     def issue(self, job: Job) -> None:
         """Fix the job's settings, so that editing a config file no longer changes them."""
-        content = job._asdict() | {"settings": job.settings.model_dump(mode="json"), "folder": None}
-        write_atomically(self.file("job"), json.dumps(content).encode())
+        content = job._asdict() | {"settings": job.settings.as_written(), "folder": None}
+        self.file("job").write_text(json.dumps(content))  # nothing reads it before the job starts
 
     def job(self) -> Job:
         content = json.loads(self.file("job").read_bytes())
@@ -58,5 +60,13 @@ class Ticket(NamedTuple):
 
 
 def clear_tickets(sweep: Path) -> None:
-    shutil.rmtree(sweep / FOLDER, ignore_errors=True)
     (sweep / FOLDER).mkdir(exist_ok=True)
+    for ticket in Ticket.all_of(sweep):
+        for kind in ("outcome", "log", "lock", "job"):
+            ticket.file(kind).unlink(missing_ok=True)
+    stop_file(sweep).unlink(missing_ok=True)
+
+
+def stop_file(sweep: Path) -> Path:
+    """While it exists, jobs that run side by side stop, and none begins."""
+    return sweep / FOLDER / "stop"

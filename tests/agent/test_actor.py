@@ -39,3 +39,13 @@ def test_a_network_that_gives_nan_does_not_act(network):
     next(network.parameters()).detach().fill_(torch.nan)
     with pytest.raises(DivergedError):
         Actor(network, 10, np.random.default_rng(0)).act(OBS[:1], epsilon=0)
+
+
+def test_a_held_action_ends_with_its_episode(network):
+    actor = Actor(network, 10, np.random.default_rng(0), hold=32)
+    (greedy,) = set(actor.act(OBS, epsilon=0))
+    actor.act(OBS, epsilon=1)
+    actor.end_episodes(ended := np.arange(len(OBS)) < 200)
+    actions = actor.act(OBS, epsilon=0)
+    assert set(actions[ended]) == {greedy}
+    assert (actions[~ended] != greedy).mean() == pytest.approx(0.34, abs=0.1)

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from ddqn_cli.agent.heads import HistogramHead, Target
+from ddqn_cli.agent.losses import blur
 from tests.support import settings_for
 
 
@@ -21,6 +22,12 @@ def test_a_histogram_holds_any_value_up_to_its_limit(limit, share):
     assert learned(share * limit, limit) == pytest.approx(share * limit, tolerance, abs=1e-5)
 
 
-def test_a_value_past_the_limit_is_held_at_the_edge():
-    assert 50 < learned(1e9, 50) < 100
-    assert -100 < learned(-1e9, 50) < -50
+@pytest.mark.parametrize("value", [0.0, 3.0, -20.0, 45.0])
+@pytest.mark.parametrize("needed", [51, 150])
+def test_wider_bins_keep_the_value_that_was_learned(value, needed):
+    head = HistogramHead(settings_for().agent)
+    shares = blur(torch.asinh(torch.tensor([value]) / head.UNIT), head.edges, head.BLUR)[0]
+    logits = (shares + 1e-7).log()
+    matrix, offset = head.widen(needed)
+    assert head.limit == {51: 100, 150: 200}[needed]
+    assert head.mean(head.returns(matrix @ logits + offset)) == pytest.approx(value, 0.03, abs=0.02)

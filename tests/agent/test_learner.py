@@ -47,10 +47,27 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
     errors = q[every, batch.action] - batch.reward - batch.discount * next_target[every, choice]
 
     target_before = weights_of(learner.target)
-    assert learner.update(batch, lr=0.1).numpy() == pytest.approx(abs(errors), abs=1e-5)
+    assert learner.update(batch, lr=0.1).priorities.numpy() == pytest.approx(abs(errors), abs=1e-5)
     assert learner.take_figures()["loss"] == pytest.approx((batch.weight * errors**2).mean(), 1e-4)
     assert torch.equal(weights_of(learner.target), target_before)
     assert learner.take_figures() == {}
+
+
+@pytest.mark.parametrize("keys", ["agent.dueling=true", "agent.dueling=false agent.noisy=true"])
+def test_a_target_past_the_histograms_limit_widens_both_networks_alike(keys):
+    learner, batch = make_learner(*keys.split(), "agent.advantage_learning=0"), make_batch()
+    for _ in range(150):
+        learner.update(
+            batch._replace(reward=np.full(16, 20, "f"), discount=np.zeros(16, "f")), 0.05
+        )
+    learner.sync_target()
+    obs = learner.online.input(batch.obs)
+    before = learner.online(obs).detach()
+    assert before.mean() == pytest.approx(20, rel=0.1)
+    learner.fit_range(-60, 20)
+    for network in (learner.online, learner.target):
+        assert network.head.limit == 100
+        assert network(obs).detach() == pytest.approx(before, rel=0.05)
 
 
 def test_the_logged_norm_is_the_gradients_before_clipping():
@@ -133,7 +150,7 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
     # A meta tensor has no values, so reading one fails, and so does mixing it with a real one.
     learner = make_learner(*overrides.split(), "agent.target_tau=0.5", device="meta")
     learner.load_state_dict(make_learner(*overrides.split(), device="meta").state_dict())
-    assert learner.update(make_batch(), lr=0.1).is_meta
+    assert learner.update(make_batch(), lr=0.1).priorities.is_meta
     learner.sync_target()
     state = flatten(learner.state_dict())
     stray = [name for name, x in state.items() if isinstance(x, torch.Tensor) and not x.is_meta]
@@ -156,7 +173,7 @@ def test_weight_decay_spares_the_noise():
 def test_bf16_stays_close_to_fp32(head):
     learners = [make_learner(f"agent.head={head}", "optim=sgd", bf16=x) for x in (False, True)]
     first = weights_of(learners[0].online)
-    errors = [learner.update(make_batch(), lr=0.01) for learner in learners]
+    errors = [learner.update(make_batch(), lr=0.01).priorities for learner in learners]
     torch.testing.assert_close(*errors, atol=0.03, rtol=0.03)
     assert not torch.equal(*errors)
     plain, fast = (weights_of(learner.online) - first for learner in learners)

@@ -27,7 +27,9 @@ def target_for(overrides, discount, online_next, target_here, target_next, other
     """For the first action and a reward of 1. Its Q-value is 0, so the error is the target."""
     agent = settings_for("recipe=double_dqn", *overrides.split()).agent
     online = Table(agent, [0] + [others] * (len(online_next) - 1), online_next)
-    batch = Sample(HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT)
+    batch = Sample(
+        HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT, torch.ones(1)
+    )
     return Objective(agent)(batch, online, Table(agent, target_here, target_next)).errors.item()
 
 
@@ -52,3 +54,16 @@ def test_worked_munchausen_targets(here, discount, expected):
 def test_advantage_learning_lowers_the_target_of_all_but_the_best_action(others, expected):
     y = target_for("agent.advantage_learning=0.6", 0.5, [1, 0], [9, 9], [2, 5], others)
     assert y == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "error", "slope"),
+    [("prioritized", 3, 0.75), ("prioritized", 8, 1), ("double_dqn", 3, 0.25)],
+)
+def test_the_prioritized_recipe_weighs_an_error_before_it_clips_it(recipe, error, slope):
+    agent, weight = settings_for(f"recipe={recipe}").agent, torch.tensor([0.25])
+    online = Table(agent, [error], [0])
+    online.q.requires_grad_()
+    batch = Sample(HERE, torch.tensor([0]), torch.zeros(1), torch.zeros(1), NEXT, weight)
+    (weight * Objective(agent)(batch, online, Table(agent, [0], [0])).losses).backward()
+    assert online.q.grad[0, 0] == pytest.approx(slope)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import FORK, ddqn
 
-BRIEF = [*FORK, "schedule.frames=80", "schedule.warmup=0", "eval.every=0"]
+BRIEF = [*FORK, "schedule.frames=160", "schedule.warmup=0", "eval.every=0"]
 
 
 @pytest.mark.parametrize(
@@ -10,8 +10,7 @@ BRIEF = [*FORK, "schedule.frames=80", "schedule.warmup=0", "eval.every=0"]
     [
         ("schedule.epsilon.frames=1M", "ends before exploration", "schedule.epsilon.frames=10%"),
         ("schedule.epsilon.start=0 schedule.epsilon.end=0", "Nothing explores", "agent.noisy=true"),
-        ("agent.head=c51 agent.v_min=-1 agent.v_max=1", "from -1 to 1", "agent.v_max=100"),
-        ("agent.head=histogram agent.histogram_limit=5", "up to 5,", "agent.histogram_limit=1000"),
+        ("agent.head=c51 agent.v_min=-9 agent.v_max=0.5", "outside C51's range", "agent.v_max=9"),
     ],
 )
 def test_doubtful_settings_train_with_a_warning_that_its_remedy_ends(

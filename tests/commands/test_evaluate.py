@@ -38,10 +38,13 @@ def test_a_typed_key_beats_the_saved_one(straight):
         ("env=boxing", "does not fit this network"),
         ("output=.", "is a folder"),
         ("output=finished/run.json", "not a file to overwrite"),
+        ("env.clip_rewards=false", "acts on learning alone"),
+        ("env.life_loss_terminal=false", "acts on learning alone"),
+        ("num_envs=2 env.num_envs=3", "are one setting"),
     ],
 )
 def test_mistakes(typed, message, finished, capsys):
-    assert ddqn("evaluate", finished, typed) == 2
+    assert ddqn("evaluate", finished, *typed.split()) == 2
     assert message in capsys.readouterr().err
 
 
@@ -75,7 +78,32 @@ def test_an_absurd_header_is_refused_before_memory_is_taken(group, key, value, s
 
 
 def test_another_runs_weights_in_the_folder_are_noticed(finished, capsys):
-    other = train(Path("other"), "optim.lr=0.01", "schedule.frames=400", "eval.every=0", base=HARD)
+    other = train(Path("other"), "optim.lr=0.01", "schedule.frames=440", "eval.every=0", base=HARD)
     shutil.copy(other / "weights/latest.safetensors", finished / "weights")
     assert ddqn("evaluate", finished) == 2
     assert "latest.safetensors belongs to another run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("[" * 100_000, "more than 100 deep"),
+        ('{"a":' * 200 + "1" + "}" * 200, "more than 100 deep"),
+        (json.dumps({"a": [0] * 10**6}), "over 2,000,000 bytes"),
+    ],
+    ids=["very deep", "deep", "large"],
+)
+def test_a_header_past_a_limit_is_refused(header, message, capsys):
+    safetensors.numpy.save_file({}, "file", {"ddqn": header})
+    assert ddqn("evaluate", "file") == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("target", ["output=f.json", "video=f.mp4", "video=f.gif", "video=f.webm"])
+def test_it_replaces_a_file_of_its_own_and_no_other(target, straight, capsys):
+    command = ["evaluate", straight, "episodes=1", "env.max_episode_frames=8", target]
+    assert (ddqn(*command), ddqn(*command)) == (0, 0)
+    (file := Path(target.partition("=")[2])).write_text("mine")
+    assert ddqn(*command) == 2
+    assert "did not write it" in capsys.readouterr().err
+    assert file.read_text() == "mine"

@@ -44,6 +44,9 @@ def test_a_users_task_and_network(monkeypatch):
         Path("run"), *BRIEF, "env.id=tests.tasks:Noise", "model.path=network:Gated", base=GYM
     )
     assert ddqn("export", run, "output=p.onnx") == 2
+    exported(run)
+    Path("mine.onnx").write_text("mine")
+    assert ddqn("export", run, "output=mine.onnx", "trust=true") == 2
     session, obs = exported(run), np.array([[1, -2, 3]], np.float32)
     (values,) = session.run(["q_values"], {"observation": obs})
     assert values == pytest.approx(load_policy(run, trust=True).q_values(obs), abs=1e-5)

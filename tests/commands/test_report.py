@@ -208,3 +208,62 @@ def test_a_run_inside_another_is_found_and_a_damaged_record_is_no_run(finished, 
     (finished / "damaged").mkdir()
     (finished / "damaged/run.json").touch()
     assert find_runs([finished]) == [finished, finished / "again"]
+
+
+def test_a_report_replaces_only_what_a_report_wrote(report, capsys):
+    made_up("run", 1)
+    Path("out").mkdir()
+    theirs = {"report.html": b"mine", "scores.png": b"mine too"}
+    for name, content in theirs.items():
+        Path("out", name).write_bytes(content)
+    assert ddqn("report", "run", "output=out") == 2
+    assert contents(Path("out")) == theirs
+
+    Path("out/report.html").unlink()
+    report("run")
+    report("run")
+    assert Path("out/scores.png").read_bytes() == b"mine too"
+    Path("out/runs.csv").write_text("with my notes")
+    assert ddqn("report", "run", "output=out") == 2
+    assert (
+        "out/runs.csv, which it did not write or which has been edited" in capsys.readouterr().err
+    )
+
+
+def test_an_effect_names_what_changed_with_its_key_and_has_the_plain_run_as_its_baseline(report):
+    report(made_up("a", 1, "loss.path=null"), made_up("b", 3, "loss.path=mine:loss"))
+    (effect,) = sheet("effects")
+    assert [effect[key] for key in ("value", "against", "difference", "matched")] == [
+        "mine:loss",
+        "null",
+        "2.0",
+        "false",
+    ]
+    assert effect["also_differs"] == "agent.advantage_learning agent.head"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("schedule.frames=1M", "schedule.frames=2M"),
+        ("model=nature", "model=small"),
+        ("recipe=dqn", "recipe=rainbow"),
+        ("recipe=quick", "recipe=mine.yaml"),
+        ("agent.head=q agent.advantage_learning=0", "loss.path=mine:loss"),
+    ],
+)
+def test_what_is_a_part_of_a_key_leaves_its_effect_matched(first, second, report):
+    Path("mine.yaml").write_text("defaults: [quick, _self_]\nagent.gamma: 0.5")
+    report(made_up("a", 1, *first.split()), made_up("b", 3, *second.split()))
+    effect = sheet("effects")[0]
+    assert (effect["matched"], effect["difference"]) == ("true", "2.0")
+
+
+def test_a_run_without_an_update_gets_no_rank_and_small_scores_keep_their_digits(report):
+    made_up("s/trained", 0.0062)
+    made_up("s/untrained", 5, "schedule.update_every=0")
+    said = report("s")
+    assert "Ended before any update, and left out of the ranking: untrained." in said
+    assert " 0.0062 " in said
+    assert [row["score"] for row in sheet("report")] == ["0.0062"]
+    assert [row["untrained"] for row in sheet("runs")] == ["false", "true"]

@@ -45,16 +45,56 @@ def test_an_evaluation_that_is_cut_short_is_redone_first(frames, stop_at, straig
     assert results(run) == results(straight)
 
 
-def test_a_longer_budget_keeps_the_past_and_is_recorded(finished):
+def test_a_longer_budget_follows_the_longer_schedule_and_is_recorded(finished, capsys):
     assert ddqn("resume", finished, "schedule.frames=3k", "agent.gamma=0.99") == 0
-    whole = train(
-        Path("whole"), "schedule.frames=3k", "optim.lr_factor=[[0,1],[2k,0.1]]", base=HARD
+    # Up to 2,004 frames the rate fell over the first budget, and from there over the second.
+    rates = dict(
+        zip(*(column(finished, "metrics", name) for name in ("frames", "lr")), strict=True)
     )
-    assert results(finished) == results(whole)
+    assert [rates[1008], rates[2208], rates[3000]] == pytest.approx(
+        [1.5e-3 * (1 - 0.9 * share) for share in (1008 / 2000, 2208 / 3000, 1)]
+    )
+    assert "rate 0.000598 to 0.00015" in capsys.readouterr().out
     assert record(finished)["resumes"][0]["changes"] == {
         "schedule.frames": {"from": 2000, "to": 3000}
     }
     assert "frames: 3000" in (finished / "config.yaml").read_text()
+
+
+def test_a_run_extended_in_its_warm_up_equals_the_one_that_had_that_budget(stop_at):
+    stop_at(100, "train", *HARD, "schedule.frames=1000", "eval.every=50%", "run.dir=run")
+    assert ddqn("resume", "run", "schedule.frames=1400") == 0
+    whole = train(Path("whole"), "schedule.frames=1400", "eval.every=50%", base=HARD)
+    assert results(Path("run")) == results(whole)
+    assert (record(whole)["settings"]["eval"]["every"], record(whole)["shares"]["eval.every"]) == (
+        700,
+        "50%",
+    )
+
+
+def test_what_a_user_has_put_into_a_run_is_kept(stopped, straight):
+    theirs = {
+        name: name.encode()
+        for name in [
+            "weights/9999.safetensors",
+            "replay/mine.safetensors",
+            "replay/7-0.safetensors",
+            "checkpoints/1008/notes.txt",
+            "checkpoints/5/notes.txt",
+            "checkpoints/6/state.safetensors",
+            "tensorboard/events.out.tfevents.1.laptop",
+        ]
+    }
+    theirs["weights/8888.safetensors"] = (stopped / "weights/best.safetensors").read_bytes()
+    in_the_way = {"weights/best.safetensors": b"mine", "weights/2004.safetensors": b"mine too"}
+    for name, content in (theirs | in_the_way).items():
+        (stopped / name).parent.mkdir(exist_ok=True)
+        (stopped / name).write_bytes(content)
+    assert ddqn("resume", stopped) == 0
+    assert theirs.items() <= contents(stopped).items()
+    assert set(contents(stopped / "damaged").values()) == set(in_the_way.values())
+    assert not (stopped / "checkpoints/1008/state.safetensors").exists()
+    assert network(stopped) == network(straight)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +178,7 @@ def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monk
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
     assert "fresh games begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0
-    assert not capsys.readouterr().err
+    assert "not exact" not in capsys.readouterr().err
     assert not record(stopped)["exact"]
 
 

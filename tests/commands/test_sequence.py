@@ -41,7 +41,7 @@ def test_typed_again_it_continues_exactly_and_then_changes_nothing(stop_at, caps
 
 
 @pytest.mark.slow
-def test_noise_starts_afresh_and_a_run_that_is_made_again_is_scored_again():
+def test_noise_starts_afresh_and_a_run_that_is_made_again_is_scored_again(stop_at):
     command = [
         "sequence",
         "pong@600",
@@ -52,9 +52,10 @@ def test_noise_starts_afresh_and_a_run_that_is_made_again_is_scored_again():
     ]
     assert ddqn(*command, "breakout@480") == 0
     shutil.rmtree(Path("chain", RUNS[1]))
-    assert ddqn(*command, "breakout@400") == 0  # all warm-up, so nothing is learned
-    assert column(Path("chain"), "sequence", "frames") == [600, 600, 1000, 1000]
+    stop_at(8, *command, "breakout@440")  # in warm-up, so nothing is learned
     first, second = (network(Path("chain", name)) for name in RUNS)
+    assert ddqn(*command, "breakout@440") == 0
+    assert column(Path("chain"), "sequence", "frames") == [600, 600, 1040, 1040]
     assert [first[name] != second[name] for name in first] == ["sigma" in name for name in first]
 
 
@@ -72,3 +73,9 @@ def test_a_chain_that_cannot_run_is_refused_before_it_begins(words, message, cap
     assert ddqn("sequence", *words.split()) == 2
     assert message in capsys.readouterr().err
     assert not Path("outputs").exists()
+
+
+def test_a_users_table_is_not_overwritten(capsys):
+    Path("sequence.csv").write_text("mine")
+    assert ddqn(*SEQUENCE, "run.dir=.") == 2
+    assert "would overwrite sequence.csv" in capsys.readouterr().err

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 from ddqn_cli import extras
 from ddqn_cli.commands import launch
@@ -97,6 +98,30 @@ def test_every_job_is_checked_before_the_first_starts(mistake, words, capsys):
     assert ddqn("train", *SMOKE, mistake, "-m") == 2
     assert words in capsys.readouterr().err
     assert not Path("outputs").exists()
+
+
+def test_a_large_sweep_composes_once_and_checks_its_last_job(monkeypatch):
+    composed, compose = [], ConfigLoaderImpl.load_configuration
+    monkeypatch.setattr(
+        ConfigLoaderImpl,
+        "load_configuration",
+        lambda *a, **k: composed.append(a) or compose(*a, **k),
+    )
+    with (
+        composer(["agent.gamma=0.9,2", "env=pong,boxing", "seed=range(500)"]) as config,
+        pytest.raises(UsageError, match=r"agent\.gamma=2"),
+    ):
+        config.plan()
+    assert len(composed) <= 3
+
+
+def test_a_sweep_leaves_a_users_files_in_its_folder():
+    Path("s/.jobs").mkdir(parents=True)
+    theirs = {"multirun.yaml": b"mine", ".jobs/notes.txt": b"mine too"}
+    for name, content in theirs.items():
+        Path("s", name).write_bytes(content)
+    assert ddqn("train", *TINY, "seed=range(1)", "-m", "run.dir=s") == 0
+    assert theirs.items() <= contents(Path("s")).items()
 
 
 def test_other_settings_in_the_same_folder_are_refused_before_any_job_starts(capsys):

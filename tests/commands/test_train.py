@@ -8,7 +8,7 @@ from ddqn_cli.checks import parse_settings
 from ddqn_cli.runs.directory import locked
 from tests.support import HARD, SMOKE, contents, ddqn, record, results, settings_for, train
 
-SHORT = ["schedule.frames=400", "eval.every=0"]
+SHORT = ["schedule.frames=440", "eval.every=0"]
 
 
 def test_the_run_folder(straight):
@@ -22,7 +22,7 @@ def test_the_run_folder(straight):
     assert parse_settings(yaml.safe_load(files["config.yaml"])) == settings_for(*HARD)
     assert b"Evaluation at 1,008 frames" in files["train.log"]
     found = record(straight)
-    assert (found["status"], found["frames"], found["format_version"]) == ("finished", 2004, 1)
+    assert (found["status"], found["frames"], found["format_version"]) == ("finished", 2004, 2)
 
 
 def test_commands_in_the_same_second_get_different_folders(monkeypatch, capsys):
@@ -75,3 +75,17 @@ def test_a_run_does_not_start_around_others(finished, capsys):
 def test_an_extended_run_is_not_advised_to_go_back(finished, capsys):
     assert ddqn("train", *HARD, "schedule.frames=1500", f"run.dir={finished.name}") == 2
     assert capsys.readouterr().err.endswith("ddqn resume finished\n")
+
+
+def test_a_folder_of_someone_elses_checkpoints_is_no_run(capsys):
+    Path("checkpoints/100").mkdir(parents=True)
+    assert ddqn("train", *SMOKE, "run.dir=.") == 2
+    assert "would overwrite checkpoints" in capsys.readouterr().err
+
+
+def test_the_memory_check_counts_what_the_budget_can_store(monkeypatch, capsys):
+    monkeypatch.setattr("ddqn_cli.build.free_memory", lambda: 10**9)
+    run = train(Path("run"), *SHORT, "buffer.capacity=20M")
+    assert sum(map(len, contents(run / "checkpoints").values())) < 10**7
+    assert ddqn("resume", run, "schedule.frames=80M") == 2
+    assert "needs 35.7 GB" in capsys.readouterr().err

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from ddqn_cli.reports.caveats import caveats
+from ddqn_cli.reports.reading import read_runs
+from ddqn_cli.reports.study import Study
 from tests.support import (
     GYM,
     column,
@@ -53,8 +56,36 @@ def test_a_picture_can_be_taken_another_way(view, seen, capsys):
     assert capsys.readouterr().out.count(f"1 frame of {seen}") == 2
 
 
-def test_an_endless_task_gets_a_cap():
-    assert settings_for("env.id=tests.tasks:Noise").env.max_episode_frames == 10_000
+@pytest.mark.parametrize(
+    ("keys", "cap"),
+    [
+        ("env.id=tests.tasks:Noise", 100_000),
+        ("env=cartpole env.kwargs.max_episode_steps=200000", 0),
+        ("env=cartpole recipe=smoke", 0),
+        ("env=cartpole env.max_episode_frames=50", 50),
+    ],
+)
+def test_only_a_task_without_a_time_limit_gets_a_cap_unasked(keys, cap):
+    assert settings_for(*keys.split()).env.max_episode_frames == cap
+
+
+def test_a_long_episode_is_played_to_its_end():
+    keys = ["env.id=tests.tasks:Long", "schedule.frames=440", "eval.every=100%", "eval.episodes=1"]
+    assert record(train(Path("run"), *keys, base=GYM))["score"] == 1
+
+
+@pytest.mark.parametrize(("task", "capped"), [("Noise", 1), ("Fork", 0)])
+def test_episodes_that_the_cap_ends_are_counted_everywhere(task, capped, capsys):
+    keys = [f"env.id=tests.tasks:{task}", "env.max_episode_frames=4", "schedule.frames=480"]
+    run = train(Path("run"), *keys, base=GYM)
+    said = capsys.readouterr()
+    assert set(column(run, "episodes", "capped")) == {capped}
+    assert column(run, "evaluations", "capped") == [2 * capped] * 2
+    assert record(run)["capped_episodes"] == 120 * capped
+    assert ("env.max_episode_frames cut 2 short" in said.out) == capped
+    assert ("cut short 120 of 120 training" in said.err) == capped
+    study = Study(*read_runs([run]))
+    assert any("cut short: run (2 " in note for note in caveats(study)) == capped
 
 
 def test_rewards_are_raw_and_summed_over_skipped_frames():

@@ -69,7 +69,7 @@ def test_a_dead_worker_stops_the_run_and_a_resume_makes_it_whole(straight):
             if run.frames == 1200:
                 workers_of()[0].kill()
 
-    with pytest.raises(DdqnError, match=r"(?s)was killed.*1,008 frames is whole.*ddqn resume run"):
+    with pytest.raises(DdqnError, match=r"(?s)was killed.*1,200 frames is whole.*ddqn resume run"):
         train([*HARD, "env.workers=2", "run.dir=run"], callbacks=[Killer()])
     assert not workers_of()
     assert ddqn("resume", "run", "env.workers=0") == 0

@@ -37,7 +37,7 @@ def test_q_values_stand_beside_the_game(straight):
 
 @pytest.mark.parametrize("task", ["CartPole-v1", "tests.tasks:Noise env.kwargs.space=grid"])
 def test_a_task_is_shown_as_it_renders_or_as_it_is_seen(task):
-    keys = [*f"env.id={task}".split(), "env.max_episode_frames=6", "schedule.frames=400"]
+    keys = [*f"env.id={task}".split(), "env.max_episode_frames=6", "schedule.frames=440"]
     run = train(Path("run"), *keys, base=GYM)
     evaluate(run, "episodes=1 trust=true video=v.mp4")
     frames = frames_of("v.mp4")
@@ -47,7 +47,7 @@ def test_a_task_is_shown_as_it_renders_or_as_it_is_seen(task):
 
 def test_what_cannot_be_shown_is_refused(straight, monkeypatch, capsys):
     assert ddqn("evaluate", straight, "video=v.avi") == 2
-    run = train(Path("run"), "schedule.frames=400", base=FORK)
+    run = train(Path("run"), "schedule.frames=440", base=FORK)
     assert ddqn("evaluate", run, "trust=true", "video=v.mp4") == 2
     assert "no picture to show" in capsys.readouterr().err
     monkeypatch.setenv("SDL_VIDEODRIVER", "no such driver")

@@ -1,0 +1,51 @@
+"""The format's version, and the one place where the content of an older file is brought to it.
+
+A setting that an older file lacks needs none: its field's default means what those runs did.
+"""
+
+import torch
+
+from ddqn_cli.records import State
+
+FORMAT_VERSION = 2
+
+
+def migrated(kind: str, version: int, content: State) -> State:
+    """`content`, which is changed in place, as this release would have written it."""
+    if version < 2:
+        _from_version_1(kind, content)
+    return content
+
+
+def _from_version_1(kind: str, content: State) -> None:
+    match kind:
+        case "weights":
+            _add_histogram_scale(content["agent"], content["network"])
+        case "checkpoint":
+            agent, state = content["settings"]["agent"], content["state"]
+            _learner_from_version_1(agent, state["learner"])
+            if state["best"]:
+                _add_histogram_scale(agent, state["best"]["network"])
+        case "agent":
+            _learner_from_version_1(content["settings"]["agent"], content["learner"])
+        case "record":
+            content.update(shares={}, begun_by="0.1.0", updates=None, capped_episodes=None)
+        case "sequence":
+            for row in content["rows"]:
+                row["capped"] = None
+
+
+def _learner_from_version_1(agent: State, learner: State) -> None:
+    _add_histogram_scale(agent, learner["online"])
+    _add_histogram_scale(agent, learner["target"])
+    # The metrics were summed by position, and the norm on every tenth update.
+    sums, updates = learner.pop("sums"), learner.pop("summed")
+    counts = {"loss": updates, "q_mean": updates, "td_error": updates}
+    counts["grad_norm"] = -(-updates // 10)
+    totals = dict(zip(counts, sums, strict=True))
+    learner["metrics"] = {"totals": totals if updates else {}, "counts": counts if updates else {}}
+
+
+def _add_histogram_scale(agent: State, network: State) -> None:
+    if agent["head"] == "histogram":
+        network["head.scale"] = torch.ones(())
