@@ -22,20 +22,34 @@ class _Budget(BaseModel):
     frames: Frames
 
 
-def parse_settings(raw: Mapping[str, Any]) -> Settings:
-    """Settings from plain values, as composed or as saved."""
+def parse_settings(raw: Mapping[str, Any], seen: dict[str, Any] | None = None) -> Settings:
+    """Settings from plain values, as composed or as saved.
+
+    A caller with many similar ones passes the same `seen`, so that equal sections are parsed once.
+    """
+    seen = {} if seen is None else seen
     frame_skip = frame_skip_of(raw.get("env"), "env")
     budget = parse(_Budget, raw.get("schedule"), "schedule", frame_skip=frame_skip).frames
-    settings = parse(Settings, raw, frame_skip=frame_skip, budget=budget)
-    settings.shares.update(
-        (key, value)
-        for key, value in flatten(raw).items()
-        if isinstance(value, str | list) and "%" in str(value) and not _TEXT_KEYS.match(key)
-    )
+    texts = {name: f"{name} {frame_skip} {budget} {value!r}" for name, value in raw.items()}
+    known = {name: seen[text][0] for name, text in texts.items() if text in seen}
+    settings = parse(Settings, {**raw, **known}, frame_skip=frame_skip, budget=budget)
+    shares = settings.shares
+    for name, text in texts.items():
+        if text not in seen:
+            seen[text] = getattr(settings, name), _shares_in({name: raw[name]})
+        shares |= seen[text][1]
     for check in (_conflicts, _senseless_ingredients, _unfit_paths):
         for problem in check(settings):
             raise UsageError(problem)
     return settings
+
+
+def _shares_in(raw: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in flatten(raw).items()
+        if "%" in str(value) and not _TEXT_KEYS.match(key)
+    }
 
 
 def check_updates(settings: Settings) -> None:

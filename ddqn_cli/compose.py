@@ -20,11 +20,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from ddqn_cli import overrides as typed
 from ddqn_cli import user_configs
-from ddqn_cli.config import refuse_reward_keys
 from ddqn_cli.errors import UsageError
 from ddqn_cli.games import all_games
 from ddqn_cli.hydra_keys import check_hydra_keys
@@ -54,7 +53,6 @@ class Composer:
         self._hydra, self._name = hydra, "train"
         keys = dict(map(typed.split, overrides))
         self._typed, trust = list(keys), keys.get("trust", "").lower() == "true"
-        self._repeats_run = bool(settings_file and user_configs.belongs_to_run(settings_file))
         if settings_file:
             self._name = user_configs.PRIMARY
             choices = user_configs.store_primary(settings_file, keys, trust)
@@ -107,14 +105,7 @@ class Composer:
                     "hydra.mode=MULTIRUN asks for a sweep, which only `ddqn train` runs."
                 )
             check_hydra_keys(given, is_sweep=False)
-            return self._job(maker, self._overrides)
-
-    def _job(self, maker: JobMaker, overrides: Sequence[str]) -> Job:
-        job = maker.job(overrides)
-        if self._repeats_run:
-            return job._replace(recipe=None)
-        refuse_reward_keys(job.settings.eval.env, "eval.env")
-        return job
+            return maker.job(self._overrides)
 
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         """The config of a sweep as a whole."""
@@ -140,7 +131,7 @@ class Composer:
         maker = JobMaker(self._hydra.config_loader, self._name, swept)
         with self._blaming():
             check_hydra_keys(maker.given(grid[0]), is_sweep=True)
-            jobs = {typed.name_for(each, swept): self._job(maker, each) for each in grid}
+            jobs = {typed.name_for(each, swept): maker.job(each) for each in grid}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
             raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
         if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
@@ -183,7 +174,7 @@ class Composer:
         maker = JobMaker(self._hydra.config_loader, self._name)
         with self._blaming():
             check_hydra_keys(maker.given(fixed), is_sweep=True)
-            self._job(maker, fixed)
+            maker.job(fixed)
         derived = [f"{key}={json.dumps(value)}" for key, value in maker.derived(fixed).items()]
         self._hydra.show_cfg(self._name, [*fixed, *derived], kind, package, resolve)
 
@@ -253,8 +244,12 @@ def composer(
         hydra.hydra, store.repo = callers, stored
 
 
+def launched_overrides() -> list[str]:
+    """Those of the job that a launcher is calling its task for, in whichever process that is."""
+    overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
+    return overrides
+
+
 def launched_job() -> Job:
-    """The job that a launcher is calling its task for, in whichever process that is."""
-    hydra = HydraConfig.get()
-    maker = JobMaker(GlobalHydra.instance().config_loader(), hydra.job.config_name or "train")
-    return maker.job(list(hydra.overrides.task))
+    name = HydraConfig.get().job.config_name or "train"
+    return JobMaker(GlobalHydra.instance().config_loader(), name).job(launched_overrides())

@@ -373,7 +373,7 @@ class Settings(Section):
 
     @property
     def eval_env(self) -> EnvSettings:
-        return self.env.changed(self.eval.env, "eval.env")
+        return self.env.changed(self.eval.env, "eval.env") if self.eval.env else self.env
 
     @property
     def imports(self) -> list[str]:

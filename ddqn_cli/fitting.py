@@ -4,7 +4,6 @@ They are settled before a run begins, so saved settings do not depend on a later
 """
 
 import functools
-import json
 from collections.abc import Collection
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -37,26 +36,28 @@ class Fitter:
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss")]
         if not all(isinstance(section, dict) for section in sections):
             return {}
-        env, model = raw["env"], raw["model"]
-        fits = _for_rewards(raw)
-        if env.get("id") or AUTO in (*model.values(), *env.values()):
-            traits = self._traits(env)
-            view = traits.view if env.get("view") == AUTO else env.get("view")
-            name, stack = _FITS.get(str(view), _FITS[traits.view])
-            fits |= {f"model.{key}": value for key, value in _preset(name).items()}
-            fits |= {"env.view": view, "env.frame_stack": stack}
-            fits["env.screen_size"] = fits["model.native_screen"]
-            if traits.has_time_limit and "env.max_episode_frames" not in given:
-                return _where_auto(fits, raw) | {"env.max_episode_frames": 0}
-        return _where_auto(fits, raw)
+        env, fits = raw["env"], _for_rewards(raw)
+        traits = self._traits(env)
+        view = traits.view if env.get("view") == AUTO else env.get("view")
+        name, stack = _FITS.get(str(view), _FITS[traits.view])
+        fits["model"] = _preset(name)
+        side = fits["model"]["native_screen"]
+        fits["env"] = {"view": view, "frame_stack": stack, "screen_size": side}
+        chosen = {
+            f"{section}.{key}": values[key]
+            for section, values in fits.items()
+            for key, value in raw[section].items()
+            if value == AUTO and key in values
+        }
+        if traits.has_time_limit and "env.max_episode_frames" not in given:
+            chosen["env.max_episode_frames"] = 0
+        return chosen
 
     def _traits(self, env: dict[str, Any]) -> _Traits:
-        key = json.dumps([env.get("id"), env.get("kwargs")], default=str)
-        if key not in self._seen:
-            settings = _checked(env | {"view": "screen"})
-            if self._view or not settings.id:
-                return _Traits(self._view or "screen", has_time_limit=False)
-            self._seen[key] = _look_at(settings.id, settings.kwargs)
+        if self._view or not env.get("id"):
+            return _Traits(self._view or "screen", has_time_limit=False)
+        if (key := repr([env["id"], env.get("kwargs")])) not in self._seen:
+            self._seen[key] = _look_at(_checked(env | {"view": "screen"}))
         return self._seen[key]
 
 
@@ -68,15 +69,9 @@ def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
         head = "q" if agent.get("loss") != AUTO or agent.get("shared_bias") is True else "histogram"
     is_plain_q = head == "q" and not raw["loss"].get("path")
     return {
-        "agent.head": head,
-        "agent.loss": "mse" if is_raw and is_plain_q else "huber",
-        "buffer.beta": 1 if is_raw else 0.4,
+        "agent": {"head": head, "loss": "mse" if is_raw and is_plain_q else "huber"},
+        "buffer": {"beta": 1 if is_raw else 0.4},
     }
-
-
-def _where_auto(fits: dict[str, Any], raw: dict[str, Any]) -> dict[str, Any]:
-    places = {key: key.split(".") for key in fits}
-    return {key: fits[key] for key, (at, name) in places.items() if raw[at].get(name) == AUTO}
 
 
 def _checked(env: dict[str, Any]) -> EnvSettings:
@@ -84,12 +79,12 @@ def _checked(env: dict[str, Any]) -> EnvSettings:
     return parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
 
 
-def _look_at(name: str, kwargs: dict[str, Any]) -> _Traits:
+def _look_at(env: EnvSettings) -> _Traits:
     # Only now, so that other mistakes are reported at once.
     from ddqn_cli.envs.gym import has_time_limit, make_task
     from ddqn_cli.envs.spaces import kind_of
 
-    with closing(make_task(name, kwargs)) as task:
+    with closing(make_task(env.name, env.kwargs)) as task:
         return _Traits(kind_of(task.observation_space), has_time_limit(task))
 
 

@@ -4,7 +4,8 @@ import functools
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ddqn_cli import extras
 from ddqn_cli import overrides as typed
 from ddqn_cli.checks import check_updates, parse_settings
-from ddqn_cli.config import Settings
+from ddqn_cli.config import Settings, refuse_reward_keys
 from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.fitting import Fitter
 from ddqn_cli.games import all_games
@@ -62,6 +63,8 @@ class JobMaker:
         self._loader, self._name, self._swept = loader, name, swept
         self._has_task, self._fitter = view is None, Fitter(view)
         self._compose = functools.cache(self._compose_anew)
+        self._plain = functools.cache(self._as_plain)
+        self._sections: dict[str, Any] = {}
         self._value = functools.cache(self._parse_value)
 
     def job(self, overrides: Sequence[str]) -> Job:
@@ -70,16 +73,18 @@ class JobMaker:
         if not isinstance(run, dict) or run.keys() - {"dir"}:
             raise UsageError("The only setting under run is run.dir.")
         raw.pop("trust", None)  # never saved, or a downloaded run could vouch for itself
-        settings = parse_settings(raw)
+        settings = parse_settings(raw, self._sections)
         if self._has_task:
             check_updates(settings)
+        if not FilesRead().repeats_run:
+            refuse_reward_keys(settings.eval.env, "eval.env")
         if init := {key: _relative(path) for key, path in settings.init if isinstance(path, str)}:
             settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
         keys = [typed.split(override)[0] for override in overrides]
         return Job(
             settings=settings,
             folder=None if run.get("dir") is None else Path(str(run["dir"])),
-            recipe=choices.get("recipe"),
+            recipe=None if FilesRead().repeats_run else choices.get("recipe"),
             typed={
                 key: choices.get(key) for key in keys if not re.match("hydra|launcher|run", key)
             },
@@ -92,7 +97,7 @@ class JobMaker:
 
     def given(self, overrides: Sequence[str]) -> Values:
         """What the user has typed or written, and each group's option."""
-        composition = self._compose(tuple(overrides))
+        composition, _ = self._compose_with(overrides)
         layers = [*composition.files, self._typed_values(overrides, composition.choices)]
         return {key: x for layer in layers for key, x in layer.items()} | composition.choices
 
@@ -103,41 +108,36 @@ class JobMaker:
         composition, own = self._compose_with(overrides)
         layers = [*composition.files, self._typed_values(overrides, composition.choices)]
         given = {key: value for layer in layers for key, value in layer.items()}
-        derived = _implied(layers, composition.written | own)
+        derived = _implied(layers, ChainMap(own, composition.written))
         raw = applied(own | derived, composition.tree)
         derived |= self._fitter.choices(raw, given)
         return applied(derived, raw), composition.choices, given, derived
 
     def _compose_with(self, overrides: Sequence[str]) -> tuple[_Composition, Values]:
         """A composition, and the values that are still to be set in it."""
-        plain = {text: values for text in overrides if (values := self._as_plain(text))}
+        plain = {text: pair for text in overrides if (pair := self._plain(text))}
         composition = self._compose(tuple(text for text in overrides if text not in plain))
-        own = {key: value for values in plain.values() for key, value in values.items()}
-        if any(_is_referred_to(key, composition.references) for key in own):
-            plain = {
-                text: values
-                for text, values in plain.items()
-                if not any(_is_referred_to(key, composition.references) for key in values)
-            }
-            composition = self._compose(tuple(text for text in overrides if text not in plain))
-            own = {key: value for values in plain.values() for key, value in values.items()}
-        if "env.game" in own:
-            composition = composition._replace(
-                choices=composition.choices | {"env": own["env.game"]}
-            )
+        for text, (key, _) in list(plain.items()):
+            if _is_referred_to(key, composition.references):
+                del plain[text]
+        composition = self._compose(tuple(text for text in overrides if text not in plain))
+        own = dict(plain.values())
+        if "env.game" in own and "env" in self._swept:
+            choices = composition.choices | {"env": own["env.game"]}
+            composition = composition._replace(choices=choices)
         return composition, own
 
-    def _as_plain(self, override: str) -> Values | None:
-        """The value that a swept override sets, if that is all that it does."""
+    def _as_plain(self, override: str) -> tuple[str, Any] | None:
+        """The key and value that a swept override sets, if that is all that it does."""
         key, text = typed.split(override)
         if key not in self._swept or re.search(r"[{\\?]", text) or override.startswith("~"):
             return None
         if key == "env":
             users = (source for source in self._loader.get_sources() if source.scheme() == "user")
             is_stock = text in all_games() and not any(s.is_config(f"env/{text}") for s in users)
-            return {"env.game": text} if is_stock else None
+            return ("env.game", text) if is_stock else None
         is_setting = override.startswith("++") if typed.OPEN_ENDED.match(key) else key in _SETTINGS
-        return {key: self._value(override)} if is_setting else None
+        return (key, self._value(override)) if is_setting else None
 
     def _typed_values(self, overrides: Sequence[str], groups: Collection[str]) -> Values:
         values: Values = {}
@@ -171,6 +171,7 @@ class JobMaker:
         return _Composition(tree, flatten(written), references, choices, files)
 
 
+@functools.cache
 def _is_referred_to(key: str, references: str) -> bool:
     """Whether a ${...} may name the key, or a section that holds it."""
     *sections, name = map(re.escape, key.split("."))
@@ -178,7 +179,7 @@ def _is_referred_to(key: str, references: str) -> bool:
     return bool(re.search("|".join([rf"\b{name}\b", *ends]), references))
 
 
-def _implied(layers: Sequence[Values], in_force: Values) -> Values:
+def _implied(layers: Sequence[Values], in_force: Mapping[str, Any]) -> Values:
     """What the user's keys imply. It yields to later layers, and ends with the key's own value."""
     implied: Values = {}
     for layer in layers:

@@ -37,12 +37,13 @@ class FilesRead(metaclass=Singleton):
     """Each file as it first was. Hydra sends its singletons along to wherever a job is composed."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.repeats_run = False  # the primary file is a run's config.yaml
         self.texts: dict[Path, str] = {}
         self.keys: dict[Path, set[str]] = {}
         self.values: dict[str, dict[str, Any]] = {}  # by Hydra's name for a file, and dotted key
-
-    def clear(self) -> None:
-        self.texts, self.keys, self.values = {}, {}, {}
 
 
 class UserSource(FileConfigSource):
@@ -105,6 +106,7 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
     if isinstance(env := content.get("env"), dict) and env.get("id") and "game" not in env:
         choices.setdefault("env", "gym")
     if belongs_to_run(file):
+        FilesRead().repeats_run = True
         _check_repeat(file, content, typed)
         if "model" in typed:
             del content["env"]["screen_size"]  # it came with the run's model

@@ -3,11 +3,12 @@
 scripts/benchmark [classic]  the classic work beside Stable-Baselines3, and the machine's limits
 scripts/benchmark pong       the default's time to +18 on five seeds, beside the peer
 scripts/benchmark cores      threads and workers: frames a second, and where the time goes
+scripts/benchmark sharing    two default runs at once, against one alone
 scripts/benchmark emulation  playing, preprocessing and storing, against bare emulators
 scripts/benchmark frames     the replay's bytes for a transition of 84x84, game by game
 scripts/benchmark scale      the speed with ten times the replay
 scripts/benchmark replay     a replay of 1M transitions: memory, saves and a resume
-scripts/benchmark start      --help, list and mistyped keys
+scripts/benchmark start      --help, list, mistyped keys, and the first job of a large sweep
 scripts/benchmark sweep      two jobs in turn and through joblib; memory and files over many jobs
 scripts/benchmark report     a report on 300 made-up runs of 200M frames (1 GB of disk)
 
@@ -19,6 +20,7 @@ from collections.abc import Callable
 
 import benchmark_memory as memory
 import benchmark_speed as speed
+import benchmark_start as start
 import benchmark_sweeps as sweeps
 from benchmark_tools import GAMES
 
@@ -41,11 +43,12 @@ def main() -> None:
         "classic": lambda: speed.classic(extra, *effort),
         "pong": lambda: speed.pong(extra, flags.seconds),
         "cores": lambda: speed.cores(extra, *effort),
+        "sharing": lambda: speed.sharing(extra, *effort),
         "emulation": lambda: speed.emulation(extra, games, *effort),
         "frames": lambda: memory.frames(extra, games),
         "scale": lambda: speed.scale(extra, *effort),
         "replay": lambda: memory.replay(extra, flags.capacity),
-        "start": lambda: speed.start_up(flags.repeats),
+        "start": lambda: start.start_up(flags.repeats),
         "sweep": lambda: sweeps.sweep(extra, flags.repeats),
         "report": sweeps.report,
     }

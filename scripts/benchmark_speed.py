@@ -6,6 +6,7 @@ import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import benchmark_peer as peer
@@ -121,6 +122,18 @@ def cores(extra: Sequence[str], seconds: float, repeats: int) -> None:
     race(cases, seconds, repeats)
 
 
+def sharing(extra: Sequence[str], seconds: float, repeats: int) -> None:
+    """Each run takes the threads that it would alone, as in two terminals."""
+    for task in ("pong", "cartpole"):
+        keys, shares = [f"env={task}", *extra], []
+        for _ in range(repeats):
+            alone = in_new_process(time_phases, keys, seconds)["rate"]
+            with ThreadPoolExecutor(2) as pool:
+                pair = [pool.submit(in_new_process, time_phases, keys, seconds) for _ in range(2)]
+            shares.append(min(run.result()["rate"] for run in pair) / alone)
+        print(f"{task:<12}the slower of two keeps {spread(shares, '.0%')} of its speed", flush=True)
+
+
 def emulation(extra: Sequence[str], games: Sequence[str], seconds: float, repeats: int) -> None:
     """Whole passes of the loop at 84x84, with random actions and no updates."""
     idle = [*CLASSIC, "schedule.update_every=0", "schedule.epsilon.end=1", "env.num_envs=16"]
@@ -161,10 +174,3 @@ def pong(extra: Sequence[str], seconds: float) -> None:
         print(f"seed {seed}: {end.score:.1f}, {end.frames:,} frames, {took:.0f} s", flush=True)
     print(f"{sum(map(math.isfinite, times))} of {len(times)} seeds reached +18.")
     print(f"Ours: {spread(times)} s. The peer's {PEERS_FRAMES:,} frames: {spread(allowed)} s.")
-
-
-def start_up(repeats: int) -> None:
-    mistakes = ["train sed=1", "resume run sed=1", "evaluate run sed=1"]
-    for words, status in {"--help": 0, "list": 0, **dict.fromkeys(mistakes, 2)}.items():
-        times = [timed(*words.split(), status=status) for _ in range(repeats)]
-        print(f"ddqn {words:<22}{spread(times, '.2f')} s")

@@ -10,9 +10,6 @@ from ddqn_cli.commands.train import check_same
 from ddqn_cli.compose import Composer, Plan
 from ddqn_cli.config import Settings
 from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.reports.reading import read_runs
-from ddqn_cli.reports.study import Study
-from ddqn_cli.reports.tables import as_text
 from ddqn_cli.runs.directory import check_writable, is_live, is_run, locked, make_folder, stamped
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
@@ -39,8 +36,6 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
     with locked(folder):
         clear_tickets(folder)
         if not plan.searches:
-            for name, job in plan.jobs.items():
-                Ticket(folder, name).issue(job)
             terminal.say(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
         try:
             launch(composer, plan, folder, sharing)
@@ -51,7 +46,8 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
                 )
             terminal.say(f"To continue the whole sweep:\n  {again}")
             raise
-        tickets = Ticket.all_of(folder)
+        tickets = [Ticket(folder, name) for name in sorted(plan.jobs)]
+        tickets = Ticket.all_of(folder) if plan.searches else tickets
     _rank(folder, [ticket.run for ticket in tickets if is_run(ticket.run)], terminal)
     _raise_failures(tickets, again)
 
@@ -71,11 +67,11 @@ def _rehearse(plan: Plan) -> list[int]:
 def _kind_of(settings: Settings) -> str:
     """What a rehearsal depends on. Atari games all pass it alike, unless evaluations change one."""
     agent, buffer = settings.agent, settings.buffer
-    env = settings.env.__dict__ | ({} if settings.eval.env else {"game": None})
+    env = vars(settings.env) | ({} if settings.eval.env else {"game": None})
     sizes = agent.head, agent.atoms, agent.quantiles, agent.dueling, agent.noisy, agent.batch_size
     replay = buffer.capacity, buffer.store, settings.schedule.frames, settings.init.replay
     optim = settings.optim.name, settings.optim.kwargs
-    own = [section.__dict__ for section in (settings.model, settings.loss, settings.callback)]
+    own = [vars(section) for section in (settings.model, settings.loss, settings.callback)]
     return str((env, settings.eval.env, settings.device, sizes, replay, optim, own))
 
 
@@ -111,6 +107,11 @@ def _fitted(plan: Plan, folder: Path) -> Plan:
 
 
 def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:
+    # Only now, so that the first job does not wait for SciPy.
+    from ddqn_cli.reports.reading import read_runs
+    from ddqn_cli.reports.study import Study
+    from ddqn_cli.reports.tables import as_text
+
     runs, skipped = read_runs(folders, within=folder)
     if runs:
         terminal.say(f"\n{as_text(Study(runs, skipped))}\nNext:\n  {command('report', folder)}")

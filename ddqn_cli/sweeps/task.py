@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from ddqn_cli.compose import launched_job
+from ddqn_cli.compose import launched_job, launched_overrides
 from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.overrides import name_for
 from ddqn_cli.sweeps.tickets import Outcome, Ticket
@@ -28,7 +27,7 @@ class SweepTask:
 
     def __call__(self, config: DictConfig) -> float | None:
         """The job's final evaluation score, which is what a search plugin optimises."""
-        name = name_for(HydraConfig.get().overrides.task, self.swept)
+        name = name_for(launched_overrides(), self.swept)
         ticket = Ticket(self.sweep, self.earlier_names.get(name, name))
         with filelock.FileLock(ticket.file("lock")):  # a search may propose one job twice
             if not ticket.file("job").exists():
@@ -42,7 +41,7 @@ class SweepTask:
 
 
 def _issue(ticket: Ticket) -> None:
-    """For a job whose settings a search has only now chosen."""
+    """The user's files are taken as they were when the sweep began."""
     try:
         ticket.issue(launched_job())
     except UsageError as error:

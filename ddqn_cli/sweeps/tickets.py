@@ -5,7 +5,6 @@ is in its run folder alone.
 """
 
 import json
-import os
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -27,10 +26,9 @@ class Ticket(NamedTuple):
     name: str
 
     @classmethod
-    def all_of(cls, sweep: Path, having: str = "job") -> list[Self]:
-        """The jobs that have a file of this kind."""
-        names = (name.rpartition(".") for name in os.listdir(sweep / FOLDER))  # noqa: PTH208
-        return [cls(sweep, stem) for stem, _, kind in sorted(names) if kind == having]
+    def all_of(cls, sweep: Path) -> list[Self]:
+        """The jobs whose turn has come."""
+        return [cls(sweep, file.stem) for file in sorted((sweep / FOLDER).glob("*.job"))]
 
     @property
     def run(self) -> Path:
@@ -40,9 +38,8 @@ class Ticket(NamedTuple):
         return self.sweep / FOLDER / f"{self.name}.{kind}"
 
     def issue(self, job: Job) -> None:
-        """Fix the job's settings, so that editing a config file no longer changes them."""
         content = job._asdict() | {"settings": job.settings.as_written(), "folder": None}
-        self.file("job").write_text(json.dumps(content))  # nothing reads it before the job starts
+        write_atomically(self.file("job"), json.dumps(content).encode())
 
     def job(self) -> Job:
         content = json.loads(self.file("job").read_bytes())

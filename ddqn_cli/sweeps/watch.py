@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.sweeps.tickets import Outcome, Ticket
-from ddqn_cli.units import format_score
+from ddqn_cli.units import counted, format_score
 
 _POLL_SECONDS = 0.5
 
@@ -46,7 +46,7 @@ def announce(ticket: Ticket, outcome: Outcome, terminal: Terminal) -> None:
 
 class _Watch:
     def __init__(self, sweep: Path) -> None:
-        self._sweep, self._jobs = sweep, 0
+        self._sweep = sweep
         self._frames: dict[Ticket, int] = {}
         self._lines_shown: dict[Ticket, int] = {}  # of each job that has started
         self._ended: set[Ticket] = set()
@@ -57,12 +57,12 @@ class _Watch:
 
     @property
     def tally(self) -> str:
-        return f"{len(self._ended)} of {self._jobs} jobs done"
+        return f"{counted(len(self._ended), 'job')} done"
 
     def report(self, terminal: Terminal) -> None:
-        self._jobs = len(Ticket.all_of(self._sweep))
-        begun = {*Ticket.all_of(self._sweep, "lock"), *Ticket.all_of(self._sweep, "log")}
-        for ticket in sorted((begun | set(Ticket.all_of(self._sweep, "outcome"))) - self._ended):
+        for ticket in Ticket.all_of(self._sweep):
+            if ticket in self._ended:
+                continue
             outcome = ticket.outcome()  # first, so that no line written before it is missed
             self._frames[ticket] = _frames_logged(ticket.run)
             self._pass_on_log(ticket, terminal)
