@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ddqn_cli.commands import usage
 from ddqn_cli.commands.listing import TOPICS, list_choices
-from ddqn_cli.commands.parsers import SHELLS, form_of, parser_for
+from ddqn_cli.commands.registry import SHELLS, form_of, parser_for
 from ddqn_cli.errors import DdqnError, Stopped, UsageError, did_you_mean
 
 
@@ -69,7 +69,7 @@ def _train(arguments: list[str]) -> None:
     flags = parser_for("train").parse_intermixed_args(arguments)
     if not flags.config_dir and flags.config_name == "train":  # a user's configs may add groups
         _check_keys("train", flags.words)
-    from ddqn_cli.compose import composer
+    from ddqn_cli.config.compose import composer
 
     with composer(flags.words, flags.config_dir, flags.config_name) as config:
         if flags.cfg:
@@ -78,7 +78,7 @@ def _train(arguments: list[str]) -> None:
             config.show_info(flags.info)
         elif flags.multirun or config.asks_for_sweep():
             plan = config.plan()
-            from ddqn_cli.commands.sweep import sweep
+            from ddqn_cli.sweeps.sweep import sweep
 
             sweep(config, plan, arguments)
         else:
@@ -171,6 +171,6 @@ def _check_header(path: Path) -> None:
 
 
 def _check_keys(verb: str, overrides: Sequence[str]) -> None:
-    from ddqn_cli.spelling import check_keys
+    from ddqn_cli.config.keys import check_keys
 
     check_keys(verb, overrides)

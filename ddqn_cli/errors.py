@@ -1,8 +1,18 @@
 """The ways a command ends early. Each carries a message for the user and an exit status."""
 
 import difflib
+import importlib.util
+import shlex
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+_EXTRAS = {
+    "joblib": ("hydra_plugins", "hydra_plugins.hydra_joblib_launcher"),
+    "slurm": ("hydra_plugins", "hydra_plugins.hydra_submitit_launcher"),
+    "video": ("av", "pygame"),
+    "export": ("onnx", "onnxscript", "onnxruntime"),
+}
 
 
 class DdqnError(Exception):
@@ -57,3 +67,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if all(importlib.util.find_spec(module) for module in _EXTRAS[extra]):
+        return
+    from importlib.metadata import requires  # slow to load, and every command loads this module
+
+    listed = (each.partition(";") for each in requires("ddqn") or ())
+    packages = [package for package, _, marker in listed if f'"{extra}"' in marker]
+    install = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    raise UsageError(f"{purpose} needs the extra [{extra}]. To install it:\n  {install}")

@@ -24,7 +24,8 @@ import benchmark_start as start
 import benchmark_sweeps as sweeps
 from benchmark_tools import GAMES
 
-from ddqn_cli import hardware, runtime
+from ddqn_cli import hardware
+from ddqn_cli.training import runtime
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, watch
 
-from ddqn_cli.training import Trainer
+from ddqn_cli.training.trainer import Trainer
 
 RANDOM_PLAY = ["schedule.update_every=0", "schedule.epsilon.end=1", "schedule.warmup=0"]
 

@@ -12,13 +12,14 @@ from typing import Any
 import benchmark_peer as peer
 from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, spread, timed, watch
 
-from ddqn_cli import hardware, runtime
+from ddqn_cli import hardware
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.envs.lanes import Lanes
+from ddqn_cli.envs.batch import Lanes
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import read_record, stamped
-from ddqn_cli.training import Trainer
+from ddqn_cli.training import runtime
+from ddqn_cli.training.trainer import Trainer
 
 # A short warm-up, and then the network chooses nearly every action.
 STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "eval.every=0", "checkpoint.every=0"]

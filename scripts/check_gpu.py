@@ -14,8 +14,8 @@ from benchmark_speed import STEADY, race
 from benchmark_tools import CLASSIC, ddqn, in_new_process
 
 from ddqn_cli import hardware
-from ddqn_cli.records import Array
 from ddqn_cli.runs.checkpoint import list_checkpoints
+from ddqn_cli.types import Array
 
 PATHS = {
     "eager": [],

@@ -27,13 +27,13 @@ from typing import Any
 from unittest.mock import patch
 
 from ddqn_cli import cli
-from ddqn_cli.games import all_games
+from ddqn_cli.config.games import all_games
 from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.directory import read_record
 from ddqn_cli.runs.metrics import FILES
 from ddqn_cli.runs.writer import RunWriter
-from ddqn_cli.training import Trainer
+from ddqn_cli.training.trainer import Trainer
 
 SETTINGS = [
     *("recipe=smoke", "threads=1", "device=cpu", "env.sticky_prob=0.25", "env.num_envs=3"),

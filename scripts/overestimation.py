@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 
 import ddqn_cli
 from ddqn_cli.hardware import usable_cores
-from ddqn_cli.records import Array
+from ddqn_cli.types import Array
 
 SETTINGS = [
     *("env=gym", "env.id=overestimation:Casino", "threads=1", "device=cpu", "buffer=uniform"),

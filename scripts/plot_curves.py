@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ddqn_cli.ledger import RECENT_GAMES
 from ddqn_cli.runs.directory import read_record
+from ddqn_cli.runs.metrics import RECENT_GAMES
 
 
 def main(output: str, *runs: str) -> None:

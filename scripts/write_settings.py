@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
-from ddqn_cli import config
 from ddqn_cli.cli import main
-from ddqn_cli.schema import flatten
+from ddqn_cli.config import settings as config
+from ddqn_cli.config.fields import flatten
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/settings.md"

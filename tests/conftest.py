@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 
 from ddqn_cli.signals import StopRequest
-from ddqn_cli.training import Trainer
+from ddqn_cli.training.trainer import Trainer
 from tests.support import HARD, ddqn, train
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)

@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 from ddqn_cli.cli import main
-from ddqn_cli.compose import composer
+from ddqn_cli.config.compose import composer
 
 SMOKE = ["recipe=smoke", "threads=1", "device=cpu", "agent.batch_size=8"]
 # Everything that makes a resume hard: sticky actions, lanes, priorities, and a ring that wraps.

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from ddqn_cli.compose import composer
-from ddqn_cli.config import EvaluateSettings, Settings
-from ddqn_cli.reports import sheets
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.fields import keys_of
+from ddqn_cli.config.settings import EvaluateSettings, Settings
+from ddqn_cli.reports import csv_files
 from ddqn_cli.runs.metrics import COLUMNS
-from ddqn_cli.schema import keys_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -21,7 +21,7 @@ def test_the_tables_of_keys_are_what_the_source_gives():
     assert re.findall(r"^\| `(\S+)` \|(?:.*\|){3}$", page, re.M) == keys
 
 
-@pytest.mark.parametrize(("page", "tables"), [("formats", COLUMNS), ("reports", sheets.COLUMNS)])
+@pytest.mark.parametrize(("page", "tables"), [("formats", COLUMNS), ("reports", csv_files.COLUMNS)])
 def test_every_column_is_described(page, tables):
     text = (DOCS / f"{page}.md").read_text()
     assert [name for names in tables.values() for name in names if f"`{name}`" not in text] == []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ddqn_cli import load_policy
-from ddqn_cli.config import differences
+from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
 from tests.support import (
     FORK,

@@ -25,7 +25,7 @@ SHORTER = {
     r"(?<=^schedule\.frames=).*": "200",
     r"(?<=checkpoints/)\d+": "160",
 }
-LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/commands/test_sweep.py has those
+LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/sweeps/test_sweep.py has those
 NOT_INSTALLED = re.compile("MinAtar|optuna")
 
 

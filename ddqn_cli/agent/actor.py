@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from ddqn_cli.agent.acceleration import Graphed
+from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.errors import DivergedError
-from ddqn_cli.records import Array, State
+from ddqn_cli.types import Array, State
 
 
 def q_values(network: QNetwork, obs: Array) -> Array:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ddqn_cli.agent import losses
-from ddqn_cli.config import AgentSettings
+from ddqn_cli.config.settings import AgentSettings
 
 
 class Target(NamedTuple):

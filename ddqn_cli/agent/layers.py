@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ddqn_cli.agent import kernels
-from ddqn_cli.records import Array
+from ddqn_cli.types import Array
 
 _COSINES = 64
 

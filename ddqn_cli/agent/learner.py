@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddqn_cli import custom
-from ddqn_cli.agent.acceleration import Graphed
+from ddqn_cli import plugins
+from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.heads import HistogramHead
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.objectives import Sample, make_objective
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
-from ddqn_cli.config import Settings
+from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DivergedError
-from ddqn_cli.records import Array, Batch, State
-from ddqn_cli.schema import flatten
 from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.types import Array, Batch, State
 
 _NORM_EVERY = 10  # updates; a norm reads every gradient once more
 
@@ -193,8 +193,8 @@ class Learner:
             return {}
         return (
             means
-            | custom.figures_of(self.online.torso, "model.")
-            | custom.figures_of(self._objective.own, "loss.")
+            | plugins.figures_of(self.online.torso, "model.")
+            | plugins.figures_of(self._objective.own, "loss.")
         )
 
     def check_finite(self) -> None:
@@ -203,7 +203,7 @@ class Learner:
                 raise DivergedError(f"The learner's {name} is no longer finite.")
 
     def state_dict(self) -> State:
-        loss = custom.state_of(self._objective.own)
+        loss = plugins.state_of(self._objective.own)
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),

@@ -12,8 +12,8 @@ from ddqn_cli.agent import kernels
 from ddqn_cli.agent.heads import HEADS
 from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, Stream
 from ddqn_cli.agent.torsos import activation, make_torso
-from ddqn_cli.config import AgentSettings, ModelSettings
-from ddqn_cli.records import Task
+from ddqn_cli.config.settings import AgentSettings, ModelSettings
+from ddqn_cli.types import Task
 
 
 class Prediction(NamedTuple):

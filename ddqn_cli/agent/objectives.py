@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ddqn_cli import custom
+from ddqn_cli import plugins
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.heads import Target
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.config import AgentSettings, CodeSettings
+from ddqn_cli.config.settings import AgentSettings, CodeSettings
 from ddqn_cli.errors import UsageError
 
 
@@ -81,17 +81,17 @@ class UsersObjective:
     """`loss(batch, online, target)`: a function, or an instance of a class."""
 
     def __init__(self, path: str, kwargs: dict[str, Any]) -> None:
-        self._path, named = path, custom.load(path, "loss.path")
+        self._path, named = path, plugins.load(path, "loss.path")
         if inspect.isfunction(named):
-            custom.check_arguments(named, "loss", "batch", "online", "target", **kwargs)
+            plugins.check_arguments(named, "loss", "batch", "online", "target", **kwargs)
             self.own = functools.partial(named, **kwargs)
         else:
-            self.own = custom.make(path, "loss", Callable, **kwargs)  # type: ignore[arg-type]
+            self.own = plugins.make(path, "loss", Callable, **kwargs)  # type: ignore[arg-type]
 
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> Verdict:
         with torch.no_grad():
             q = online(batch.obs).gather(1, batch.action.unsqueeze(1)).squeeze(1)
-        with custom.blamed(f"loss.path={self._path}"):
+        with plugins.blamed(f"loss.path={self._path}"):
             result = self.own(batch, online.train(), target_network)
         each, errors = result if isinstance(result, tuple) else (result, result)
         if not all(isinstance(x, Tensor) and x.shape == q.shape for x in (each, errors)):

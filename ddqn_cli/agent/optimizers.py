@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from ddqn_cli.config import OptimSettings
+from ddqn_cli.config.settings import OptimSettings
 from ddqn_cli.errors import UsageError, did_you_mean
-from ddqn_cli.records import State
+from ddqn_cli.types import State
 
 _UNSUITABLE = {
     "LBFGS": "it needs a loss that stays the same from step to step",

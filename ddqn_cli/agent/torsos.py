@@ -7,11 +7,11 @@ import torch
 from torch import nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from ddqn_cli import custom
+from ddqn_cli import plugins
 from ddqn_cli.agent.layers import FlattenPixels, MaxPoolTo, Residual
-from ddqn_cli.config import ModelSettings
+from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.errors import UsageError
-from ddqn_cli.records import Task
+from ddqn_cli.types import Task
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -100,7 +100,7 @@ def _block(channels: int, kernel: int, model: ModelSettings) -> Residual:
 
 
 def _users_own(shape: tuple[int, ...], path: str, model: ModelSettings) -> tuple[nn.Module, int]:
-    torso = custom.make(path, "model", nn.Module, shape, **model.kwargs)
+    torso = plugins.make(path, "model", nn.Module, shape, **model.kwargs)
     if not inspect.signature(torso.state_dict).parameters:
         raise UsageError(
             f"model.path={path} must keep PyTorch's own state_dict. A network holds further state "

@@ -7,30 +7,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from ddqn_cli import build
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
-from ddqn_cli.api.saved_spaces import pack_space, unpack_space
-from ddqn_cli.api.senses import Senses
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.commands.warm_start import load_weights
-from ddqn_cli.compose import composer
-from ddqn_cli.config import Settings
-from ddqn_cli.custom import check_trusted
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.fields import applied
+from ddqn_cli.config.overrides import split
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.envs.adapter import Senses
+from ddqn_cli.envs.saved_spaces import pack_space, unpack_space
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
-from ddqn_cli.learning import Counters, learn
-from ddqn_cli.overrides import split
-from ddqn_cli.records import Array, State, Transitions
+from ddqn_cli.files import check_writable
+from ddqn_cli.plugins import check_trusted
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.runs.directory import check_writable
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runtime import training_runtime
-from ddqn_cli.schedules import epsilon_at
-from ddqn_cli.schema import applied
+from ddqn_cli.training import build
+from ddqn_cli.training.runtime import training_runtime
+from ddqn_cli.training.schedules import epsilon_at
+from ddqn_cli.training.state import Counters
+from ddqn_cli.training.updates import learn
+from ddqn_cli.training.warm_start import load_weights
+from ddqn_cli.types import Array, State, Transitions
 
 _FOR_RUNS = re.compile(
     r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|cuda_graphs|init\.replay"

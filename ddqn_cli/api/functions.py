@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ddqn_cli.callbacks import Callback
-from ddqn_cli.commands.drive import TrainResult
 from ddqn_cli.commands.evaluate import evaluate as evaluate_command
 from ddqn_cli.commands.resume import resume as resume_command
 from ddqn_cli.commands.train import train as train_command
-from ddqn_cli.compose import composer
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.fields import flatten
 from ddqn_cli.errors import UsageError
-from ddqn_cli.schema import flatten
+from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.training.session import TrainResult
 
 Overrides = str | Sequence[str] | Mapping[str, Any]
 PathLike = str | os.PathLike[str]

@@ -8,14 +8,14 @@ import numpy as np
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.api.functions import PathLike
-from ddqn_cli.api.senses import Senses
-from ddqn_cli.build import load_network, make_lanes
-from ddqn_cli.commands.vetting import vet_code
+from ddqn_cli.envs.adapter import Senses
 from ddqn_cli.envs.gym import GymGame
-from ddqn_cli.records import Array
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runtime import choose_runtime
+from ddqn_cli.training.build import load_network, make_lanes
+from ddqn_cli.training.code_hashes import vet_code
+from ddqn_cli.training.runtime import choose_runtime
+from ddqn_cli.types import Array
 
 
 class Policy:

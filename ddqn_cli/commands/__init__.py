@@ -1,1 +1,1 @@
-"""A module for each verb of the command line, and what they share."""
+"""A module for each verb of the command line. `registry` lists them."""

@@ -10,13 +10,13 @@ import argcomplete
 from argcomplete.completers import FilesCompleter
 
 from ddqn_cli.commands.listing import TOPICS
-from ddqn_cli.commands.parsers import SHELLS, VERBS, parser_for
-from ddqn_cli.config import EvaluateSettings, Settings
-from ddqn_cli.games import all_games
-from ddqn_cli.overrides import GROUPS, PATH_KEYS
-from ddqn_cli.presets import options_of
-from ddqn_cli.schema import types_of
-from ddqn_cli.spelling import KEYS
+from ddqn_cli.commands.registry import SHELLS, VERBS, parser_for
+from ddqn_cli.config.fields import types_of
+from ddqn_cli.config.games import all_games
+from ddqn_cli.config.keys import KEYS
+from ddqn_cli.config.overrides import GROUPS, PATH_KEYS
+from ddqn_cli.config.presets import options_of
+from ddqn_cli.config.settings import EvaluateSettings, Settings
 
 
 def print_hook(shell: str) -> None:

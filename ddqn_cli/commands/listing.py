@@ -3,8 +3,8 @@
 import itertools
 import textwrap
 
-from ddqn_cli.games import all_games
-from ddqn_cli.presets import options_of
+from ddqn_cli.config.games import all_games
+from ddqn_cli.config.presets import options_of
 
 _GROUPS = {"recipes": "recipe", "models": "model"}
 TOPICS = ("games", *_GROUPS)

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.config import ReportSettings
+from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.overrides import read_overrides
+from ddqn_cli.config.settings import ReportSettings
 from ddqn_cli.errors import UsageError
-from ddqn_cli.overrides import read_overrides
+from ddqn_cli.files import check_writable
 from ddqn_cli.reports import plots
 from ddqn_cli.reports.caveats import about_published
+from ddqn_cli.reports.csv_files import sheets
 from ddqn_cli.reports.folder import replace_report
 from ddqn_cli.reports.page import page
 from ddqn_cli.reports.reading import find_runs, read_runs
-from ddqn_cli.reports.sheets import sheets
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
-from ddqn_cli.runs.directory import check_writable, stamped
+from ddqn_cli.runs.directory import stamped
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.schema import applied, parse
 
 PAGE_FILE = "report.html"
 

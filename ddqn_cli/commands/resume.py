@@ -6,17 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ddqn_cli.callbacks import Callback
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.commands import summary
-from ddqn_cli.commands.drive import TrainResult, drive
-from ddqn_cli.commands.restore import restored
-from ddqn_cli.commands.vetting import code_hashes
-from ddqn_cli.config import Settings, differences
-from ddqn_cli.custom import check_trusted, code_changes
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.fields import applied
+from ddqn_cli.config.keys import check_keys
+from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
+from ddqn_cli.config.settings import Settings, differences
+from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import UsageError
-from ddqn_cli.ledger import Ledger, reason_to_finish
-from ddqn_cli.overrides import GROUPS, pop_switch, read_overrides
+from ddqn_cli.plugins import check_trusted, code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -30,9 +27,12 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
-from ddqn_cli.schema import applied
-from ddqn_cli.spelling import check_keys
-from ddqn_cli.units import format_score
+from ddqn_cli.training import summary
+from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.restore import restored
+from ddqn_cli.training.session import TrainResult, drive
+from ddqn_cli.training.state import Ledger, reason_to_finish
 
 # These choose where a run ends, where it runs and what it reports, but not what it learns.
 _CHANGEABLE = (

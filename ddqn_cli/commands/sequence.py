@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.build import load_network, make_evaluator, make_lanes
 from ddqn_cli.commands.train import train
-from ddqn_cli.compose import composer
-from ddqn_cli.config import InitSettings, Settings
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.games import is_game
+from ddqn_cli.config.jobs import Job
+from ddqn_cli.config.overrides import pop_switch, read_overrides, split
+from ddqn_cli.config.settings import InitSettings, Settings
+from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
-from ddqn_cli.games import human_normalized, is_game
-from ddqn_cli.jobs import Job
-from ddqn_cli.overrides import pop_switch, read_overrides, split
-from ddqn_cli.records import State
+from ddqn_cli.files import as_csv, check_writable, write_atomically
+from ddqn_cli.reports.baselines import human_normalized
 from ddqn_cli.runs.archive import check_version
 from ddqn_cli.runs.directory import (
     VERSION,
-    check_writable,
     folder_name,
     is_run,
     locked,
@@ -27,14 +27,14 @@ from ddqn_cli.runs.directory import (
     read_record,
     stamped,
 )
-from ddqn_cli.runs.files import as_csv, write_atomically
 from ddqn_cli.runs.header import parse_json
 from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
-from ddqn_cli.runtime import choose_runtime, configured
 from ddqn_cli.signals import stop_on_signals
-from ddqn_cli.units import format_score
+from ddqn_cli.training.build import load_network, make_evaluator, make_lanes
+from ddqn_cli.training.runtime import choose_runtime, configured
+from ddqn_cli.types import State
 
 RECORD_FILE, TABLE_FILE = "sequence.json", "sequence.csv"
 COLUMNS = (

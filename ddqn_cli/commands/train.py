@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.build import built
-from ddqn_cli.callbacks import Callback
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.commands.drive import TrainResult, drive
 from ddqn_cli.commands.resume import carry_on, may_change
-from ddqn_cli.commands.vetting import code_hashes
-from ddqn_cli.commands.warm_start import warm_start
-from ddqn_cli.config import differences
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.fields import applied, flatten
+from ddqn_cli.config.jobs import Job
+from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
-from ddqn_cli.jobs import Job
+from ddqn_cli.files import check_writable
 from ddqn_cli.runs.directory import (
     OUTPUTS,
     VERSION,
     RunRecord,
     check_vacant,
-    check_writable,
     is_run,
     locked,
     make_folder,
@@ -26,8 +22,12 @@ from ddqn_cli.runs.directory import (
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
-from ddqn_cli.runtime import describe, training_runtime
-from ddqn_cli.schema import applied, flatten
+from ddqn_cli.training.build import built
+from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.runtime import describe, training_runtime
+from ddqn_cli.training.session import TrainResult, drive
+from ddqn_cli.training.warm_start import warm_start
 
 
 def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:

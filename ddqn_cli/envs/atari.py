@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
-from ddqn_cli.config import EnvSettings
+from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.game import Outcome, Watcher, enlarged
-from ddqn_cli.envs.shrinking import Shrinker
-from ddqn_cli.records import Array, Task
+from ddqn_cli.envs.resize import Shrinker
+from ddqn_cli.types import Array, Task
 
 
 class AtariGame:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import cv2
 
-from ddqn_cli.records import Array, Task
+from ddqn_cli.types import Array, Task
 
 
 class Outcome(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ddqn_cli import custom
-from ddqn_cli.config import EnvSettings
+from ddqn_cli import plugins
+from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.game import Outcome, Watcher, enlarged
 from ddqn_cli.envs.spaces import actions_of, as_picture, task_of, view_of
 from ddqn_cli.errors import TaskError, UsageError
-from ddqn_cli.records import Array
+from ddqn_cli.types import Array
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 
@@ -42,8 +42,8 @@ class GymGame:
 
     def fingerprint(self) -> str:
         """A hash of the module that the id names, and of the one that defines the task."""
-        module = custom.load(self._settings.name.rpartition(":")[0], "env.id")
-        return custom.fingerprint(module, type(self.env.unwrapped))
+        module = plugins.load(self._settings.name.rpartition(":")[0], "env.id")
+        return plugins.fingerprint(module, type(self.env.unwrapped))
 
     def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
@@ -94,7 +94,7 @@ class GymGame:
 
 
 def _blamed(name: str) -> AbstractContextManager[None]:
-    return custom.blamed(f"The task {name}", TaskError)
+    return plugins.blamed(f"The task {name}", TaskError)
 
 
 def has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
@@ -113,12 +113,12 @@ def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
 def _make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     module, _, task = name.rpartition(":")
     if module:
-        custom.load(module, "env.id")
+        plugins.load(module, "env.id")
     if task not in gymnasium.registry:
         _register_plugins(task)
     if module and task not in gymnasium.registry and task.isidentifier():
-        maker = custom.load(name, "env.id")  # a class or a function, not registered
-        custom.check_arguments(maker, "env", **kwargs)
+        maker = plugins.load(name, "env.id")  # a class or a function, not registered
+        plugins.check_arguments(maker, "env", **kwargs)
         if not isinstance(env := maker(**kwargs), gymnasium.Env):
             raise UsageError(f"env.id={name} must give a gymnasium.Env.")
         return env

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
-from ddqn_cli.config import ViewKind
+from ddqn_cli.config.settings import ViewKind
 from ddqn_cli.errors import UsageError
-from ddqn_cli.records import Array, Task
+from ddqn_cli.types import Array, Task
 
 Space = spaces.Space[Any]
 Composite: TypeAlias = "spaces.Dict | spaces.Tuple[Any]"

@@ -4,9 +4,8 @@ import os
 import time
 from types import ModuleType
 
-from ddqn_cli import extras
 from ddqn_cli.envs.game import Camera
-from ddqn_cli.errors import UsageError
+from ddqn_cli.errors import UsageError, require_extra
 
 _GLANCE_SECONDS = 1 / 30
 
@@ -20,7 +19,7 @@ def _pygame() -> ModuleType:
 
 
 def check_display(key: str) -> None:
-    extras.require("video", f"{key}=true")
+    require_extra("video", f"{key}=true")
     pygame = _pygame()
     try:
         pygame.display.init()

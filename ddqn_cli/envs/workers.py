@@ -20,12 +20,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ddqn_cli.config import EnvSettings
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.factory import make_game
 from ddqn_cli.envs.game import Game, Outcome, Watcher
-from ddqn_cli.envs.making import make_game
 from ddqn_cli.errors import DdqnError, TaskError
-from ddqn_cli.records import Array, Task
 from ddqn_cli.signals import STOPPING
+from ddqn_cli.types import Array, Task
 
 _Call = tuple[int, str, tuple[Any, ...]]  # which of a worker's games, its method, the arguments
 _SECONDS_TO_END = 2

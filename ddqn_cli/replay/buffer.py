@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddqn_cli.records import Array, Batch, Block, State, Task, Transitions
 from ddqn_cli.replay.frames import FrameStore
 from ddqn_cli.replay.samplers import Sampler
+from ddqn_cli.types import Array, Batch, Block, State, Task, Transitions
 
 ROW = np.dtype(
     [("action", "<i4"), ("reward", "<f4"), ("age", "u1"), ("terminated", "?"), ("playable", "?")]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import zstandard
 
-from ddqn_cli.records import Array, stack_frames
+from ddqn_cli.types import Array, stack_frames
 
 
 class FrameStore(ABC):

@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ddqn_cli.records import Array, State
 from ddqn_cli.replay.sum_tree import SumTree
+from ddqn_cli.types import Array, State
 
 
 class Sampler(Protocol):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ddqn_cli.records import Array
+from ddqn_cli.types import Array
 
 _FAN_OUT = 32  # NumPy's cost is per call, so few wide levels beat many binary ones
 

@@ -1,1 +1,1 @@
-"""What there is to look at: comparisons of runs, and videos of games."""
+"""Runs compared: statistics, tables, plots and a page."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ddqn_cli.games import FULL_GAME, published_scores
+from ddqn_cli.config.units import counted, format_count
+from ddqn_cli.reports.baselines import FULL_GAME, published_scores
 from ddqn_cli.reports.reading import Run
 from ddqn_cli.reports.study import Comparison, Study
-from ddqn_cli.units import counted, format_count
 
 # What decides how hard a game is, and the values under which the published scores were taken.
 _PROTOCOL = {

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ddqn_cli.errors import UsageError
+from ddqn_cli.files import write_atomically
 from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.directory import make_folder
-from ddqn_cli.runs.files import write_atomically
 
 _LIST_FILE = ".ddqn-report.json"
 

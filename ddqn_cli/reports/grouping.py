@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ddqn_cli.overrides import GROUPS
-from ddqn_cli.presets import options_of
+from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.overrides import GROUPS
+from ddqn_cli.config.presets import options_of
+from ddqn_cli.config.units import format_count
 from ddqn_cli.reports.reading import Run
-from ddqn_cli.schema import flatten
-from ddqn_cli.units import format_count
 
 Values = dict[str, str]  # by key, as they would be typed
 _ABSENT = "(default)"

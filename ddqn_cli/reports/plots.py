@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from ddqn_cli.games import human_normalized, published_scores
-from ddqn_cli.records import Array
-from ddqn_cli.reports import scores
+from ddqn_cli.reports import stats
+from ddqn_cli.reports.baselines import human_normalized, published_scores
 from ddqn_cli.reports.grouping import Setting
 from ddqn_cli.reports.reading import Run
-from ddqn_cli.reports.scores import Estimate
+from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.types import Array
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a setting is text
@@ -164,7 +164,7 @@ def _scores(study: Study) -> Figure | None:
     for key, label in (("dqn", "DQN"), ("double_dqn", "Double DQN")):
         theirs = [human_normalized(game, (published_scores(game) or {})[key]) for game in games]
         rows.append(
-            (f"published {label}, 200M frames", Estimate(float(scores.iqm(np.array(theirs)))))
+            (f"published {label}, 200M frames", Estimate(float(stats.iqm(np.array(theirs)))))
         )
     figure = Figure(figsize=(8, 0.9 + 0.34 * len(rows)), layout="constrained")
     _intervals(axes := figure.subplots(), rows, ours=len(rows) - 2)

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.ledger import RECENT_GAMES
-from ddqn_cli.records import Array
 from ddqn_cli.runs.curves import own_curve
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -21,6 +19,8 @@ from ddqn_cli.runs.directory import (
     is_run,
     read_record,
 )
+from ddqn_cli.runs.metrics import RECENT_GAMES
+from ddqn_cli.types import Array
 
 Columns = dict[str, Array]
 _POINTS = 100  # of a training curve, each the mean of the games that ended in its stretch

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddqn_cli.games import human_normalized
-from ddqn_cli.records import Array
-from ddqn_cli.reports import scores
+from ddqn_cli.reports import stats
+from ddqn_cli.reports.baselines import human_normalized
 from ddqn_cli.reports.grouping import Setting, differences_besides, group, in_order
 from ddqn_cli.reports.reading import Run
-from ddqn_cli.reports.scores import Estimate
+from ddqn_cli.reports.stats import Estimate
+from ddqn_cli.types import Array
 
 OVERALL = "all games"
 
@@ -22,7 +22,7 @@ class Scope(NamedTuple):
     """One game in its own points, or all games that the settings share, human-normalised."""
 
     name: str
-    statistic: scores.Statistic
+    statistic: stats.Statistic
     strata: dict[Setting, list[Array]]
 
 
@@ -67,10 +67,10 @@ class Comparison:
             strata = {
                 each: [np.array([run.score for run in runs])] for each, runs in scored if runs
             }
-            scopes.append(Scope(game, scores.mean, strata))
+            scopes.append(Scope(game, stats.mean, strata))
         if self.shared_games:
             strata = {s: [_normalized(s, game) for game in self.shared_games] for s in self._ranked}
-            scopes.append(Scope(OVERALL, scores.iqm, strata))
+            scopes.append(Scope(OVERALL, stats.iqm, strata))
         return scopes
 
     @cached_property
@@ -79,7 +79,7 @@ class Comparison:
         results = []
         for name, statistic, strata in self.scopes:
             games = self.shared_games if name == OVERALL else [name]
-            estimates = {each: scores.estimate(strata[each], statistic) for each in strata}
+            estimates = {each: stats.estimate(strata[each], statistic) for each in strata}
             for setting, estimate in sorted(estimates.items(), key=lambda pair: -pair[1].value):
                 rank = 1 + sum(other.value > estimate.value for other in estimates.values())
                 results.append(Result(name, rank, setting, _scored(setting, games), estimate))
@@ -136,5 +136,5 @@ def _effects(scope: Scope, key: str) -> Iterator[Effect]:
             pairs = list(zip(ours, base, strict=True))
         also = sorted({other for pair in pairs for other in differences_besides(key, *pair)})
         cells = [[scope.strata[setting] for setting in side] for side in (ours, base)]
-        gap = scores.difference(cells[0], cells[1], scope.statistic)
+        gap = stats.difference(cells[0], cells[1], scope.statistic)
         yield Effect(scope.name, key, value, values[0], also, gap)

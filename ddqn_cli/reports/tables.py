@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ddqn_cli.games import human_normalized, published_scores
+from ddqn_cli.config.units import counted, format_duration, format_score
+from ddqn_cli.reports.baselines import human_normalized, published_scores
 from ddqn_cli.reports.caveats import caveats
-from ddqn_cli.reports.scores import Estimate
+from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study
-from ddqn_cli.units import counted, format_duration, format_score
 
 
 class Table(NamedTuple):

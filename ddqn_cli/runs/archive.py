@@ -16,8 +16,7 @@ import safetensors.numpy
 import torch
 
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import Array, State
-from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.files import write_atomically
 from ddqn_cli.runs.header import (
     DEEPEST,
     ENTRY,
@@ -27,6 +26,7 @@ from ddqn_cli.runs.header import (
     read_header,
 )
 from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
+from ddqn_cli.types import Array, State
 
 
 class Archive(NamedTuple):

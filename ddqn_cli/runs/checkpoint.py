@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.config import Settings
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import Block, State
+from ddqn_cli.files import sync_folder
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.runs.files import sync_folder
+from ddqn_cli.types import Block, State
 
 FOLDER = "checkpoints"
 STATE_FILE = "state.safetensors"

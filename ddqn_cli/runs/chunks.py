@@ -15,9 +15,9 @@ import numpy as np
 import zstandard
 
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import Array, Block, State
+from ddqn_cli.files import PARTIAL
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.runs.files import PARTIAL
+from ddqn_cli.types import Array, Block, State
 
 FOLDER = "replay"
 _CHUNK_BYTES = 2**22  # compressed; this bounds the memory that a save takes

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import State
+from ddqn_cli.files import as_csv, write_atomically
 from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.runs.files import as_csv, write_atomically
 from ddqn_cli.runs.metrics import COLUMNS
+from ddqn_cli.types import State
 
 FOLDER = "curves"
 _COLUMNS = (*(name for name in COLUMNS["evaluations"] if name != "seconds"), "human_normalized")

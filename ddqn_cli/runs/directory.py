@@ -1,7 +1,6 @@
 """A run folder: claiming it, its lock, and the two files that say what run it is."""
 
 import importlib.metadata
-import mmap
 import os
 import re
 import time
@@ -15,15 +14,15 @@ from uuid import uuid4
 import filelock
 import yaml
 
-from ddqn_cli.checks import parse_settings
-from ddqn_cli.config import Settings
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.fields import applied
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.config.yaml_limits import check_limits
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import State
+from ddqn_cli.files import check_writable, numbered, rename, write_atomically
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
 from ddqn_cli.runs.archive import read_json, write_json
-from ddqn_cli.runs.files import numbered, rename, write_atomically
-from ddqn_cli.schema import applied
-from ddqn_cli.yaml_limits import check_limits
+from ddqn_cli.types import State
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
 OUTPUTS = Path("outputs")
@@ -115,34 +114,6 @@ def is_run(path: Path) -> bool:
 
 def runs_in(folder: Path) -> list[Path]:
     return sorted(record.parent for record in folder.glob(f"*/{RECORD_FILE}"))
-
-
-def check_writable(path: Path, key: str) -> None:
-    """Refuse a folder that cannot be made or written, without touching anything."""
-    nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
-    if not nearest.is_dir():
-        raise UsageError(f"Cannot write to {path}: {nearest} is not a folder. Change {key}.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise UsageError(f"Cannot write to {path}: {nearest} is read-only. Change {key}.")
-
-
-def check_output(file: Path, key: str, mark: bytes) -> None:
-    """Refuse a file that cannot be written, or that lacks the `mark` of the command's own files."""
-    if file.is_dir():
-        raise UsageError(f"{key}={file} is a folder. Name a file.")
-    if file.exists() and not (file.is_file() and _is_empty_or_holds(file, mark)):
-        raise UsageError(
-            f"{key}={file} is not a file to overwrite: this command did not write it. "
-            "Name a new one, or delete it."
-        )
-    check_writable(file.parent, key)
-
-
-def _is_empty_or_holds(path: Path, mark: bytes) -> bool:
-    if not path.stat().st_size:
-        return True
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(mark) >= 0
 
 
 def check_vacant(path: Path) -> None:

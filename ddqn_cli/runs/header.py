@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors
 
 from ddqn_cli.errors import DamagedFileError
-from ddqn_cli.records import State
+from ddqn_cli.types import State
 
 ENTRY = "ddqn"  # a single one in the metadata, since several would be written in any order
 DEEPEST = 100  # levels of lists and objects

@@ -17,8 +17,8 @@ import zstandard
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from ddqn_cli.records import State
-from ddqn_cli.runs.files import write_atomically
+from ddqn_cli.files import write_atomically
+from ddqn_cli.types import State
 
 COLUMNS = {
     "episodes": ("frames", "score", "clipped_return", "length", "seconds", "capped"),
@@ -33,6 +33,9 @@ COLUMNS = {
     ),
 }
 FILES = tuple(f"{table}.csv" for table in COLUMNS)
+RECENT_GAMES = 20  # in the running mean score
+
+
 BOARD_FOLDER = "tensorboard"
 
 

@@ -5,7 +5,7 @@ A setting that an older file lacks needs none: its field's default means what th
 
 import torch
 
-from ddqn_cli.records import State
+from ddqn_cli.types import State
 
 FORMAT_VERSION = 2
 

@@ -8,7 +8,7 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
-from ddqn_cli.units import format_duration
+from ddqn_cli.config.units import format_duration
 
 _BAR_SECONDS = 0.25
 _LINE_SECONDS = 15.0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ddqn_cli.config import Settings
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.runs.progress import Progress
 
 

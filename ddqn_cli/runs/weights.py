@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.config import (
+from ddqn_cli.config.fields import Section, flatten, parse
+from ddqn_cli.config.settings import (
     AgentSettings,
     BufferSettings,
     EnvSettings,
@@ -12,9 +13,8 @@ from ddqn_cli.config import (
     Settings,
 )
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.records import State
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.schema import Section, flatten, parse
+from ddqn_cli.types import State
 
 FOLDER = "weights"
 

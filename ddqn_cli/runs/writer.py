@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ddqn_cli.errors import UsageError
-from ddqn_cli.records import Array, Block, State
+from ddqn_cli.files import write_atomically
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.checkpoint import (
     STATE_FILE,
@@ -18,7 +18,6 @@ from ddqn_cli.runs.checkpoint import (
     write_checkpoint,
 )
 from ddqn_cli.runs.directory import RunRecord, set_aside, write_config, write_record
-from ddqn_cli.runs.files import write_atomically
 from ddqn_cli.runs.metrics import Tables
 from ddqn_cli.runs.weights import (
     Weights,
@@ -27,6 +26,7 @@ from ddqn_cli.runs.weights import (
     weights_path,
     write_weights,
 )
+from ddqn_cli.types import Array, Block, State
 
 
 class SavableReplay(Protocol):

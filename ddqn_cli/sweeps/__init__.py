@@ -1,1 +1,1 @@
-"""What a sweep needs besides Hydra: its jobs' papers, their processes, and a watch on them."""
+"""`--multirun`: checking a sweep's jobs, launching them, and following them."""

@@ -18,7 +18,7 @@ import filelock
 import psutil
 
 from ddqn_cli.signals import STOPPING
-from ddqn_cli.sweeps.tickets import FOLDER, Outcome, Ticket, stop_file
+from ddqn_cli.sweeps.job_files import FOLDER, Outcome, Ticket, stop_file
 
 _POLL_SECONDS = 0.1
 _received: set[int] = set()  # by this process, since it began to supervise
@@ -32,7 +32,7 @@ def _note_signals() -> None:
 
 def _supervise(ticket: Ticket, variables: Mapping[str, str], stopping: Callable[[], bool]) -> None:
     """Run the job until it ends or has been stopped. Closing its input asks it to save and stop."""
-    command = [sys.executable, "-P", "-m", "ddqn_cli.commands.job", str(ticket.run)]
+    command = [sys.executable, "-P", "-m", "ddqn_cli.sweeps.job", str(ticket.run)]
     with (
         ticket.file("log").open("ab") as log,
         subprocess.Popen(

@@ -7,10 +7,10 @@ from pathlib import Path
 import filelock
 from omegaconf import DictConfig
 
-from ddqn_cli.compose import launched_job, launched_overrides
+from ddqn_cli.config.compose import launched_job, launched_overrides
+from ddqn_cli.config.overrides import name_for
 from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.overrides import name_for
-from ddqn_cli.sweeps.tickets import Outcome, Ticket
+from ddqn_cli.sweeps.job_files import Outcome, Ticket
 
 
 class JobError(DdqnError):

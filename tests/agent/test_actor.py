@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from ddqn_cli.agent.actor import Actor
-from ddqn_cli.build import make_network
 from ddqn_cli.errors import DivergedError
-from ddqn_cli.records import Task
+from ddqn_cli.training.build import make_network
+from ddqn_cli.types import Task
 from tests.support import settings_for
 
 OBS = np.zeros((400, 42, 42, 4), np.uint8)

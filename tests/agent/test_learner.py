@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.build import make_network
-from ddqn_cli.records import Batch, Task
+from ddqn_cli.config.fields import flatten
 from ddqn_cli.runs.archive import read_archive, write_archive
-from ddqn_cli.schema import flatten
+from ddqn_cli.training.build import make_network
+from ddqn_cli.types import Batch, Task
 from tests.support import settings_for
 
 TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]

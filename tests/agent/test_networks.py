@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from ddqn_cli.agent.networks import dueling
-from ddqn_cli.build import make_network
-from ddqn_cli.records import Task
+from ddqn_cli.training.build import make_network
+from ddqn_cli.types import Task
 from tests.support import settings_for
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli import evaluate
-from ddqn_cli.commands.playing import Match
+from ddqn_cli.commands.evaluator import Match
 from ddqn_cli.reports.reading import read_runs
 from tests.support import FORK, HARD, ddqn, results, spawn, train
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli.commands import report as report_command
-from ddqn_cli.compose import composer
-from ddqn_cli.games import published_scores
+from ddqn_cli.config.compose import composer
+from ddqn_cli.reports.baselines import published_scores
 from ddqn_cli.reports.reading import find_runs
 from ddqn_cli.runs.directory import RunRecord, locked, write_record
 from ddqn_cli.runs.metrics import COLUMNS

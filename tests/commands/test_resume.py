@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ddqn_cli.envs.shrinking import Shrinker
-from ddqn_cli.runs import files
+from ddqn_cli import files
+from ddqn_cli.envs.resize import Shrinker
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
 from tests.support import HARD, column, contents, ddqn, network, record, results, slow, train
@@ -155,11 +155,11 @@ def test_without_a_saved_replay_a_resume_refills_before_it_learns(stop_at, capsy
 def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
     stop_at, monkeypatch, capsys
 ):
-    monkeypatch.setattr("ddqn_cli.runtime.usable_cores", lambda: 1)
-    monkeypatch.setattr("ddqn_cli.runtime.has_bf16", lambda: False)
+    monkeypatch.setattr("ddqn_cli.training.runtime.usable_cores", lambda: 1)
+    monkeypatch.setattr("ddqn_cli.training.runtime.has_bf16", lambda: False)
     stop_at(100, "train", "recipe=smoke", "run.dir=run")
-    monkeypatch.setattr("ddqn_cli.runtime.has_bf16", lambda: True)
-    monkeypatch.setattr("ddqn_cli.runtime.usable_cores", lambda: 2)
+    monkeypatch.setattr("ddqn_cli.training.runtime.has_bf16", lambda: True)
+    monkeypatch.setattr("ddqn_cli.training.runtime.usable_cores", lambda: 2)
     stop_at(200, "resume", "run")
     assert record(Path("run"))["runtime"]["threads"] == 1
     assert "not exact" not in capsys.readouterr().err

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ddqn_cli.checks import parse_settings
+from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.runs.directory import locked
 from tests.support import HARD, SMOKE, contents, ddqn, record, results, settings_for, train
 
@@ -84,7 +84,7 @@ def test_a_folder_of_someone_elses_checkpoints_is_no_run(capsys):
 
 
 def test_the_memory_check_counts_what_the_budget_can_store(monkeypatch, capsys):
-    monkeypatch.setattr("ddqn_cli.build.free_memory", lambda: 10**9)
+    monkeypatch.setattr("ddqn_cli.training.build.free_memory", lambda: 10**9)
     run = train(Path("run"), *SHORT, "buffer.capacity=20M")
     assert sum(map(len, contents(run / "checkpoints").values())) < 10**7
     assert ddqn("resume", run, "schedule.frames=80M") == 2

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from ddqn_cli.build import make_lanes
-from ddqn_cli.envs.lanes import observe
+from ddqn_cli.envs.batch import observe
+from ddqn_cli.training.build import make_lanes
 from tests.support import settings_for, slow
 
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from ddqn_cli import Callback, DdqnError, train
-from ddqn_cli.envs.lanes import Lane, Lanes
-from ddqn_cli.envs.making import make_game
+from ddqn_cli.envs.batch import Lane, Lanes
+from ddqn_cli.envs.factory import make_game
 from ddqn_cli.envs.workers import Workers
 from tests import support
 from tests.support import (

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddqn_cli.records import Task, Transitions
 from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, ROW, Layout, ReplayBuffer
 from ddqn_cli.replay.frames import PlainFrames
 from ddqn_cli.replay.samplers import PrioritizedSampler, UniformSampler
-from ddqn_cli.replay.warm_start import pour
+from ddqn_cli.replay.transfer import pour
+from ddqn_cli.types import Task, Transitions
 
 GAMMA = 0.9
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddqn_cli.build import make_lanes
 from ddqn_cli.replay.frames import CompressedFrames, DeviceFrames, PlainFrames
+from ddqn_cli.training.build import make_lanes
 from tests.support import HARD, ddqn, results, settings_for
 
 SLOTS = 12

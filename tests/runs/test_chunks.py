@@ -2,8 +2,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ddqn_cli.records import Block
 from ddqn_cli.runs.chunks import read_blocks, still_needed, write_chunks
+from ddqn_cli.types import Block
 
 
 def block(lane, start):

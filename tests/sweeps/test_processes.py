@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ddqn_cli.compose import composer
+from ddqn_cli.config.compose import composer
 from ddqn_cli.signals import STOPPING
 from ddqn_cli.sweeps import processes
-from ddqn_cli.sweeps.tickets import Outcome, Ticket, clear_tickets
+from ddqn_cli.sweeps.job_files import Outcome, Ticket, clear_tickets
 
 
 @pytest.fixture

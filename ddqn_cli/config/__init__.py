@@ -1,0 +1,1 @@
+"""Settings: every key, and how a command line and YAML files become their values."""

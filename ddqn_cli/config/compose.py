@@ -1,0 +1,255 @@
+"""Overrides in, settings out: all that is asked of Hydra."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from ddqn_cli.config import overrides as typed
+from ddqn_cli.config import yaml_files
+from ddqn_cli.config.games import all_games
+from ddqn_cli.config.hydra_keys import check_hydra_keys
+from ddqn_cli.config.jobs import Job, JobMaker, explained
+from ddqn_cli.config.presets import CONFIGS
+from ddqn_cli.errors import UsageError
+
+_MOST_JOBS = 10_000
+
+
+class Plan(NamedTuple):
+    """A sweep that is asked for."""
+
+    jobs: dict[str, Job]  # by name; of a search, only two corners of its space
+    swept: tuple[str, ...]
+    searches: bool  # a plugin chooses the jobs as it goes
+    most_at_once: int
+    launcher: str  # basic, joblib, submitit or other
+    launcher_keys: dict[str, Any]
+    earlier_names: dict[str, str]  # of the jobs whose folders were made under another
+    grid: list[list[str]]  # each job's overrides
+
+
+class Composer:
+    """The `train` config, with a user's overrides on top. Use it through `composer`."""
+
+    def __init__(self, hydra: Hydra, settings_file: Path | None, overrides: Sequence[str]) -> None:
+        self._hydra, self._name = hydra, "train"
+        keys = dict(map(typed.split, overrides))
+        self._typed, trust = list(keys), keys.get("trust", "").lower() == "true"
+        if settings_file:
+            self._name = yaml_files.PRIMARY
+            choices = yaml_files.store_primary(settings_file, keys, trust)
+            overrides = [*(f"{group}={option}" for group, option in choices.items()), *overrides]
+        options = hydra.config_loader.get_group_options("env")
+        overrides = typed.with_task(overrides)
+        self._overrides = [
+            typed.for_hydra(self._with_recipe_files(text, trust), options) for text in overrides
+        ]
+        self._parsed = [typed.parse(each, hydra.config_loader) for each in self._overrides]
+
+    def _with_recipe_files(self, override: str, trust: bool) -> str:
+        key, value = typed.split(override)
+        if key != "recipe" or not value.lower().endswith(yaml_files.SUFFIXES):
+            return override
+        names = []
+        for word in [value] if Path(value).is_file() else value.split(","):
+            taken = self._hydra.config_loader.get_group_options("recipe")
+            if (file := Path(word).expanduser()).is_file():
+                names.append(yaml_files.store_recipe(file, taken, trust))
+            elif word in (file.stem, file.name) and file.stem in taken:
+                names.append(file.stem)
+            else:
+                raise UsageError(f"recipe={word}: there is no such file.")
+        return f"recipe={','.join(names)}"
+
+    def asks_for_sweep(self) -> bool:
+        """Whether `hydra.mode` stands for --multirun."""
+        sources = self._hydra.config_loader.get_sources()
+        has_files = yaml_files.FilesRead().values or any(s.scheme() == "user" for s in sources)
+        if not (has_files or "hydra.mode" in self._typed):
+            return False
+        return self._compose(self._overrides).hydra.mode == RunMode.MULTIRUN
+
+    def job(self, view: str | None = None) -> Job:
+        """`view` is the kind of observation, if the caller knows it without making the task."""
+        for override in self._parsed:
+            if override.key_or_group in ("launcher", "hydra/launcher"):
+                raise UsageError(f"{override.input_line} runs the jobs of a sweep. Add --multirun.")
+            if override.is_sweep_override():
+                raise UsageError(
+                    f"{override.input_line} gives several values. Add --multirun to run each; "
+                    "a number is written without commas, and a list in square brackets."
+                )
+        maker = JobMaker(self._hydra.config_loader, self._name, view=view)
+        with self._blaming():
+            given = maker.given(self._overrides)
+            if given.get("hydra.mode") == RunMode.MULTIRUN.name:
+                raise UsageError(
+                    "hydra.mode=MULTIRUN asks for a sweep, which only `ddqn train` runs."
+                )
+            check_hydra_keys(given, is_sweep=False)
+            return maker.job(self._overrides)
+
+    def _compose(self, overrides: Sequence[str]) -> DictConfig:
+        """The config of a sweep as a whole."""
+        with self._blaming(), explained():
+            return self._hydra.compose_config(self._name, list(overrides), RunMode.MULTIRUN)
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            raise UsageError(f"{error}{yaml_files.blame(f'{error} ', self._typed)}") from None
+
+    def plan(self) -> Plan:
+        """Making the jobs checks them."""
+        hydra = self._compose(self._overrides).hydra
+        listed = (f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items())
+        given = [*(typed.parse(each, self._hydra.config_loader) for each in listed), *self._parsed]
+        given = list({override.key_or_group: override for override in given}.values())
+        swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
+        searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
+        grid = _corners(given) if searches else _grid(given)
+        maker = JobMaker(self._hydra.config_loader, self._name, swept)
+        with self._blaming():
+            check_hydra_keys(maker.given(grid[0]), is_sweep=True)
+            jobs = {typed.name_for(each, swept): maker.job(each) for each in grid}
+        if searches and not all(job.settings.eval.every.length for job in jobs.values()):
+            raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
+        if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
+            self._overrides.append("hydra.sweeper.direction=maximize")  # Optuna's is to minimise
+        launcher = re.search("basic|joblib|submitit|$", hydra.launcher._target_)
+        assert launcher is not None
+        keys = {str(key): value for key, value in hydra.launcher.items_ex(resolve=False)}
+        at_once = hydra.sweeper.get("n_jobs", _MOST_JOBS) if searches else len(jobs)
+        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys, {}, grid)
+
+    def sweep(
+        self,
+        plan: Plan,
+        folder: Path,
+        task: Callable[[DictConfig], object],
+        launcher_keys: Mapping[str, Any],
+    ) -> None:
+        """Hand the jobs to Hydra's launcher. The task makes each job's folder."""
+        overrides = [*self._overrides, f"hydra.sweep.dir={typed.literal(folder)}"]
+        overrides += ["hydra.sweep.subdir=.", "hydra.mode=MULTIRUN", "hydra.job.chdir=false"]
+        overrides += [f"hydra.launcher.{key}={value}" for key, value in launcher_keys.items()]
+        if plan.searches:
+            self._hydra.multirun(self._name, task, overrides, with_log_configuration=False)
+            return
+        # Hydra's own sweeper would compose every job again before it starts the first.
+        config = self._compose(overrides)
+        context = HydraContext(self._hydra.config_loader, Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(
+            config=config, hydra_context=context, task_function=task
+        )
+        grid = [[x for x in each if not re.match(r"\+*hydra[./]", x)] for each in plan.grid]
+        size = config.hydra.sweeper.max_batch_size or len(grid)
+        for first in range(0, len(grid), size):
+            for result in launcher.launch(grid[first : first + size], first):
+                _ = result.return_value  # raises what the task raised
+
+    def show_config(self, kind: str, package: str | None, resolve: bool) -> None:
+        """The values in force, without the keys that are swept."""
+        fixed = [str(each.input_line) for each in self._parsed if not each.is_sweep_override()]
+        maker = JobMaker(self._hydra.config_loader, self._name)
+        with self._blaming():
+            check_hydra_keys(maker.given(fixed), is_sweep=True)
+            maker.job(fixed)
+        derived = [f"{key}={json.dumps(value)}" for key, value in maker.derived(fixed).items()]
+        self._hydra.show_cfg(self._name, [*fixed, *derived], kind, package, resolve)
+
+    def show_info(self, kind: str) -> None:
+        with explained():
+            self._hydra.show_info(kind, self._name, self._overrides)
+
+
+def _grid(overrides: Sequence[Override]) -> list[list[str]]:
+    count = 1
+    for each in overrides:
+        if each.is_interval_sweep():
+            raise UsageError(f"{each.input_line} needs a search plugin. List the values instead.")
+        values = each.sweep_iterator() if each.is_sweep_override() else [None]
+        count *= len(list(zip(values, range(_MOST_JOBS + 1), strict=False)))
+    if not 0 < count <= _MOST_JOBS:
+        raise UsageError(f"A sweep has from 1 to {_MOST_JOBS:,} jobs. Change the values it lists.")
+    with explained():
+        (grid,) = BasicSweeper.split_arguments(list(overrides), max_batch_size=None)
+    return grid
+
+
+def _corners(overrides: Sequence[Override]) -> list[list[str]]:
+    """The jobs with the first and with the last value of every key."""
+
+    def ends(override: Override) -> list[str]:
+        if isinstance(span := override.value(), IntervalSweep):
+            values = [f"{span.start:.12g}", f"{span.end:.12g}"]
+        elif override.is_sweep_override():
+            values = list(override.sweep_string_iterator())
+        else:
+            return [str(override.input_line)] * 2
+        return [f"{override.get_key_element()}={value}" for value in (values[0], values[-1])]
+
+    return [[ends(override)[end] for override in overrides] for end in (0, 1)]
+
+
+@contextmanager
+def composer(
+    overrides: Sequence[str], config_dir: str | None = None, config_name: str = "train"
+) -> Iterator[Composer]:
+    folder = None if config_dir is None else Path(config_dir).expanduser()
+    if folder and not folder.is_dir():
+        raise UsageError(f"--config-dir {config_dir} is not a folder.")
+    file = None
+    if config_name != "train":
+        wanted = (folder or Path()) / Path(config_name).expanduser()
+        if (file := yaml_files.find_yaml(wanted)) is None:
+            raise UsageError(f"--config-name: there is no .yaml or .yml file {wanted}.")
+    search_path = create_config_search_path(f"pkg://{CONFIGS}")
+    if folder:
+        # Ahead of ours, or a user's file would silently lose to a shipped one of the same name.
+        SourcesRegistry.instance().register(yaml_files.UserSource)
+        place = f"user://{folder.absolute()}"
+        search_path.prepend("command-line", place, SearchPathQuery(provider="main"))
+
+    hydra, store = GlobalHydra.instance(), ConfigStore.instance()
+    callers, hydra.hydra = hydra.hydra, None  # a program that calls us may use Hydra itself
+    stored = store.repo
+    store.repo = {key: copy.copy(entry) for key, entry in stored.items()}
+    yaml_files.FilesRead().clear()
+    try:
+        for game in all_games():
+            store.store(group="env", name=game, node={"game": game})
+        yield Composer(Hydra.create_main_hydra2("ddqn", search_path), file, overrides)
+    finally:
+        hydra.hydra, store.repo = callers, stored
+
+
+def launched_overrides() -> list[str]:
+    """Those of the job that a launcher is calling its task for, in whichever process that is."""
+    overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
+    return overrides
+
+
+def launched_job() -> Job:
+    name = HydraConfig.get().job.config_name or "train"
+    return JobMaker(GlobalHydra.instance().config_loader(), name).job(launched_overrides())

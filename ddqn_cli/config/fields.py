@@ -1,0 +1,208 @@
+"""The kinds of value that a setting can be, and how a wrong one is explained."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    ValidationInfo,
+)
+
+from ddqn_cli.config import units
+from ddqn_cli.errors import UsageError, did_you_mean
+
+
+class Period(NamedTuple):
+    """How often something happens, in frames or in finished games. A length of 0 is never."""
+
+    length: int
+    unit: Literal["frames", "episodes"]
+
+
+def _frames(value: object, info: ValidationInfo) -> int:
+    context = info.context or {}
+    return units.parse_frames(value, context.get("frame_skip", 1), context.get("budget"))
+
+
+def _period(value: object, info: ValidationInfo) -> Period:
+    number, unit = units.split_quantity(value)
+    if unit == "episode":
+        return Period(units.whole(number), "episodes")
+    return Period(_frames(value, info), "frames")
+
+
+def _dump_period(period: Period) -> int | str:
+    return period.length if period.unit == "frames" else f"{period.length}episodes"
+
+
+def _curve(value: Any, info: ValidationInfo) -> list[tuple[int, Any]]:
+    if not isinstance(value, list | tuple):
+        return [(0, value)]
+    if not value or not all(isinstance(point, list | tuple) and len(point) == 2 for point in value):
+        raise ValueError("expected a number, or [frames, value] points such as [[0,1],[100%,0.1]]")
+    points = [(_frames(frames, info), level) for frames, level in value]
+    if any(earlier[0] > later[0] for earlier, later in itertools.pairwise(points)):
+        raise ValueError("the points must be in order of frames")
+    return points
+
+
+def _dump_curve(points: tuple[tuple[int, float], ...]) -> Any:
+    return points[0][1] if len(points) == 1 else [list(point) for point in points]
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _device(name: str) -> str:
+    kind, _, index = name.partition(":")
+    if name not in ("auto", "cpu", "cuda", "mps") and not (kind == "cuda" and index.isdecimal()):
+        raise ValueError("expected auto, cpu, cuda, cuda:N or mps")
+    return name
+
+
+def _threads(value: object) -> object:
+    if value != "auto" and not (type(value) is int and 1 <= value <= 1024):
+        raise ValueError("expected auto, or a number from 1 to 1024")
+    return value
+
+
+def _workers(value: object) -> object:
+    if value != "auto" and not (type(value) is int and 0 <= value <= 1024):
+        raise ValueError("expected auto, or a number from 0 to 1024")
+    return value
+
+
+def _import_path(path: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path) or ".py:" in f"{path}:":
+        raise ValueError("expected module:Name, such as mine.nets:Wide for Wide in mine/nets.py")
+    return path
+
+
+_T = TypeVar("_T")
+Count = Annotated[int, BeforeValidator(units.parse_count)]
+Frames = Annotated[int, BeforeValidator(_frames)]
+Every = Annotated[Period, BeforeValidator(_period), PlainSerializer(_dump_period)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Probability = Annotated[Number, Field(ge=0, le=1)]
+Size = Annotated[Count, Field(ge=1, le=2**20)]
+LaneCount = Annotated[Count, Field(ge=1, le=1024)]
+Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
+ImportPath = Annotated[str, AfterValidator(_import_path)]
+Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+Device = Annotated[str, AfterValidator(_device)]
+Threads = Annotated[Literal["auto"] | int, BeforeValidator(_threads)]
+WorkerCount = Annotated[Literal["auto"] | int, BeforeValidator(_workers)]
+# A constant, or [frames, value] points joined by straight lines.
+Curve = Annotated[tuple[tuple[int, _T], ...], BeforeValidator(_curve), PlainSerializer(_dump_curve)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def parse(kind: type[_Model], raw: object, where: str = "", **context: int) -> _Model:
+    """Validate `raw`, which stands under the key `where`; a mistake is a `UsageError`."""
+    try:
+        return kind.model_validate(raw, context=context)
+    except ValidationError as error:
+        messages = [_explain(kind, where, problem) for problem in error.errors()]
+        raise UsageError("\n".join(list(dict.fromkeys(messages))[:5])) from None
+
+
+def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> str:
+    prefix = f"{where}." if where else ""
+    key = ".".join(part for part in (where, *problem["loc"]) if part and isinstance(part, str))
+    value = problem["input"]
+    if problem["type"] == "extra_forbidden":
+        return unknown_key(key, [prefix + known for known in keys_of(kind)])
+    if problem["type"] == "missing" and isinstance(value, Mapping):
+        return f"{key} is not set."
+    if problem["type"] == "missing":
+        return f"{key}: {value} is too short. Each layer is [channels, kernel, stride]."
+    if problem["type"] == "tuple_type":
+        return f"{key}={value}: expected a list in square brackets."
+    if problem["type"] in ("bool_parsing", "bool_type"):
+        return f"{key}={value}: expected true or false."
+    if key == "agent.loss" and ":" in str(value):
+        return f"agent.loss is huber or mse. A loss of your own is loss.path={value}."
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    reason = re.sub(r"^expected (?=greater|less)", "expected a number ", reason)
+    reason = reason.removesuffix(", unable to parse string as a number")
+    return f"{key}={value}: {reason}."
+
+
+def unknown_key(key: str, known: list[str]) -> str:
+    """The message for a key that does not exist, with the one that was probably meant."""
+    if re.search("[=:]", key):
+        return f"There is no setting called {key}. In YAML, write `key: value`, with the space."
+    same_name = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
+    hint = f" Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(key, known)
+    return f"There is no setting called {key}.{hint or ' See --help.'}"
+
+
+def types_of(kind: type[BaseModel]) -> dict[str, Any]:
+    """Every key of a settings class, dotted, with its type."""
+    types: dict[str, Any] = {}
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            types |= {f"{name}.{key}": inner for key, inner in types_of(field.annotation).items()}
+        else:
+            types[name] = field.annotation
+    return types
+
+
+def keys_of(kind: type[BaseModel]) -> list[str]:
+    return list(types_of(kind))
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as one level of dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:
+    """`tree` with each dotted key set. It is left as it was, and shares what does not change."""
+    result = dict(tree)
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        node = result
+        for parent in parents:
+            if not isinstance(node.get(parent), dict | None):
+                raise UsageError(f"There is no setting called {key}: {parent} has no keys.")
+            node[parent] = dict(node.get(parent) or {})
+            node = node[parent]
+        node[last] = value
+    return result
+
+
+def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
+    """The keys that older runs' settings lack, with the values that mean what those runs did."""
+    found: dict[str, Any] = {}
+    for name, field in kind.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            found |= {f"{name}.{key}": x for key, x in new_keys(field.annotation).items()}
+        elif not field.is_required():
+            found[name] = field.default
+    return found

@@ -1,0 +1,45 @@
+"""The names of the Atari games. Nothing here loads the emulator."""
+
+import functools
+import importlib.resources
+import importlib.util
+import re
+from pathlib import Path
+
+from ddqn_cli.errors import UsageError, did_you_mean
+
+GYM = "gym"  # in place of a game: the Gymnasium task that `env.id` names
+# ale-py ships these, but loading one ends the process: they have no one-player mode.
+_UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}
+_GYMNASIUM_PARTS = re.compile(r"^ALE/|(NoFrameskip|Deterministic)?(-v\d)?$", re.I)
+
+
+@functools.cache
+def all_games() -> list[str]:
+    """The id of every ROM that loads."""
+    package = importlib.util.find_spec("ale_py")
+    assert package is not None
+    roms = Path(str(package.origin)).with_name("roms").glob("*.bin")
+    return sorted({rom.stem for rom in roms} - _UNLOADABLE)
+
+
+def find_game(name: str) -> str:
+    """The ROM id for `space_invaders`, `SpaceInvaders`, `ALE/SpaceInvaders-v5` and the like."""
+    wanted = _letters(_GYMNASIUM_PARTS.sub("", name))
+    for game in all_games():
+        if _letters(game) == wanted:
+            return game
+    if wanted in map(_letters, _UNLOADABLE):
+        raise UsageError(f"The emulator cannot run {name} for one player. See `ddqn list games`.")
+    raise UsageError(
+        f"There is no game called {name!r}.{did_you_mean(wanted, [*all_games(), 'cartpole'])} "
+        f"See `ddqn list games`. A Gymnasium task is env=gym env.id={name}."
+    )
+
+
+def is_game(name: str) -> bool:
+    return _letters(_GYMNASIUM_PARTS.sub("", name)) in map(_letters, all_games())
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())

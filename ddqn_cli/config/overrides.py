@@ -1,0 +1,117 @@
+"""`key=value` as people type it in a shell: made ready for Hydra, read, or turned into a name."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import OverrideParseException
+
+from ddqn_cli.config.checks import implied
+from ddqn_cli.config.games import find_game
+from ddqn_cli.errors import UsageError
+
+GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
+PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay")
+OPEN_ENDED = re.compile(r"(eval\.env|\w+\.kwargs)\b")  # keys here need not exist beforehand
+_AS_TYPED = {"True": "true", "False": "false", "None": "null"}
+_LONGEST_NAME = 120
+
+
+def split(override: str) -> tuple[str, str]:
+    """The key, without Hydra's `+` or `~`, and the value as typed."""
+    key, equals, value = override.partition("=")
+    if not key or not (equals or key.startswith("~")):
+        hint = " A file follows --config-name." if override.endswith((".yaml", ".yml")) else ""
+        raise UsageError(f"{override!r} is not of the form key=value, as in env=pong.{hint}")
+    return key.lstrip("+~"), value
+
+
+def with_task(overrides: Sequence[str]) -> list[str]:
+    """For a new run, `env.id` alone means a Gymnasium task."""
+    typed = dict(map(split, overrides))
+    return ["env=gym", *overrides] if "env.id" in typed and "env" not in typed else list(overrides)
+
+
+def for_hydra(override: str, env_options: Collection[str]) -> str:
+    key, value = split(override)
+    if key in PATH_KEYS and (path := typed_path(key, value)):
+        return f"++{key}={literal(path)}"
+    if key == "env" and value[:1] != "{" and "(" not in value:  # not a dict, choice() or glob()
+        names = (name if name in env_options else find_game(name) for name in value.split(","))
+        return f"env={','.join(names)}"
+    if key == "schedule.epsilon" and value[:1] != "{":
+        return f"schedule.epsilon.points={value}"
+    if OPEN_ENDED.match(override):
+        return f"++{override}"
+    return override
+
+
+def typed_path(key: str, value: str) -> str | None:
+    if not value:
+        raise UsageError(f"{key}= is empty. Give a path, or leave the key out.")
+    # A shell does not expand the ~ in run.dir=~/runs.
+    return None if value == "null" else os.path.expanduser(value)  # noqa: PTH111
+
+
+def literal(text: str | Path) -> str:
+    """`text` quoted so that neither Hydra nor OmegaConf reads anything into it."""
+    text = uninterpolated(str(text))
+    text = re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text)
+    return f"'{text}'"
+
+
+def uninterpolated(text: str) -> str:
+    """`text` with each `${` escaped, so that OmegaConf takes it as it stands."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
+    """The overrides of `keys` as a name that any file system takes."""
+    pairs = dict(map(split, overrides))
+    words = [f"{key}={_AS_TYPED.get(pairs[key], pairs[key])}" for key in keys if key in pairs]
+    name = quote(re.sub(r"\\(.)", r"\1", ",".join(words)), safe="=,+[]")  # less Hydra's escapes
+    if len(name) > _LONGEST_NAME:
+        return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name or "job"
+
+
+def parse(override: str, loader: ConfigLoader | None = None) -> Override:
+    try:
+        return OverridesParser.create(loader).parse_overrides([override])[0]
+    except RecursionError:
+        raise UsageError(f"{split(override)[0]} is nested too deep. Flatten it.") from None
+    except OverrideParseException:
+        raise UsageError(
+            f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "
+            "with unusual characters in quotes that the shell passes on: key='\"a b\"'."
+        ) from None
+
+
+def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    """The value of each typed key, for the commands that start from saved settings."""
+    values: dict[str, Any] = {}
+    for override in overrides:
+        key, text = split(override)
+        if key in PATH_KEYS:
+            values[key] = typed_path(key, text)
+        elif key == "env":
+            values["env.game"] = text
+        elif (parsed := parse(override)).is_sweep_override():
+            raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
+        else:
+            values[key] = parsed.value()
+    return values | implied(values)
+
+
+def pop_switch(values: dict[str, Any], key: str) -> bool:
+    """Take out a key that is the command's own, and not a setting of the run."""
+    if not isinstance(value := values.pop(key, False), bool):
+        raise UsageError(f"{key}={value}: expected true or false.")
+    return value

@@ -1,0 +1,114 @@
+"""Between a caller's task and a network: observations into stacks, and numbers into actions."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.spaces import Space, actions_of, numeric_entries, task_of, view_of
+from ddqn_cli.errors import UsageError
+from ddqn_cli.types import Array, State, Task, stack_frames
+
+
+class Senses:
+    def __init__(
+        self,
+        space: Space,
+        frame: Callable[[Any], Array],
+        stack: int,
+        task: Task,
+        actions: list[Any],
+    ) -> None:
+        self.task = task
+        self._space, self._frame, self._stack, self._actions = space, frame, stack, actions
+        self._history = np.zeros((stack, 0))  # [stack, lanes, ...], oldest first
+        self._ended = np.zeros(0, bool)
+
+    @classmethod
+    def of(cls, observations: Space, actions: Space, env: EnvSettings) -> Self:
+        view, choices = view_of(observations, env.screen_size, env.view), actions_of(actions)
+        task = task_of(view, env.frame_stack, choices)
+        return cls(observations, view.frame, env.frame_stack, task, choices)
+
+    @classmethod
+    def of_stacks(cls, task: Task) -> Self:
+        """For a caller who preprocesses and stacks screens."""
+        space = spaces.Box(0, 255, (task.frame_stack, *task.frame_shape), np.uint8)
+        actions = list(range(len(task.actions)))
+        return cls(space, lambda obs: np.moveaxis(np.asarray(obs), 0, -1), 1, task, actions)
+
+    def frames(self, obs: Any) -> tuple[Array, bool]:
+        """Frames [lanes, ...], and whether `obs` was a single observation."""
+        batch = _unbatched(self._space, obs)
+        if not batch or not all(_is_one(self._space, each) for each in batch):
+            if not _is_one(self._space, obs):
+                raise UsageError(
+                    f"Expected an observation of {self._space}, or a batch of them, and got "
+                    f"{_described(obs)}."
+                )
+            batch = []
+        frames = np.array([self._frame(each) for each in batch or [obs]])
+        if not np.isfinite(frames).all():
+            raise UsageError("An observation holds a value that is not finite.")
+        return frames, not batch
+
+    def see(self, frames: Array, remember: bool = True) -> Array:
+        """Observations [lanes, ..., stack] that end in `frames`."""
+        history = np.array([frames] * self._stack)
+        if len(frames) == len(self._ended):
+            history[:-1, ~self._ended] = self._history[1:, ~self._ended]
+        if remember:
+            self._history, self._ended = history, np.zeros(len(frames), bool)
+        return stack_frames(history).reshape(-1, *self.task.obs_shape)
+
+    def forget(self, ended: Any) -> None:
+        if len(self._ended):
+            self._ended |= np.asarray(ended, bool)
+
+    def actions(self, numbers: Array, single: bool) -> Any:
+        chosen = [self._actions[number] for number in numbers]
+        return chosen[0] if single else np.array(chosen)
+
+    def state_dict(self) -> State:
+        return {"history": self._history, "ended": self._ended}
+
+    def load_state_dict(self, state: State) -> None:
+        self._history, self._ended = state["history"], state["ended"]
+
+
+def _is_one(space: Space, obs: Any) -> bool:
+    try:
+        if isinstance(space, spaces.Dict | spaces.Tuple):
+            return all(_is_one(entry, obs[key]) for key, entry in numeric_entries(space).items())
+        values = np.asarray(obs)
+    except (LookupError, TypeError, ValueError):
+        return False
+    if values.shape != space.shape or values.dtype.kind not in "biuf":
+        return False
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):  # they become one-hot
+        return values.dtype.kind != "f" and space.contains(values.astype(space.dtype))
+    return True
+
+
+def _unbatched(space: Space, obs: Any) -> list[Any]:
+    """`obs` taken apart as a list of observations, or as Gymnasium's vector tasks batch them."""
+    if _is_one(space, obs) and not (isinstance(obs, list) and obs and _is_one(space, obs[0])):
+        return []
+    if isinstance(obs, list) or (isinstance(obs, np.ndarray) and obs.ndim):
+        return list(obs)
+    if isinstance(space, spaces.Dict | spaces.Tuple) and isinstance(obs, Mapping | tuple):
+        entries = numeric_entries(space)
+        try:
+            columns = [_unbatched(entry, obs[key]) for key, entry in entries.items()]
+            return [dict(zip(entries, row, strict=True)) for row in zip(*columns, strict=True)]
+        except (LookupError, TypeError, ValueError):
+            return []
+    return []
+
+
+def _described(obs: Any) -> str:
+    if isinstance(obs, np.ndarray):
+        return f"an array of shape {obs.shape}"
+    return f"the {type(obs).__name__} {str(obs)[:60]}"

@@ -1,0 +1,238 @@
+"""Games in progress: their frame stacks, scores and limits, alone and stepped together."""
+
+import time
+import zlib
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.game import Game, Outcome, Watcher
+from ddqn_cli.envs.workers import Workers
+from ddqn_cli.types import Array, Episode, State, Transitions, stack_frames
+
+
+class Step(NamedTuple):
+    reward: float  # as learned from
+    terminated: bool
+    truncated: bool
+    episode: Episode | None  # if the game ended here
+
+
+class _Position(NamedTuple):
+    """Where a game stands, and all that it takes to play it up to there again."""
+
+    seed: int
+    origin: bytes
+    actions: "array[int]"  # shared with later positions, so only the first `steps` count
+    steps: int
+    before: tuple[int, Sequence[int]]  # the seed and the actions of the game before
+    frames: list[Array]  # oldest first
+    trace: int  # a checksum of every frame shown
+    lives: int
+    score: float = 0.0
+    clipped_return: float = 0.0
+
+
+class Lane:
+    """One game in progress, from `start` until a step returns its episode."""
+
+    def __init__(self, game: Game, settings: EnvSettings) -> None:
+        self._game, self._settings = game, settings
+        self.task = game.task
+        self.position = _Position(0, b"", array("i"), 0, (0, []), [], 0, 0)
+
+    @property
+    def frames(self) -> list[Array]:
+        return self.position.frames
+
+    def watch(self, watcher: Watcher) -> None:
+        self._game.watchers.append(watcher)
+
+    def start(self, seed: int) -> None:
+        last = self.position
+        # Without a snapshot, only the game before can restore what a reset leaves as it was.
+        before = (last.seed, [] if last.origin else last.actions[: last.steps])
+        first = self._game.reset(seed)
+        frames, trace = [first.frame] * self._settings.frame_stack, self._first_trace(first)
+        self.position = _Position(
+            seed, self._game.origin, array("i"), 0, before, frames, trace, first.lives
+        )
+
+    def _first_trace(self, first: Outcome) -> int:
+        # An emulator that has loaded its origin shows nothing until it has stepped.
+        return 0 if self._game.origin else zlib.crc32(first.frame.data)
+
+    def step(self, action: int) -> Step:
+        settings, last = self._settings, self.position
+        outcome = self._game.step(action)
+        clipped = max(-1.0, min(1.0, outcome.reward))
+        last.actions.append(action)
+        self.position = now = last._replace(
+            steps=last.steps + 1,
+            frames=[*last.frames[1:], outcome.frame],
+            trace=zlib.crc32(outcome.frame.data, last.trace),
+            lives=outcome.lives,
+            score=last.score + outcome.reward,
+            clipped_return=last.clipped_return + clipped,
+        )
+
+        length = now.steps * settings.frame_skip
+        ended_itself = outcome.game_over or outcome.truncated
+        capped = not ended_itself and 0 < settings.max_episode_frames <= length
+        episode = Episode(now.score, now.clipped_return, length, capped)
+        return Step(
+            reward=clipped if settings.clip_rewards else outcome.reward,
+            terminated=outcome.game_over
+            or (now.lives < last.lives and settings.life_loss_terminal),
+            truncated=(capped or outcome.truncated) and not outcome.game_over,
+            episode=episode if ended_itself or capped else None,
+        )
+
+    def state_dict(self) -> State:
+        now = self.position
+        return {
+            "seed": now.seed,
+            "origin": np.frombuffer(now.origin, np.uint8),
+            "actions": np.array(now.actions[: now.steps], np.int32),
+            "seed_before": now.before[0],
+            "actions_before": np.array(now.before[1], np.int32),
+            "frames": np.array(now.frames),
+            "trace": now.trace,
+            "lives": now.lives,
+            "score": now.score,
+            "clipped_return": now.clipped_return,
+        }
+
+    def load_state_dict(self, state: State) -> bool:
+        """Play the saved game again up to where it was. Returns whether it arrived there."""
+        self.position = saved = _Position(
+            seed=state["seed"],
+            origin=state["origin"].tobytes(),
+            actions=array("i", state["actions"].tolist()),
+            steps=len(state["actions"]),
+            before=(state["seed_before"], state["actions_before"].tolist()),
+            frames=list(state["frames"]),
+            trace=state["trace"],
+            lives=state["lives"],
+            score=state["score"],
+            clipped_return=state["clipped_return"],
+        )
+        self._play_again(*saved.before)
+
+        first = self._game.reset(saved.seed, saved.origin)
+        trace, score = self._first_trace(first), 0.0
+        for action in saved.actions:
+            outcome = self._game.step(action)
+            if outcome.game_over or outcome.truncated:
+                return False
+            trace, score = zlib.crc32(outcome.frame.data, trace), score + outcome.reward
+        return (trace, score) == (saved.trace, saved.score)
+
+    def _play_again(self, seed: int, actions: Sequence[int]) -> None:
+        if actions:
+            self._game.reset(seed)
+        for action in actions:
+            if (outcome := self._game.step(action)).game_over or outcome.truncated:
+                break
+
+
+def play_alike(first: Lane, second: Lane) -> bool:
+    """Whether two instances of a task agree for a few short games, given seeds and actions."""
+    rng = np.random.default_rng(0)
+    for seed in range(5):
+        first.start(seed)
+        second.start(seed)
+        for action in rng.integers(len(first.task.actions), size=20).tolist():
+            step = first.step(action)
+            if step != second.step(action) or not np.array_equal(first.frames, second.frames):
+                return False
+            if step.episode:
+                break
+    return True
+
+
+def observe(lanes: Sequence[Lane]) -> Array:
+    """The lanes' observations, as one batch."""
+    return stack_frames(np.array(list(zip(*(lane.frames for lane in lanes), strict=True))))
+
+
+class Lanes:
+    """Endless play on several lanes. A game that ends is replaced within the same step."""
+
+    def __init__(
+        self, lanes: Sequence[Lane], rng: np.random.Generator, workers: Workers | None = None
+    ) -> None:
+        """If there are `workers`, the lanes must hold their games."""
+        self._lanes, self._rng, self._workers = lanes, rng, workers
+        self.task = lanes[0].task
+        self.seconds = 0.0  # that this process has spent on steps, or waiting for them
+        self.restart()
+
+    def watch(self, watcher: Watcher) -> None:
+        self._lanes[0].watch(watcher)
+
+    def restart(self) -> None:
+        for lane in self._lanes:
+            self._start(lane)
+
+    def _start(self, lane: Lane) -> None:
+        lane.start(int(self._rng.integers(2**63)))
+
+    def observations(self) -> Array:
+        return observe(self._lanes)
+
+    def newest_frames(self) -> Array:
+        return np.array([lane.frames[-1] for lane in self._lanes])
+
+    def begin(self, actions: Array) -> None:
+        """Let workers, if there are any, get on with the `step` that must follow."""
+        if self._workers:
+            self._workers.begin(actions.tolist())
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """If a step within fails, the lanes can be saved as they were before it, but not played."""
+        rng, positions = self._rng.bit_generator.state, [lane.position for lane in self._lanes]
+        try:
+            yield
+        except BaseException:
+            self._rng.bit_generator.state = rng
+            for lane, position in zip(self._lanes, positions, strict=True):
+                lane.position = position
+            raise
+
+    def step(self, actions: Array) -> tuple[Transitions, list[Episode]]:
+        frames = self.newest_frames()
+        began = time.perf_counter()
+        steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
+        self.seconds += time.perf_counter() - began
+        final_frames = {}
+        for index, (lane, step) in enumerate(zip(self._lanes, steps, strict=True)):
+            if step.truncated:
+                final_frames[index] = lane.frames[-1]
+            if step.episode:
+                self._start(lane)
+        transitions = Transitions(
+            frame=frames,
+            action=actions,
+            reward=np.array([step.reward for step in steps], np.float32),
+            terminated=np.array([step.terminated for step in steps]),
+            last=np.array([step.episode is not None for step in steps]),
+            final_frames=final_frames,
+        )
+        return transitions, [step.episode for step in steps if step.episode]
+
+    def state_dict(self) -> State:
+        lanes = {str(index): lane.state_dict() for index, lane in enumerate(self._lanes)}
+        return {"rng": self._rng.bit_generator.state, "lanes": lanes}
+
+    def load_state_dict(self, state: State) -> bool:
+        """Returns whether every game is where it was; if not, the caller should `restart`."""
+        self._rng.bit_generator.state = state["rng"]
+        saved = state["lanes"]
+        arrived = [lane.load_state_dict(saved[str(i)]) for i, lane in enumerate(self._lanes)]
+        return all(arrived)

@@ -1,0 +1,83 @@
+"""Writing files so that a kill or a power cut cannot leave one half done: write, sync, rename."""
+
+import csv
+import io
+import itertools
+import mmap
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from ddqn_cli.errors import UsageError
+
+PARTIAL = ".partial"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        rename(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Rename, and see to it that the new name is on disk."""
+    source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(path: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def as_csv(columns: Iterable[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    text = io.StringIO()
+    table = csv.DictWriter(text, list(columns), extrasaction="ignore", lineterminator="\n")
+    table.writeheader()
+    table.writerows(rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """path, path-2, path-3 and so on, for finding a name that is free."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.name}-{number}")
+
+
+def check_writable(path: Path, key: str) -> None:
+    """Refuse a folder that cannot be made or written, without touching anything."""
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise UsageError(f"Cannot write to {path}: {nearest} is not a folder. Change {key}.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write to {path}: {nearest} is read-only. Change {key}.")
+
+
+def check_output(file: Path, key: str, mark: bytes) -> None:
+    """Refuse a file that cannot be written, or that lacks the `mark` of the command's own files."""
+    if file.is_dir():
+        raise UsageError(f"{key}={file} is a folder. Name a file.")
+    if file.exists() and not (file.is_file() and _is_empty_or_holds(file, mark)):
+        raise UsageError(
+            f"{key}={file} is not a file to overwrite: this command did not write it. "
+            "Name a new one, or delete it."
+        )
+    check_writable(file.parent, key)
+
+
+def _is_empty_or_holds(path: Path, mark: bytes) -> bool:
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(mark) >= 0

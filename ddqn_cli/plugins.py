@@ -1,0 +1,123 @@
+"""Code of the user's own, named by an import path: loading it, trusting it, and its state."""
+
+import functools
+import hashlib
+import importlib
+import inspect
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ddqn_cli.errors import CodeError, DdqnError, UsageError, did_you_mean
+from ddqn_cli.types import State
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+def load(path: str, key: str) -> Any:
+    """What `module`, `module:Name` or `module.Name` stands for, also in the working directory."""
+    if not {"", str(Path.cwd())} & set(sys.path):
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()  # a notebook may have written the file a moment ago
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        hint = ""
+        if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+            hint = did_you_mean(error.name or "", dir(error.obj))
+        elif isinstance(error, ModuleNotFoundError):
+            hint = " Install it, or run the command in the folder that holds it."
+        raise UsageError(f"{key}: cannot import {path}: {error}.{hint}") from None
+    except SystemExit as error:
+        raise UsageError(
+            f"{key}: importing {path} raised {error!r}. Keep what a script does under "
+            '`if __name__ == "__main__":`.'
+        ) from None
+
+
+@contextmanager
+def blamed(culprit: str, kind: type[CodeError] = CodeError) -> Iterator[None]:
+    """Whatever is raised within, even an exit, is the fault of the user's code `culprit`."""
+    try:
+        yield
+    except DdqnError:
+        raise
+    except (Exception, SystemExit) as error:
+        own_frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.name != "blamed" and not frame.filename.startswith(_PACKAGE)
+        ]
+        where = "".join(traceback.format_list(own_frames)).rstrip()
+        raise kind(f"{culprit} raised {error!r}:\n{where}") from error
+
+
+def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
+    """Refuse `KEY.kwargs` that do not fit, without mistaking an error within for that."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        name = getattr(function, "__name__", function)
+        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.") from None
+
+
+def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
+    """Call what `KEY.path` names. The result must be a `base`."""
+    maker = load(path, f"{key}.path")
+    if callable(maker):
+        check_arguments(maker, key, *args, **kwargs)
+        if isinstance(made := maker(*args, **kwargs), base):
+            return made
+    raise UsageError(f"{key}.path={path} must name a subclass of {base.__name__}.")
+
+
+def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:
+    """Refuse paths that were read from a file, which may have been downloaded."""
+    if (paths := list(paths)) and not trust:
+        raise UsageError(
+            f"{source} asks to import {', '.join(map(ascii, paths))}, which runs that code. "
+            "If you trust it, add trust=true."
+        )
+
+
+def fingerprint(*things: Any) -> str:
+    """A hash of the source files that define `things`. How their lines end makes no difference."""
+    digest = hashlib.sha256()
+    for module in dict.fromkeys(map(inspect.getmodule, things)):
+        if module and (file := Path(getattr(module, "__file__", None) or "")).is_file():
+            digest.update(_source(module, id(module.__spec__), file))
+    return digest.hexdigest()[:16]
+
+
+@functools.cache
+def _source(module: ModuleType, version: int, file: Path) -> bytes:
+    """Read once for each import or reload: an edit after that does not change what runs."""
+    return file.read_bytes().replace(b"\r\n", b"\n")
+
+
+def code_changes(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """How the user's code differs, given the fingerprints of its parts."""
+    changes = [f"the callback {name} is no longer given" for name in then if name not in now]
+    changed = (name for name in now if then.get(name, now[name]) != now[name])
+    return changes + [f"the code of {name} has changed" for name in changed]
+
+
+def figures_of(part: object, prefix: str) -> dict[str, float]:
+    """What a part's `figures()` gives, under names that are safe as columns."""
+    figures: Mapping[str, Any] = part.figures() if hasattr(part, "figures") else {}
+    return {
+        prefix + re.sub(r"[^\w.-]+", "_", str(name)): float(value)
+        for name, value in figures.items()
+        if value is not None
+    }
+
+
+def state_of(part: object) -> State:
+    return part.state_dict() if hasattr(part, "state_dict") else {}

@@ -1,0 +1,69 @@
+"""The files through which a sweep and its jobs talk, wherever those run.
+
+They are in the sweep's `.jobs/`, and last until the sweep is typed again. What a job has achieved
+is in its run folder alone.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.jobs import Job
+from ddqn_cli.files import write_atomically
+
+FOLDER = ".jobs"
+
+
+class Outcome(NamedTuple):
+    status: int  # as `ddqn train` would exit
+    score: float | None = None
+    message: str = ""
+
+
+class Ticket(NamedTuple):
+    sweep: Path
+    name: str
+
+    @classmethod
+    def all_of(cls, sweep: Path) -> list[Self]:
+        """The jobs whose turn has come."""
+        return [cls(sweep, file.stem) for file in sorted((sweep / FOLDER).glob("*.job"))]
+
+    @property
+    def run(self) -> Path:
+        return self.sweep / self.name
+
+    def file(self, kind: str) -> Path:
+        return self.sweep / FOLDER / f"{self.name}.{kind}"
+
+    def issue(self, job: Job) -> None:
+        content = job._asdict() | {"settings": job.settings.as_written(), "folder": None}
+        write_atomically(self.file("job"), json.dumps(content).encode())
+
+    def job(self) -> Job:
+        content = json.loads(self.file("job").read_bytes())
+        return Job(
+            **content | {"settings": parse_settings(content["settings"]), "folder": self.run}
+        )
+
+    def close(self, outcome: Outcome) -> None:
+        write_atomically(self.file("outcome"), json.dumps(outcome).encode())
+
+    def outcome(self) -> Outcome | None:
+        """How the job ended. One that a signal stopped has not."""
+        file = self.file("outcome")
+        return Outcome(*json.loads(file.read_bytes())) if file.exists() else None
+
+
+def clear_tickets(sweep: Path) -> None:
+    (sweep / FOLDER).mkdir(exist_ok=True)
+    for ticket in Ticket.all_of(sweep):
+        for kind in ("outcome", "log", "lock", "job"):
+            ticket.file(kind).unlink(missing_ok=True)
+    stop_file(sweep).unlink(missing_ok=True)
+
+
+def stop_file(sweep: Path) -> Path:
+    """While it exists, jobs that run side by side stop, and none begins."""
+    return sweep / FOLDER / "stop"

@@ -1,0 +1,1 @@
+"""The life of a run: building its parts, the loop, evaluations, and restoring it."""

@@ -1,0 +1,163 @@
+"""Code of the user's own that follows a run, with figures and state that the run keeps."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ddqn_cli import plugins
+from ddqn_cli.config.settings import CodeSettings, Settings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.types import State
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from ddqn_cli.training.state import Ledger
+
+# Seeds the global random generators by the run's seed and some further numbers.
+Seeded = Callable[..., AbstractContextManager[None]]
+
+
+class Run:
+    """What a callback sees of the run."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, ledger: "Ledger", network: "nn.Module"
+    ) -> None:
+        self.folder = folder
+        self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
+        self.network = network
+        self._ledger, self._budget = ledger, settings.schedule.frames
+
+    @property
+    def frames(self) -> int:
+        return self._ledger.frames
+
+    @property
+    def updates(self) -> int:
+        return self._ledger.updates
+
+    @property
+    def episodes(self) -> int:
+        return self._ledger.episodes
+
+    def finish(self) -> None:
+        """End the run after this step, as if its budget were spent."""
+        self._ledger.budget_given_up = self._budget
+
+
+class Callback:
+    """Subclass it, and override what you need."""
+
+    def on_start(self, run: Run) -> None:
+        """Before the first step, and again after each resume."""
+
+    def on_step(self, run: Run) -> None:
+        """After each step of all lanes."""
+
+    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
+        """After each training game, with its row of `episodes.csv`."""
+
+    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+        """After each evaluation, with its row of `evaluations.csv`."""
+
+    def on_end(self, run: Run) -> None:
+        """After the last save of a run that has finished."""
+
+    def figures(self) -> Mapping[str, float]:
+        """Numbers for the next row of `metrics.csv`, where they stand as `callback.NAME`."""
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        """What each checkpoint keeps for this callback."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take back what `state_dict` gave, on a resume."""
+
+
+class Callbacks:
+    """Any number of callbacks as one. Each one's state is saved under the name of its class."""
+
+    def __init__(self, members: Sequence[Callback], seeded: Seeded) -> None:
+        seen: Counter[str] = Counter()
+        self._members: dict[str, Callback] = {}
+        for member in members:
+            seen[name := type(member).__name__] += 1
+            self._members[name if seen[name] == 1 else f"{name}-{seen[name]}"] = member
+        self._seeded = seeded
+        self._unclaimed: State = {}  # of callbacks that this resume was not given
+
+    def on_start(self, run: Run) -> None:
+        self._call("on_start", run)
+
+    def on_step(self, run: Run) -> None:
+        self._call("on_step", run)
+
+    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
+        self._call("on_episode", run, row)
+
+    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+        self._call("on_evaluation", run, row)
+
+    def on_end(self, run: Run) -> None:
+        self._call("on_end", run)
+
+    def _call(self, hook: str, run: Run, *row: Mapping[str, float]) -> None:
+        for name, member in self._members.items():
+            method = getattr(member, hook)
+            if getattr(method, "__func__", None) is not getattr(Callback, hook):  # seeding is slow
+                with self._guarded(name, hook, run):
+                    method(run, *row)
+
+    @contextmanager
+    def _guarded(self, name: str, method: str, run: Run) -> Iterator[None]:
+        """Random numbers within depend on the seed and on where the run stands, and on no other
+        call. So they repeat across resumes, and however often the run evaluates or logs.
+        """
+        moment = zlib.crc32(f"{name}.{method}".encode()), run.frames, run.episodes
+        with self._seeded(*moment), plugins.blamed(f"The callback {name}.{method}"):
+            yield
+
+    def figures_at(self, run: Run) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for name, member in self._members.items():
+            with self._guarded(name, "figures", run):
+                figures = plugins.figures_of(member, "callback.")
+            for column, value in figures.items():
+                found[f"{column}.{name}" if column in found else column] = value
+        return found
+
+    def state_dict(self) -> State:
+        return self._unclaimed | {name: each.state_dict() for name, each in self._members.items()}
+
+    def load_state_dict(self, state: State) -> None:
+        self._unclaimed = {name: x for name, x in state.items() if name not in self._members}
+        for name, member in self._members.items():
+            if name in state:
+                member.load_state_dict(state[name])
+
+
+def make_callbacks(named: CodeSettings, given: Sequence[Callback], seeded: Seeded) -> Callbacks:
+    for each in given:
+        if not isinstance(each, Callback):
+            raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")
+    with seeded():
+        own = [plugins.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
+    for each in (*own, *given):
+        _check_hooks(type(each))
+    return Callbacks([*own, *given], seeded)
+
+
+def _check_hooks(kind: type[Callback]) -> None:
+    """A misspelt hook would never be called, and a new one must not meet a user's own method."""
+    hooks = [name for name in vars(Callback) if name.startswith("on_")]
+    for name in dir(kind):
+        if name.startswith("on_") and name not in hooks and callable(getattr(kind, name)):
+            raise UsageError(
+                f"{kind.__name__}.{name} would never be called: the hooks are {', '.join(hooks)}. "
+                "Use one of those, or a name that does not begin with on_."
+            )

@@ -1,0 +1,141 @@
+"""Whole games with a frozen policy: their scores, and how well it foresaw its returns."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ddqn_cli.agent.actor import q_values
+from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.config.units import counted, format_score
+from ddqn_cli.envs.batch import Lane, Step, observe
+from ddqn_cli.types import Array, Episode
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The games that a frozen policy played; there is at least one."""
+
+    games: Sequence[Episode]
+    value_estimate: float  # the best Q-value, averaged over the states that they visited
+    value_return: float  # the discounted return that followed, averaged likewise
+    value_cut_off: float  # the share of that return which lay past a cap, and is only estimated
+
+    @property
+    def scores(self) -> list[float]:
+        return [game.score for game in self.games]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.scores)
+
+    def __str__(self) -> str:
+        return describe_scores(self.summary())
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "episodes": len(self.games),
+            "mean": self.mean,
+            "std": statistics.pstdev(self.scores),
+            "min": min(self.scores),
+            "max": max(self.scores),
+            "mean_length": statistics.fmean(game.length for game in self.games),
+            "value_estimate": self.value_estimate,
+            "value_return": self.value_return,
+            "value_cut_off": self.value_cut_off,
+            "capped": sum(game.capped for game in self.games),
+        }
+
+
+def describe_scores(summary: Mapping[str, float]) -> str:
+    mean, std, low, high = (format_score(summary[key]) for key in ("mean", "std", "min", "max"))
+    text = f"mean score {mean} over {counted(summary['episodes'], 'game')}"
+    text += f" (std {std}, from {low} to {high})"
+    if capped := summary.get("capped"):
+        text += f", of which env.max_episode_frames cut {capped} short"
+    return text
+
+
+class Spectator(Protocol):
+    """Follows the first game, which the first lane plays."""
+
+    def on_choice(self, values: Array, action: int) -> None: ...
+
+    def game_over(self) -> None: ...
+
+
+@dataclass
+class _Game:
+    number: int
+    luck: np.random.Generator
+    estimates: float = 0.0  # summed over its states
+    steps: list[Step] = field(default_factory=list)
+
+
+def play(
+    network: QNetwork,
+    lanes: Sequence[Lane],
+    rng: np.random.Generator,
+    *,
+    epsilon: float,
+    gamma: float,
+    episodes: int = 0,
+    frames: int = 0,
+    on_step: Callable[[int], None] = lambda games_done: None,
+    spectator: Spectator | None = None,
+) -> Evaluation:
+    """Begin games until there are `episodes`, or the finished ones hold `frames`; 0 is no limit.
+
+    Every game that begins is played to its end: taking the first to finish would favour short
+    ones. Each has a generator of its own, so its luck does not depend on the other lanes.
+    """
+    results: dict[int, Episode] = {}
+    playing: dict[Lane, _Game] = {}
+    sums: list[tuple[float, float, float]] = []  # a game's estimates, returns and shares cut off
+    begun = played = states = 0
+    while True:
+        for lane in lanes:
+            wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
+            if wanted and lane not in playing:
+                (luck,) = rng.spawn(1)
+                lane.start(int(luck.integers(2**63)))
+                playing[lane] = _Game(begun, luck)
+                begun += 1
+        if not playing:
+            games = [results[number] for number in range(begun)]
+            return Evaluation(games, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
+
+        on_step(len(results))
+        values = q_values(network, observe(list(playing)))
+        best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), strict=True)
+        for (lane, game), (action, value) in zip(list(playing.items()), best, strict=True):
+            if game.luck.random() < epsilon:
+                action = int(game.luck.integers(len(lane.task.actions)))
+            if spectator and game.number == 0:
+                spectator.on_choice(values[0], action)
+            game.estimates += value
+            game.steps.append(step := lane.step(action))
+            if step.episode:
+                rest = float(q_values(network, observe([lane])).max()) if step.truncated else 0.0
+                sums.append((game.estimates, *summed_returns(game.steps, gamma, rest)))
+                results[game.number] = step.episode
+                played, states = played + step.episode.length, states + len(game.steps)
+                del playing[lane]
+                if spectator and game.number == 0:
+                    spectator.game_over()
+
+
+def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:
+    """The discounted return from each of a game's states, and the weight of `rest` in it, summed.
+
+    As in training, a return ends at a terminal step, and `rest` stands for what a cap cut off.
+    """
+    returns, weights, following, weight = 0.0, 0.0, rest, 1.0
+    for step in reversed(steps):
+        discount = 0.0 if step.terminated else gamma
+        following, weight = step.reward + discount * following, discount * weight
+        returns, weights = returns + following, weights + weight
+    return returns, weights

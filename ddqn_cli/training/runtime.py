@@ -1,0 +1,113 @@
+"""What the `auto` settings choose on this machine, and setting the process up for that."""
+
+import importlib.metadata
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.hardware import cpu_name, has_bf16, has_device, usable_cores, wanted_device
+
+_PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
+_MOST_THREADS = 4  # a batch of 32 has little work for more
+_KEPT_BYTES = 31 * 2**20
+
+
+class Runtime(NamedTuple):
+    """The settings that may depend on the hardware, with `auto` resolved."""
+
+    device: str
+    precision: str
+    threads: int
+    workers: int = 0
+
+
+def choose_runtime(device: str, threads: int | str) -> Runtime:
+    """For playing, which is always in fp32 and in this process."""
+    if not has_device(device := wanted_device(device)):
+        raise UsageError(
+            f"device={device}: PyTorch {torch.__version__} finds no such GPU here. "
+            "Use device=cpu, or install a build of PyTorch for your GPU."
+        )
+    count = min(usable_cores(), _MOST_THREADS) if threads == "auto" else int(threads)
+    return Runtime(device, "fp32", count)
+
+
+def training_runtime(settings: Settings, **chosen: Any) -> Runtime:
+    """`chosen` stands in for settings that are `auto`, by the names of `Runtime`."""
+    asked = asked_runtime(settings) | chosen
+    # Threads do not give way to workers: their number changes how sums round.
+    device, _, threads, _ = choose_runtime(asked["device"], asked["threads"])
+    if device == "cpu" and settings.buffer.store == "device":
+        raise UsageError("buffer.store=device needs a GPU, and this run is on the CPU. Use auto.")
+    if settings.cuda_graphs and not device.startswith("cuda"):
+        raise UsageError(f"cuda_graphs=true needs a CUDA GPU, and this run is on {device}.")
+    precision, workers = asked["precision"], asked["workers"]
+    if precision == "auto":
+        precision = "bf16" if device == "cpu" and has_bf16() and _suits_bf16(settings) else "fp32"
+    if workers == "auto":
+        workers = max(0, usable_cores() - (threads if device == "cpu" else 1))
+    return Runtime(device, precision, threads, min(workers, settings.env.num_envs))
+
+
+def asked_runtime(settings: Settings) -> dict[str, Any]:
+    values = settings.device, settings.precision, settings.threads, settings.env.workers
+    return dict(zip(Runtime._fields, values, strict=True))
+
+
+def _suits_bf16(settings: Settings) -> bool:
+    """Convolutions over screens gain from it. Small tasks do not, and users' code may break."""
+    screens = settings.env.view in ("screen", "planes") and bool(settings.model.convs)
+    return screens and not (settings.model.path or settings.loss.path)
+
+
+@contextmanager
+def configured(runtime: Runtime, deterministic: bool = False) -> Iterator[None]:
+    """Set the libraries' process-wide switches for a run, and put them back after."""
+    with ExitStack() as undo:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(runtime.threads)
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)  # one small frame is resized before a thread pool wakes
+        for kind in (np.float32, np.float64):
+            np.finfo(kind)  # older NumPy measures it on first use, and warns if denormals flush
+        # The optimiser's moments for dead units decay into denormals, which are slow. Threads
+        # that PyTorch started earlier keep their own setting.
+        undo.callback(torch.set_flush_denormal, False)
+        torch.set_flush_denormal(True)
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
+        # update may hand its tensors back to the system, and fault their pages in again.
+        torch.empty(_KEPT_BYTES, dtype=torch.uint8)
+        if runtime.device.startswith("cuda"):
+            undo.enter_context(
+                torch.backends.cudnn.flags(
+                    enabled=True, benchmark=not deterministic, deterministic=deterministic
+                )
+            )
+            if deterministic:
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+                was = torch.are_deterministic_algorithms_enabled()
+                undo.callback(torch.use_deterministic_algorithms, was)
+                torch.use_deterministic_algorithms(True)
+        yield
+
+
+def describe(runtime: Runtime) -> dict[str, Any]:
+    """All that exact repetition depends on, besides the settings."""
+    hardware = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": cpu_name(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+    }
+    if runtime.device.startswith("cuda"):
+        hardware["gpu"] = torch.cuda.get_device_name(runtime.device)
+    packages = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    packages["opencv"] = cv2.__version__  # either of two packages may provide it
+    return {"runtime": runtime._asdict(), "hardware": hardware, "packages": packages}

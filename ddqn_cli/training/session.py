@@ -1,0 +1,128 @@
+"""What `train` and `resume` share: seeing a built run through to its end, however it ends."""
+
+import errno
+import signal
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ddqn_cli.envs.window import Window
+from ddqn_cli.errors import Abandoned, CodeError, DdqnError, DivergedError, Stopped
+from ddqn_cli.runs.checkpoint import Checkpoint
+from ddqn_cli.runs.directory import LOG_FILE, RunRecord
+from ddqn_cli.runs.terminal import Terminal, command, trust_for
+from ddqn_cli.runs.writer import RunWriter
+from ddqn_cli.signals import StopRequest, stop_on_signals
+from ddqn_cli.training import advice, summary
+from ddqn_cli.training.build import make_evaluator
+from ddqn_cli.training.trainer import Parts, Trainer
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """A finished run."""
+
+    folder: Path
+    frames: int
+    score: float | None  # the mean of the final evaluation, if there was one
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def drive(
+    run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
+) -> TrainResult:
+    """Train in the locked folder `run`, from `start` or from the beginning."""
+    ledger, earlier_seconds = parts.ledger, parts.ledger.seconds
+    with stop_on_signals() as stop, ExitStack() as stack:
+        if (env := record.settings.env).render:
+            parts.lanes.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
+        try:
+            with closing(RunWriter(run, record, start, terminal.warn)) as writer:
+                terminal.log_to(run / LOG_FILE)
+                summary.opening(run, record, parts, terminal)
+                reason = _train(writer, parts, start, terminal, stop)
+        except Abandoned:
+            terminal.say(f"Ended by a second signal. {_how_to_go_on(run, record)}")
+            raise
+        except Stopped as stopped:
+            terminal.say(
+                f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
+                f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
+            )
+            raise
+        except (DivergedError, CodeError, SystemExit, OSError, torch.OutOfMemoryError) as error:
+            failure = DdqnError(_explain(error, run, record, ledger.frames))
+            terminal.note_failure(failure)
+            if type(error) is CodeError and isinstance(error.__cause__, Exception):
+                # A caller may be waiting for it, as a search waits for its callback's pruning.
+                terminal.complain(_how_to_go_on(run, record))
+                raise error.__cause__ from None
+            raise failure from error
+        except Exception as error:
+            terminal.note_failure(error)
+            raise
+        advice.suggest_workers(
+            record, parts.lanes.seconds, ledger.seconds - earlier_seconds, terminal
+        )
+        summary.closing(run, record, ledger, reason, terminal)
+        stop.check()  # a signal during the last save must still end a sweep
+    return TrainResult(run, record.frames, record.score)
+
+
+def _train(
+    writer: RunWriter, parts: Parts, start: Checkpoint | None, terminal: Terminal, stop: StopRequest
+) -> str:
+    """Run the loop, and record how it ended."""
+    record, settings = writer.record, writer.record.settings
+    evaluator = make_evaluator(settings, parts.learner.online)
+    trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
+    branched = start is not None and start.run != writer.run
+    warm = start is None and (settings.init.weights or settings.init.replay)
+    try:
+        if branched or warm:  # so that this folder no longer depends on the other
+            trainer.save(numbered=False)
+        reason = trainer.run()
+    except BaseException as error:
+        with suppress(OSError):
+            stopped = isinstance(error, KeyboardInterrupt)
+            writer.set_status("stopped" if stopped else "failed", parts.ledger.frames)
+        raise
+    record.reason, record.score = reason, parts.ledger.current_score
+    writer.set_status("finished", parts.ledger.frames)
+    return reason
+
+
+def _kept(record: RunRecord) -> str:
+    if record.checkpoint is None:
+        return "There was no checkpoint yet."
+    return f"The checkpoint at {record.checkpoint:,} frames is whole."
+
+
+def _how_to_go_on(run: Path, record: RunRecord) -> str:
+    return f"{_kept(record)} To continue:\n  {command('resume', run, *trust_for(record.settings))}"
+
+
+def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) -> str:
+    kept = _kept(record)
+    if isinstance(error, torch.OutOfMemoryError):
+        return (
+            f"The GPU ran out of memory at {frames:,} frames. {kept} Free it and resume, or start "
+            "again with a lower agent.batch_size."
+        )
+    again = command("resume", run, *trust_for(record.settings))
+    if isinstance(error, CodeError | SystemExit):
+        cause = error if isinstance(error, CodeError) else f"Code of your own raised {error!r}."
+        return f"{cause}\nThe run stopped at {frames:,} frames. {_how_to_go_on(run, record)}"
+    if not isinstance(error, OSError):
+        return (
+            f"Training diverged at {frames:,} frames. {error} These weights were not saved. "
+            f"{kept} Try a lower optim.lr, or optim.clip_norm=10."
+        )
+    cause, remedy = f"A file could not be written ({error})", "Mend that"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause, remedy = "The disk is full", "Free some space or move the folder"
+    return f"{cause}, so the run stopped at {frames:,} frames. {kept} {remedy}, then:\n  {again}"

@@ -1,0 +1,184 @@
+"""What a run says as it begins and as it ends."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from ddqn_cli.config.fields import Period
+from ddqn_cli.config.settings import EnvSettings, Settings
+from ddqn_cli.config.units import counted, format_count, format_duration, format_score
+from ddqn_cli.replay.storage import plan_store
+from ddqn_cli.runs.directory import RunRecord
+from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
+from ddqn_cli.training import advice
+from ddqn_cli.training.runtime import Runtime
+from ddqn_cli.training.schedules import epsilon_curve, lr_at
+from ddqn_cli.training.state import Ledger
+from ddqn_cli.training.trainer import Parts
+from ddqn_cli.types import Task
+
+_MOST_ACTIONS = 18  # that are named
+
+
+def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> None:
+    settings, layout = record.settings, parts.replay.layout
+    env, schedule, task = settings.env, settings.schedule, layout.task
+    weights = sum(weight.numel() for weight in parts.learner.online.parameters())
+    actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
+    rate, runtime = _rate(settings, parts.ledger.frames), Runtime(**record.runtime)
+    hold = settings.agent.random_hold
+    lines = {
+        "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
+        "Actions": f"{len(task.actions)}: {actions}",
+        "Protocol": protocol(env, task),
+        "Agent": _agent(settings),
+        "Model": f"{weights:,} parameters; {settings.optim.name}, rate {rate}",
+        "Own code": ", ".join(record.code),
+        "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
+        + plan_store(settings, task, runtime.device).text,
+        "Budget": _span(settings, schedule.frames, from_start=True),
+        "Warm-up": _span(settings, settings.learning_starts, from_start=True),
+        "Update": f"{schedule.updates} x batch {settings.agent.batch_size} "
+        + _every(settings, Period(schedule.update_every, "frames")),
+        "Target": _every(settings, Period(schedule.target_every, "frames")),
+        "Epsilon": _epsilon(settings) + f"; held for up to {hold} steps" * (hold > 1),
+        "Evaluation": _evaluation(settings),
+        "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
+        "Hardware": f"{runtime.device}, {runtime.precision}, threads={runtime.threads}"
+        + f", {counted(runtime.workers, 'worker')}" * bool(env.workers)
+        + ", CUDA graphs" * settings.cuda_graphs,
+        "Folder": quote(run),
+    }
+    terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
+    advice.on_settings(settings, parts, terminal)
+    advice.on_cores(settings, runtime, terminal)
+
+
+def protocol(env: EnvSettings, task: Task) -> str:
+    cap, shape = format_count(env.max_episode_frames), "x".join(map(str, task.frame_shape))
+    shape += " numbers" if len(task.frame_shape) == 1 else ""
+    rules = [
+        f"skip {env.frame_skip}" + ("" if env.max_pool or env.id else " without max-pooling"),
+        f"{counted(env.frame_stack, 'frame')} of {shape}",
+    ]
+    if not env.id:
+        rules.append(f"up to {env.noop_max} no-ops" if env.noop_max else "no no-ops")
+    if env.sticky_prob or not env.id:
+        rules.append(
+            f"sticky actions {env.sticky_prob:g}" if env.sticky_prob else "no sticky actions"
+        )
+    rules.append(f"a cap of {cap} frames" if env.max_episode_frames else "no cap")
+    return ", ".join(rules)
+
+
+def _agent(settings: Settings) -> str:
+    agent, env = settings.agent, settings.env
+    kind = [name.title() for name in ("noisy", "dueling", "munchausen") if getattr(agent, name)]
+    kind += ["Double"] * (agent.double and not settings.loss.path)
+    kind += [
+        {
+            "q": "DQN",
+            "histogram": "DQN (values as histograms)",
+            "c51": f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})",
+            "qr": f"QR-DQN ({agent.quantiles} quantiles)",
+            "iqn": f"IQN ({agent.quantiles} fractions)",
+        }[agent.head]
+    ]
+    parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
+    if agent.advantage_learning:
+        parts += [f"advantage learning {agent.advantage_learning:g}"]
+    parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]
+    return ", ".join(parts + ["a lost life is terminal"] * env.life_loss_terminal)
+
+
+def _course(curve: Sequence[tuple[int, float]]) -> str:
+    first, last = curve[0][1], curve[-1][1]
+    return f"{first:g}" if len({value for _, value in curve}) == 1 else f"{first:g} to {last:g}"
+
+
+def _rate(settings: Settings, start: int) -> str:
+    """The learning rates from here to the budget's end, with their factor."""
+    optim, end = settings.optim, settings.schedule.frames
+    corners = sorted(at for at, _ in (*optim.lr, *optim.lr_factor) if start < at < end)
+    rates = [f"{lr_at(optim, frames):.3g}" for frames in (start, *corners, end)]
+    return " to ".join(rate for rate, _ in itertools.groupby(rates))
+
+
+def _epsilon(settings: Settings) -> str:
+    curve = epsilon_curve(settings.schedule)
+    if " to " not in (course := _course(curve)):
+        return course
+    return f"{course} over {_span(settings, curve[-1][0] - curve[0][0])}"
+
+
+def _evaluation(settings: Settings) -> str:
+    plan = settings.eval
+    if not plan.every.length:
+        return "never"
+    length = counted(plan.episodes, "game") if plan.episodes else counted(plan.frames, "frame")
+    differing = "".join(f", {key}={value}" for key, value in plan.env.items())
+    return f"{_every(settings, plan.every)}; {length}, epsilon {plan.epsilon:g}{differing}"
+
+
+def _span(settings: Settings, frames: int, from_start: bool = False) -> str:
+    schedule = settings.schedule
+    learning = max(frames - settings.learning_starts, 0) if from_start else frames
+    updates = learning / schedule.update_every * schedule.updates if schedule.update_every else 0
+    steps = frames / settings.env.frame_skip
+    return f"{counted(frames, 'frame')} ({counted(steps, 'step')}, {counted(updates, 'update')})"
+
+
+def _every(settings: Settings, period: Period) -> str:
+    if not period.length:
+        return "never"
+    if period.unit == "episodes":
+        return f"every {counted(period.length, 'game')}"
+    return f"every {_span(settings, period.length)}"
+
+
+def closing(run: Path, record: RunRecord, ledger: Ledger, reason: str, terminal: Terminal) -> None:
+    score = "No evaluation was asked for."
+    if record.score is not None:
+        games = counted(ledger.evaluation["episodes"], "game")
+        score = f"Score: {format_score(record.score)}, the mean of {games}."
+    elif recent := ledger.recent_scores:
+        games = counted(len(recent), "training game")
+        score = f"Score: {format_score(sum(recent) / len(recent))}, the mean of the last {games}."
+    end = f"at {ledger.frames:,} frames, by {reason}, after {format_duration(ledger.seconds)}"
+    if ledger.updates:
+        terminal.say(f"Finished {end}. {score}")
+    else:
+        terminal.say(f"Ended {end}, before any update: this run learned nothing. {score}")
+    if cut := _capped(record, ledger):
+        terminal.warn(
+            f"env.max_episode_frames cut short {cut}, whose scores are incomplete. "
+            "If they would have ended by themselves, raise it."
+        )
+    terminal.say(next_steps(run, record, reason))
+
+
+def _capped(record: RunRecord, ledger: Ledger) -> str:
+    counts = []
+    if ledger.capped_episodes:
+        counts.append(f"{ledger.capped_episodes:,} of {counted(ledger.episodes, 'training game')}")
+    if record.score is not None and (capped := ledger.evaluation.get("capped")):
+        counts.append(f"{capped:,} of the last evaluation's {ledger.evaluation['episodes']:,}")
+    return " and ".join(counts)
+
+
+def next_steps(run: Path, record: RunRecord, reason: str) -> str:
+    doubled = format_count(2 * record.settings.schedule.frames).replace(",", "")
+    longer = {
+        "schedule.max_seconds": "schedule.max_seconds=0",
+        "schedule.max_episodes": "schedule.max_episodes=0",
+        "schedule.stop_score": "schedule.stop_score=null",
+    }.get(reason, f"schedule.frames={doubled}")
+    trust = trust_for(record.settings)
+    return "\n  ".join(
+        [
+            "Next:",
+            command("evaluate", run, *trust),
+            command("resume", run, longer, *trust),
+            f"tensorboard --logdir {quote(run)}",
+        ]
+    )

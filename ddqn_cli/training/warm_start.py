@@ -1,0 +1,80 @@
+"""`init.weights` and `init.replay`: a new run that begins with an old one's."""
+
+import json
+from operator import attrgetter
+from pathlib import Path
+
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.errors import UsageError
+from ddqn_cli.replay.transfer import pour
+from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
+from ddqn_cli.runs.recovery import find_weights, locate
+from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.runs.weights import Weights
+from ddqn_cli.training.build import check_fits
+from ddqn_cli.training.trainer import Parts
+from ddqn_cli.types import Task
+
+# What a stored frame, action or reward means depends on these.
+_SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "life_loss_terminal")
+# These leave no mark on the shapes of the weights.
+_SHARED_BY_NETWORKS = (
+    *("model.activation", "model.standardize_input", "model.subtract_background"),
+    *("model.input_scale", "model.convs", "agent.head"),
+)
+_RANGE_OF_HEAD = {"histogram": ("agent.histogram_limit",), "c51": ("agent.v_min", "agent.v_max")}
+
+
+def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
+    if settings.init.weights:
+        weights = load_weights(
+            Path(settings.init.weights), settings, parts.lanes.task, parts.learner
+        )
+        terminal.say(f"Starting from {weights.path}, trained for {weights.frames:,} frames.")
+    if settings.init.replay:
+        game = _load_replay(source := Path(settings.init.replay), settings, parts)
+        terminal.say(f"Starting with {len(parts.replay):,} transitions of {game} from {source}.")
+
+
+def load_weights(source: Path, settings: Settings, task: Task, learner: Learner) -> Weights:
+    weights = find_weights(source)
+    if weights.env.view != settings.env.view:
+        raise UsageError(
+            f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
+            f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
+        )
+    for key in _SHARED_BY_NETWORKS + _RANGE_OF_HEAD.get(settings.agent.head, ()):
+        if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
+            typed = json.dumps(theirs, separators=(",", ":")).strip('"')
+            raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")
+    check_fits(weights, task, settings.model, settings.agent)
+    state = weights.network
+    if settings.init.fresh_noise:
+        state = state | learner.online.noise_sizes()
+    learner.online.load_state_dict(state)
+    learner.target.load_state_dict(state)
+    return weights
+
+
+def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
+    """Returns the name of the task that it was played on."""
+    run, named = locate(source)
+    if not (paths := [named] if named else list_checkpoints(run)):
+        raise UsageError(f"init.replay: {source} has no checkpoint yet, and so no replay.")
+    checkpoint = read_checkpoint(paths[0])
+    if not checkpoint.chunks:
+        raise UsageError(f"init.replay: {paths[0]} holds no replay (see checkpoint.replay).")
+    for key in _SHARED_BY_REPLAYS:
+        if (theirs := getattr(checkpoint.settings.env, key)) != getattr(settings.env, key):
+            raise UsageError(
+                f"init.replay: {source} was played with env.{key}={theirs}. Use the same value."
+            )
+    saved, game = checkpoint.state["replay"], checkpoint.settings.env.name
+    if mismatch := parts.lanes.task.mismatch(saved["task"]):
+        raise UsageError(
+            f"init.replay: {source} holds {game}, with {mismatch}. Atari games have the same "
+            "actions only with env.full_action_space=true."
+        )
+    pour(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], parts.replay)
+    return game

@@ -1,0 +1,107 @@
+"""The small records through which games, replay, agent and run folder meet.
+
+Shapes: L lanes, B batch. An observation is `frame_stack` frames, oldest first, along the last
+axis: [height, width, stack], which is the channels-last layout that convolutions run fastest on.
+A frame may also be a vector, or have planes: [height, width, planes].
+"""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # workers use these records, and do not load PyTorch
+    from torch import Tensor
+
+Array = NDArray[Any]
+State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
+
+
+class Task(NamedTuple):
+    """What a network and a replay need to know of a game."""
+
+    frame_shape: tuple[int, ...]
+    frame_stack: int
+    actions: tuple[str, ...]
+    dtype: str = "uint8"  # of a frame
+    left_out: tuple[str, ...] = ()  # parts of the task's observation that no frame holds
+
+    @property
+    def signature(self) -> State:
+        """What two tasks must share for one agent to play both."""
+        return {"frames": f"{list(self.frame_shape)} {self.dtype}", "actions": list(self.actions)}
+
+    def mismatch(self, other: State) -> str | None:
+        """How the task with the signature `other` differs from this one, if it does."""
+        if other["frames"] != (frames := self.signature["frames"]):
+            return f"other observations ({other['frames']}, not {frames})"
+        if tuple(other["actions"]) != self.actions:
+            return f"other actions ({' '.join(other['actions'])}, not {' '.join(self.actions)})"
+        return None
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """An observation as a torso takes it: (features,) or (channels, height, width)."""
+        if len(self.frame_shape) == 1:
+            return (math.prod(self.obs_shape),)
+        return (math.prod(self.obs_shape[2:]), *self.frame_shape[:2])
+
+    @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.frame_shape) * np.dtype(self.dtype).itemsize
+
+    @property
+    def obs_shape(self) -> tuple[int, ...]:
+        return (*self.frame_shape, self.frame_stack)
+
+
+class Transitions(NamedTuple):
+    """One step of every lane."""
+
+    frame: Array  # [L, ...] the newest frame of the observation that was acted on
+    action: Array  # [L]
+    reward: Array  # [L] as learned from, so clipped if rewards are
+    terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
+    last: Array  # [L] the game ended, by its rules or by the cap, and another begins
+    final_frames: dict[int, Array]  # by lane: what a game that was cut short showed last
+
+
+class Batch(NamedTuple):
+    """Sampled n-step transitions."""
+
+    obs: "Array | Tensor"  # [B, ...] a tensor if the replay is on a GPU
+    action: Array  # [B]
+    reward: Array  # [B] the discounted sum of up to n rewards
+    discount: Array  # [B] multiplies the value of next_obs; 0 after a termination
+    next_obs: "Array | Tensor"  # [B, ...]
+    weight: Array  # [B] importance weights
+    slot: Array  # [B] where each transition is stored
+
+
+class Block(NamedTuple):
+    """Consecutive rows of one lane of the replay, on their way to or from disk."""
+
+    lane: int
+    start: int  # the number of the first row
+    frames: Array
+    rows: Array
+
+
+class Episode(NamedTuple):
+    """A whole game."""
+
+    score: float  # unclipped, over all lives
+    clipped_return: float
+    length: int  # frames
+    capped: bool = False  # env.max_episode_frames ended it, and not the task
+
+
+def stack_frames(frames: Array) -> Array:
+    """Observations [B, ..., stack] from frames [stack, B, ...]."""
+    if len(frames) == 1:
+        return frames[0][..., None]
+    # OpenCV interleaves with vector instructions; np.stack and torch copy byte by byte.
+    planes = frames.reshape(len(frames), frames.shape[1], -1)
+    return cv2.merge(list(planes)).reshape(*frames.shape[1:], len(frames))

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from ddqn_cli.reports.stats import difference, estimate, iqm, mean
+
+
+def test_iqm_drops_a_quarter_from_each_end():
+    assert iqm(np.array([0, 0.1, 0.2, 0.4, 0.8, 1, 2, 10])) == pytest.approx(0.6)
+    assert iqm(np.array([100, 1, 2, 3, 4, 10])) == 4.75
+
+
+@given(st.lists(st.integers(-50, 50), min_size=1, max_size=20))
+def test_iqm_is_the_trimmed_mean(scores):
+    assert iqm(np.array(scores)) == pytest.approx(stats.trim_mean(scores, 0.25))
+
+
+def test_seeds_are_redrawn_within_each_game():
+    assert estimate([np.array([0, 1]), np.array([2, 4])], iqm) == (1.5, 1.0, 2.5)
+
+
+def test_one_seed_on_any_game_allows_no_interval():
+    assert estimate([np.array([0, 1]), np.array([5])], mean) == (2, None, None)
+
+
+def test_a_difference_redraws_both_sides():
+    assert difference([[np.array([10, 12])]], [[np.array([1, 2])]], mean) == (9.5, 8, 11)
+
+
+def test_unequal_numbers_of_seeds_make_no_difference_out_of_nothing():
+    ours, base = [[np.zeros(5)], [np.full(2, 10)]], [[np.zeros(5)], [np.full(5, 10)]]
+    assert difference(ours, base, mean) == (0, 0, 0)

@@ -1,0 +1,242 @@
+import gc
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+
+from ddqn_cli import errors
+from ddqn_cli.config.compose import composer
+from ddqn_cli.errors import UsageError, require_extra
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.runs.directory import is_live
+from ddqn_cli.sweeps import launch
+from tests.support import (
+    FORK,
+    HARD,
+    SMOKE,
+    contents,
+    ddqn,
+    record,
+    results,
+    settings_for,
+    spawn,
+    train,
+    wait_for,
+)
+
+ROOT = str(Path(__file__).parents[2])
+TINY = [*FORK, "schedule.frames=600", "schedule.warmup=200"]
+
+
+def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(
+    straight, stop_at, capsys
+):
+    folder = Path("a sweep, é=${x}")
+    sweep = ["train", "seed=1,0", "--multirun", *HARD, f"run.dir={folder}"]
+    stop_at(500, *sweep)
+    assert "To continue the whole sweep" in capsys.readouterr().out
+    assert not (folder / "seed=0").exists()
+    stop_at(1500, *sweep)
+    assert ddqn(*sweep) == 0
+    assert len(record(folder / "seed=1")["resumes"]) == 2
+    assert results(folder / "seed=0") == results(straight)
+
+    before = contents(folder / "seed=1")
+    assert ddqn(*sweep) == 0
+    assert contents(folder / "seed=1") == before
+
+
+def test_a_failed_job_is_reported_and_the_others_go_on(capsys):
+    short = ["schedule.frames=800", "eval.every=0", "optim=sgd", "env=ALE/Pong-v5,Boxing"]
+    assert (
+        ddqn("train", *SMOKE, *short, "optim.lr=1e30,0.001", "-m", "hydra.sweeper.max_batch_size=1")
+        == 1
+    )
+    (folder,) = Path("outputs").iterdir()
+    said = capsys.readouterr().err
+    assert "Job env=pong,optim.lr=1e+30 failed: Training diverged" in said
+    assert "2 of 4 jobs did not finish" in said
+    assert record(folder / "env=boxing,optim.lr=0.001")["status"] == "finished"
+
+
+def test_a_sweep_ends_with_a_ranking_over_seeds(capsys):
+    task = ["env.id=tests.tasks:Noise", "env.max_episode_frames=10", "env.kwargs.reward=1,3"]
+    assert ddqn("train", *TINY, *task, "seed=0,1", "-m", "run.dir=s") == 0
+    table = capsys.readouterr().out.partition("Mean score over seeds:")[2].splitlines()
+    assert table[2].split()[1:5] == ["1", "env.kwargs.reward=3", "2", "30.0"]
+    assert table[3].split()[1:5] == ["2", "env.kwargs.reward=1", "2", "10.0"]
+
+
+def test_nothing_of_a_job_outlives_it_even_if_it_fails():
+    def held():
+        replays = sum(type(each) is ReplayBuffer for each in gc.get_objects())
+        return replays, psutil.Process().num_fds()
+
+    gc.collect()
+    before, during, run_job = held(), [], launch.run_job
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launch, "run_job", lambda ticket: during.append(held()) or run_job(ticket))
+        assert ddqn("train", *TINY, "optim=sgd", "optim.lr=1e30,0.1", "seed=0,1", "-m") == 1
+    assert during == [(before[0], during[0][1])] * 4
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ("agent.gamma=0.9,2", "agent.gamma=2"),
+        ("env.screen_size=42,8", "Job env.screen_size=8: A screen of 8x8 is too small"),
+        ("optim.name=Adam,Adan", "Adan"),
+        ("optim.lr=interval(0.1,1)", "needs a search plugin"),
+        ("seed=range(1000000000)", "from 1 to 10,000 jobs"),
+        ("launcher=slurn", "Did you mean slurm?"),
+    ],
+)
+def test_every_job_is_checked_before_the_first_starts(mistake, words, capsys):
+    assert ddqn("train", *SMOKE, mistake, "-m") == 2
+    assert words in capsys.readouterr().err
+    assert not Path("outputs").exists()
+
+
+def test_a_large_sweep_composes_once_and_checks_its_last_job(monkeypatch):
+    composed, compose = [], ConfigLoaderImpl.load_configuration
+    monkeypatch.setattr(
+        ConfigLoaderImpl,
+        "load_configuration",
+        lambda *a, **k: composed.append(a) or compose(*a, **k),
+    )
+    with (
+        composer(["agent.gamma=0.9,2", "env=pong,boxing", "seed=range(500)"]) as config,
+        pytest.raises(UsageError, match=r"agent\.gamma=2"),
+    ):
+        config.plan()
+    assert len(composed) <= 3
+
+
+def test_a_sweep_leaves_a_users_files_in_its_folder():
+    Path("s/.jobs").mkdir(parents=True)
+    theirs = {"multirun.yaml": b"mine", ".jobs/notes.txt": b"mine too"}
+    for name, content in theirs.items():
+        Path("s", name).write_bytes(content)
+    assert ddqn("train", *TINY, "seed=range(1)", "-m", "run.dir=s") == 0
+    assert theirs.items() <= contents(Path("s")).items()
+
+
+def test_other_settings_in_the_same_folder_are_refused_before_any_job_starts(capsys):
+    assert ddqn("train", *TINY, "seed=1,2", "-m", "run.dir=s") == 0
+    assert ddqn("train", *TINY, "seed=0,1", "agent.gamma=0.5", "-m", "run.dir=s") == 2
+    assert "agent.gamma is 0.99 there" in capsys.readouterr().err
+    assert not Path("s/seed=0").exists()
+
+
+def test_a_sweep_that_gains_a_key_keeps_its_finished_jobs():
+    assert ddqn("train", *TINY, "seed=0,1", "-m", "run.dir=s") == 0
+    assert ddqn("train", *TINY, "agent.double=true,false", "seed=0", "-m", "run.dir=s") == 0
+    names = {run.parent.name for run in Path("s").glob("*/run.json")}
+    assert names == {"seed=0", "seed=1", "agent.double=false"}
+
+
+def test_what_goes_without_saying_is_decided_for_each_job():
+    with composer(["optim.lr=[[0,0.1],[100%,0]],0.1"]) as config:
+        jobs = [job.settings for job in config.plan().jobs.values()]
+    assert jobs == [settings_for("optim.lr=[[0,0.1],[100%,0]]"), settings_for("optim.lr=0.1")]
+
+
+def test_editing_a_recipe_does_not_reach_a_sweep_that_has_begun(monkeypatch):
+    Path("recipe").mkdir()
+    (recipe := Path("recipe/mine.yaml")).write_text("defaults: [classic, _self_]")
+    run_job = launch.run_job
+    monkeypatch.setattr(launch, "run_job", lambda job: recipe.write_text("[") and run_job(job))
+    assert ddqn("train", *TINY, "recipe=mine", "-cd", ".", "seed=0,1", "-m") == 0
+
+
+def test_hardware_is_checked_by_the_job(capsys):
+    assert ddqn("train", *TINY, "device=cuda:99,cpu", "-m", "run.dir=s") == 2
+    assert "Job device=cuda%3A99 failed: device=cuda:99" in capsys.readouterr().err
+    assert record(Path("s/device=cpu"))["status"] == "finished"
+
+
+def test_a_launcher_needs_multirun_and_a_missing_extra_gives_the_install_command(monkeypatch):
+    with composer(["launcher=slurm"]) as config, pytest.raises(UsageError, match="--multirun"):
+        config.job()
+    monkeypatch.setitem(errors._EXTRAS, "slurm", ("not_installed",))
+    with pytest.raises(UsageError, match=r"-m pip install 'hydra-submitit-launcher[<>]"):
+        require_extra("slurm", "That launcher")
+
+
+@pytest.mark.parametrize(
+    ("keys", "gpus", "gigabytes", "at_once", "cores"),
+    [
+        ([], (), 99, 6, 2),
+        (["threads=4"], (), 99, 3, 4),
+        (["hydra.launcher.n_jobs=2"], (), 99, 2, 6),
+        ([], ("0",), 99, 4, 3),
+        ([], (), 4, 2, 2),  # less memory means fewer jobs, but never other threads
+    ],
+)
+def test_the_machine_is_shared_out(keys, gpus, gigabytes, at_once, cores, monkeypatch):
+    monkeypatch.setattr(launch, "usable_cores", lambda: 12)
+    monkeypatch.setattr(launch, "visible_gpus", lambda: gpus)
+    monkeypatch.setattr(launch, "free_memory", lambda: gigabytes * 10**9)
+    with composer(["seed=range(6)", "launcher=joblib", *keys]) as config:
+        sharing = launch.share_machine(config.plan(), [10**9])
+    assert (sharing.at_once, sharing.cores) == (at_once, cores)
+
+
+@pytest.mark.slow
+def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
+    Path("hold.py").write_text(
+        "import pathlib, time, ddqn_cli\n"
+        "class Hold(ddqn_cli.Callback):\n"
+        "    def on_step(self, run):\n"
+        "        if pathlib.Path('hold').exists():\n"
+        "            (run.folder / 'held').touch()\n"
+        "            time.sleep(0.2)\n"
+    )
+    sweep = ["train", *HARD, "schedule.frames=600", "eval.every=0", "callback.path=hold:Hold"]
+    sweep += ["seed=0,1,2", "-m"]
+    assert ddqn(*sweep, "run.dir=straight") == 0
+    sweep += ["launcher=joblib", "hydra.launcher.n_jobs=2", "run.dir=side by side"]
+    runs = [Path("side by side", f"seed={seed}") for seed in range(3)]
+
+    Path("hold").touch()
+    for stop, number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)):
+        process = spawn(*sweep, start_new_session=True)
+        wait_for(process, lambda: all((run / "held").exists() for run in runs[:2]))
+        stop(process.pid, number)
+        said = process.communicate(timeout=100)[0]
+        assert process.returncode == 128 + number, said
+        assert "To continue the whole sweep" in said
+        assert "Traceback" not in said
+        assert [record(run)["status"] for run in runs[:2]] == ["stopped"] * 2
+        assert not runs[2].exists()
+        assert not any(map(is_live, runs[:2]))
+        for run in runs[:2]:
+            (run / "held").unlink()
+    Path("hold").unlink()
+
+    process = spawn(*sweep)
+    said = process.communicate(timeout=200)[0]
+    assert process.returncode == 0, said
+    assert all(results(run) == results("straight" / Path(run.name)) for run in runs)
+
+
+def test_a_joblib_job_that_is_killed_takes_no_other_with_it():
+    Path("die.py").write_text(
+        "import os, ddqn_cli\n"
+        "class Die(ddqn_cli.Callback):\n"
+        "    def on_step(self, run):\n"
+        "        if run.settings['seed'] == 0:\n"
+        "            os.kill(os.getpid(), 9)\n"
+    )
+    tiny = [word for word in TINY if word != "threads=1"]
+    sweep = [*tiny, "callback.path=die:Die", "seed=0,1", "-m", "launcher=joblib", "run.dir=s"]
+    process = spawn("train", *sweep, env=os.environ | {"PYTHONPATH": ROOT, "DDQN_CORES": "2"})
+    said = process.communicate(timeout=200)[0]
+    assert process.returncode == 1, said
+    assert "Job seed=0 failed: Its process was killed" in said
+    survivor = record(Path("s/seed=1"))
+    assert (survivor["status"], survivor["runtime"]["threads"]) == ("finished", 1)
+    assert results(Path("s/seed=1")) == results(train(Path("lone"), "seed=1", base=TINY))

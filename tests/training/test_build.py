@@ -1,0 +1,34 @@
+from ddqn_cli.training.build import Stream, built
+from ddqn_cli.training.runtime import training_runtime
+from tests.support import settings_for
+
+
+def test_the_random_streams_keep_their_numbers():
+    assert {name: stream.value for name, stream in Stream.__members__.items()} == {
+        "NETWORK": 0,
+        "LANES": 1,
+        "ACTOR": 2,
+        "REPLAY": 3,
+        "PERIODIC_EVALUATION": 4,
+        "EVALUATE_COMMAND": 5,
+        "LEARNER": 6,
+        "CALLBACKS": 7,
+        "GLOBALS": 8,
+    }
+
+
+def test_seed_0_draws_what_it_always_has():
+    """No CPU rounds these, so they hold on every machine and across releases."""
+    keys = ["buffer=uniform", "env.num_envs=2", "agent.random_hold=4", "agent.n_step=1"]
+    settings = settings_for("env=cartpole", "device=cpu", "threads=1", *keys)
+    with built(settings, training_runtime(settings), ()) as parts:
+        seeds = [lane["seed"] for lane in parts.lanes.state_dict()["lanes"].values()]
+        actions = []
+        for _ in range(8):
+            chosen = parts.actor.act(parts.lanes.observations(), epsilon=1)
+            parts.replay.add(parts.lanes.step(chosen)[0])
+            actions.append(chosen.tolist())
+        slots = parts.replay.sample(6, n_step=1, gamma=0.9, beta=1).slot.tolist()
+    assert seeds == [6246038554070098266, 2241157181836120544]
+    assert actions == [[1, 1], [1, 1], [0, 1], [0, 1], [0, 1], [1, 1], [1, 1], [1, 0]]
+    assert slots == [12, 5, 4, 7, 2, 6]
