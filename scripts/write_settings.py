@@ -1,4 +1,4 @@
-"""Rewrites the tables of keys in docs/settings.md, from `config.py` and `configs/`."""
+"""Rewrites the tables of keys in docs/settings.md, from `config/settings.py` and `configs/`."""
 
 import ast
 import inspect
@@ -15,7 +15,7 @@ import yaml
 
 from ddqn_cli.cli import main
 from ddqn_cli.config import settings as config
-from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.fields import Role, flatten, keys_with
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/settings.md"
@@ -29,12 +29,13 @@ _UNITS = {
     "count": "Count|Size|Threads",
     "0 to 1": "Probability",
     "number": "Number|Positive|NonNegative|Seed",
-    "text": "str|Device|ImportPath",
+    "text": "str|Device|ImportPath|Game",
 }
+_REMARKS = {Role.ATARI_ONLY: "It is for Atari only.", Role.RESUMABLE: "A resume may change it."}
 
 
 def rows(
-    kind: type, defaults: Mapping[str, Any], prefix: str = ""
+    root: type, kind: type, defaults: Mapping[str, Any], prefix: str = ""
 ) -> Iterator[tuple[str, str, str, str]]:
     """Each key of a settings class, with its unit, default and meaning."""
     (definition,) = ast.parse(inspect.getsource(kind)).body
@@ -43,16 +44,19 @@ def rows(
         if not isinstance(field, ast.AnnAssign) or ast.unparse(field.target).startswith("_"):
             continue
         key, annotation = prefix + ast.unparse(field.target), ast.unparse(field.annotation)
-        if annotation.endswith("Settings"):
-            yield from rows(getattr(config, annotation), defaults, f"{key}.")
+        if section := re.search(r"\w+Settings", annotation):
+            yield from rows(root, getattr(config, section[0]), defaults, f"{key}.")
         else:
             assert isinstance(following, ast.Expr), f"{key} needs a docstring"
             meaning = " ".join(ast.literal_eval(following.value).split())
+            for role, remark in _REMARKS.items():
+                if key in keys_with(role, root):
+                    meaning += f" {remark}"
             yield f"`{key}`", _unit(annotation), _as_typed(defaults.get(key, {})), meaning
 
 
 def _unit(annotation: str) -> str:
-    if annotation == "ViewKind":
+    if "ViewKind" in annotation:
         annotation = str(config.ViewKind)
     if "Literal" in annotation:
         return ", ".join(f"`{choice}`" for choice in re.findall(r"'(\w+)'", annotation))
@@ -65,7 +69,9 @@ def _as_typed(value: object) -> str:
 
 def table(kind: type, defaults: Mapping[str, Any]) -> str:
     heading = [("Key", "Unit", "Default", "Meaning"), ("---",) * 4]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [*heading, *rows(kind, flatten(defaults))])
+    return "".join(
+        f"| {' | '.join(row)} |\n" for row in [*heading, *rows(kind, kind, flatten(defaults))]
+    )
 
 
 def rewritten(page: str) -> str:

@@ -31,6 +31,8 @@ class Head(nn.Module):
 
     size = 1  # outputs of the last layer for each action
     distributional = False  # if so, its loss sets the priorities, and not the TD error
+    range_keys: tuple[str, ...] = ()  # the settings that decide what its outputs stand for
+    name = "DQN"  # in a run's summary
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__()
@@ -80,6 +82,7 @@ class HistogramHead(SoftmaxHead):
 
     UNIT, WIDTH, BLUR = 0.5, 0.3, 0.225
     _NEW_LOGIT = -2.0  # of a bin beyond the old ones, against the outermost of those
+    range_keys, name = ("agent.histogram_limit",), "DQN (values as histograms)"
     edges: Tensor
     scale: Tensor
 
@@ -127,10 +130,11 @@ class HistogramHead(SoftmaxHead):
 class CategoricalHead(SoftmaxHead):
     """C51 (Bellemare et al. 2017): the probabilities of fixed returns."""
 
-    distributional = True
+    distributional, range_keys = True, ("agent.v_min", "agent.v_max")
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__(agent, torch.linspace(agent.v_min, agent.v_max, agent.atoms))
+        self.name = f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})"
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
         moved = target._replace(following=self.atoms).samples()
@@ -154,7 +158,7 @@ class QuantileHead(Head):
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__(agent)
-        self.size = agent.quantiles
+        self.size, self.name = agent.quantiles, f"QR-DQN ({agent.quantiles} quantiles)"
         midpoints = (torch.arange(agent.quantiles) + 0.5) / agent.quantiles
         self.register_buffer("midpoints", midpoints, persistent=False)
 
@@ -175,6 +179,7 @@ class ImplicitQuantileHead(QuantileHead):
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__(agent)
         self.size = 1  # the dense layers run once for each fraction
+        self.name = f"IQN ({agent.quantiles} fractions)"
 
     def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor:
         if rng is None:

@@ -13,7 +13,7 @@ from ddqn_cli import plugins
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.heads import Target
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.config.settings import AgentSettings, CodeSettings
+from ddqn_cli.config.settings import AgentSettings, LossSettings
 from ddqn_cli.errors import UsageError
 
 
@@ -105,5 +105,5 @@ class UsersObjective:
         return Verdict(each, q, errors, errors, targets=q)
 
 
-def make_objective(agent: AgentSettings, loss: CodeSettings) -> Objective | UsersObjective:
+def make_objective(agent: AgentSettings, loss: LossSettings) -> Objective | UsersObjective:
     return UsersObjective(loss.path, loss.kwargs) if loss.path else Objective(agent)

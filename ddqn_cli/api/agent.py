@@ -1,6 +1,5 @@
 """An agent for callers who own the loop."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +11,7 @@ from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.compose import composer
-from ddqn_cli.config.fields import applied
+from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.overrides import split
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.adapter import Senses
@@ -33,10 +32,7 @@ from ddqn_cli.training.updates import learn
 from ddqn_cli.training.warm_start import load_weights
 from ddqn_cli.types import Array, State, Transitions
 
-_FOR_RUNS = re.compile(
-    r"(run|eval|checkpoint|log|callback)\b.*|threads|deterministic|cuda_graphs|init\.replay"
-    r"|schedule\.(max_\w+|stop_score)|env(\.(?!view|frame_stack|screen_size|clip_rewards).*)?"
-)
+_FOR_RUNS = tuple(f"{key}." for key in ("run", *keys_with(Role.RUN_ONLY, Settings)))
 
 
 class Agent:
@@ -51,7 +47,7 @@ class Agent:
     ) -> None:
         typed = as_typed(overrides)
         for key, _ in map(split, typed):
-            if _FOR_RUNS.fullmatch(key):
+            if key == "env" or f"{key}.".startswith(_FOR_RUNS):
                 raise UsageError(
                     f"{key} has no effect on an Agent, whose loop is yours. Leave it out."
                 )

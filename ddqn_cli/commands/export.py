@@ -30,10 +30,6 @@ INPUT, OUTPUTS = "observation", ["action", "q_values"]
 _OPSET = 18
 _METADATA_VERSION = 1
 MARK = b"action_meanings"  # in every export
-_ENV_KEYS = (
-    *("id", "kwargs", "view", "frame_skip", "frame_stack", "screen_size", "max_pool"),
-    *("noop_max", "sticky_prob", "full_action_space", "max_episode_frames"),
-)
 
 
 def export(path: Path, overrides: Sequence[str] = ()) -> None:
@@ -117,7 +113,7 @@ def _samples(task: Task, shape: tuple[int, ...]) -> Array:
 def _metadata(task: Task, weights: Weights, shape: tuple[int, ...]) -> dict[str, str]:
     env = weights.eval_env
     preprocessing: State = {"shape": shape, "dtype": task.dtype, "grayscale": env.view == "screen"}
-    preprocessing |= {key: getattr(env, key) for key in _ENV_KEYS}
+    preprocessing |= {key: value for key, value in env.rules.items() if key != "game"}
     return {
         "format_version": str(_METADATA_VERSION),
         "game": env.name,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ddqn_cli.config.checks import parse_settings
-from ddqn_cli.config.fields import applied
+from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.keys import check_keys
 from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
 from ddqn_cli.config.settings import Settings, differences
@@ -34,18 +34,7 @@ from ddqn_cli.training.restore import restored
 from ddqn_cli.training.session import TrainResult, drive
 from ddqn_cli.training.state import Ledger, reason_to_finish
 
-# These choose where a run ends, where it runs and what it reports, but not what it learns.
-_CHANGEABLE = (
-    *("schedule.frames", "schedule.max_seconds", "schedule.max_episodes", "schedule.stop_score"),
-    *("device", "precision", "threads", "deterministic", "cuda_graphs"),
-    *("env.workers", "env.render", "buffer.store"),
-    *("eval.every", "eval.episodes", "eval.frames", "eval.num_envs", "log.every"),
-    *("checkpoint.every", "checkpoint.keep", "checkpoint.replay", "checkpoint.refill"),
-)
-
-
-def may_change(key: str) -> bool:
-    return key in _CHANGEABLE
+RESUMABLE = keys_with(Role.RESUMABLE, Settings)
 
 
 def resume(
@@ -161,11 +150,11 @@ def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
     if not (refused := [key for key in values if key in GROUPS]):
         settings = parse_settings(applied(values, saved.as_written()))
-        if not (refused := [key for key in differences(saved, settings) if not may_change(key)]):
+        if not (refused := [key for key in differences(saved, settings) if key not in RESUMABLE]):
             return settings
     raise UsageError(
         f"A resume cannot change {', '.join(refused)}: that would be another experiment. Start a "
-        f"new run, perhaps with init.weights. These can change: {', '.join(_CHANGEABLE)}."
+        f"new run, perhaps with init.weights. These can change: {', '.join(RESUMABLE)}."
     )
 
 

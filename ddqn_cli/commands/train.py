@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands.resume import carry_on, may_change
+from ddqn_cli.commands.resume import RESUMABLE, carry_on
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
@@ -64,7 +64,7 @@ def check_same(run: Path, record: RunRecord, job: Job) -> None:
         return
     lines = [f"{run} holds a run with other settings:"]
     lines += [f"  {key} is {old} there, and {new} here" for key, (old, new) in changes.items()]
-    asked = [f"{key}={new}" for key, (_, new) in changes.items() if may_change(key)]
+    asked = [f"{key}={new}" for key, (_, new) in changes.items() if key in RESUMABLE]
     if typed.schedule.frames < min(record.frames, record.settings.schedule.frames):
         asked = []  # it has been extended, and cannot go back
     asked += trust_for(record.settings)

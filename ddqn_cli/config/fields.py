@@ -1,8 +1,10 @@
-"""The kinds of value that a setting can be, and how a wrong one is explained."""
+"""What a key is declared with: kinds of value and roles, and how a mistake is explained."""
 
+import functools
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from enum import Flag, auto
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import (
@@ -15,9 +17,29 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
 )
+from pydantic.fields import FieldInfo
 
 from ddqn_cli.config import units
 from ddqn_cli.errors import UsageError, did_you_mean
+
+
+class Role(Flag):
+    """What depends on a key, besides the code that reads it. A section passes its roles on.
+
+    A key without a role is simply part of the experiment: a resume keeps it, and a report tells
+    runs apart by it.
+    """
+
+    NONE = 0
+    RESUMABLE = auto()  # a resume may change it
+    INCIDENTAL = auto()  # it changes nothing that is learned, so reports pool runs across it
+    RUN_ONLY = auto()  # it concerns the loop, so an `Agent` refuses it
+    ATARI_ONLY = auto()  # a Gymnasium task refuses it
+    PROTOCOL = auto()  # it can change the score of given weights
+    LEARNING_ONLY = auto()  # it shapes the rewards that are learned from, and never a score
+    IN_WEIGHTS = auto()  # `init.weights` must agree in it, though it may not show in their shapes
+    IN_REPLAY = auto()  # `init.replay` must agree in it
+    OPERATIONAL = RESUMABLE | INCIDENTAL | RUN_ONLY  # how a run is carried out
 
 
 class Period(NamedTuple):
@@ -71,15 +93,18 @@ def _device(name: str) -> str:
     return name
 
 
-def _threads(value: object) -> object:
-    if value != "auto" and not (type(value) is int and 1 <= value <= 1024):
-        raise ValueError("expected auto, or a number from 1 to 1024")
-    return value
+def _auto_or_from(lowest: int) -> Callable[[object], object]:
+    def check(value: object) -> object:
+        if value != "auto" and not (type(value) is int and lowest <= value <= 1024):
+            raise ValueError(f"expected auto, or a number from {lowest} to 1024")
+        return value
+
+    return check
 
 
-def _workers(value: object) -> object:
-    if value != "auto" and not (type(value) is int and 0 <= value <= 1024):
-        raise ValueError("expected auto, or a number from 0 to 1024")
+def _conv(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 3:
+        raise ValueError("expected [channels, kernel, stride] for each layer")
     return value
 
 
@@ -98,13 +123,14 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Size = Annotated[Count, Field(ge=1, le=2**20)]
-LaneCount = Annotated[Count, Field(ge=1, le=1024)]
+Conv = Annotated[tuple[Size, Size, Size], BeforeValidator(_conv)]
+EnvCount = Annotated[Count, Field(ge=1, le=1024)]
 Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
 ImportPath = Annotated[str, AfterValidator(_import_path)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 Device = Annotated[str, AfterValidator(_device)]
-Threads = Annotated[Literal["auto"] | int, BeforeValidator(_threads)]
-WorkerCount = Annotated[Literal["auto"] | int, BeforeValidator(_workers)]
+Threads = Annotated[Literal["auto"] | int, BeforeValidator(_auto_or_from(1))]
+WorkerCount = Annotated[Literal["auto"] | int, BeforeValidator(_auto_or_from(0))]
 # A constant, or [frames, value] points joined by straight lines.
 Curve = Annotated[tuple[tuple[int, _T], ...], BeforeValidator(_curve), PlainSerializer(_dump_curve)]
 
@@ -131,16 +157,12 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
     value = problem["input"]
     if problem["type"] == "extra_forbidden":
         return unknown_key(key, [prefix + known for known in keys_of(kind)])
-    if problem["type"] == "missing" and isinstance(value, Mapping):
-        return f"{key} is not set."
     if problem["type"] == "missing":
-        return f"{key}: {value} is too short. Each layer is [channels, kernel, stride]."
+        return f"{key} is not set."
     if problem["type"] == "tuple_type":
         return f"{key}={value}: expected a list in square brackets."
     if problem["type"] in ("bool_parsing", "bool_type"):
         return f"{key}={value}: expected true or false."
-    if key == "agent.loss" and ":" in str(value):
-        return f"agent.loss is huber or mse. A loss of your own is loss.path={value}."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     reason = re.sub(r"^expected (?=greater|less)", "expected a number ", reason)
     reason = reason.removesuffix(", unable to parse string as a number")
@@ -156,19 +178,35 @@ def unknown_key(key: str, known: list[str]) -> str:
     return f"There is no setting called {key}.{hint or ' See --help.'}"
 
 
-def types_of(kind: type[BaseModel]) -> dict[str, Any]:
-    """Every key of a settings class, dotted, with its type."""
-    types: dict[str, Any] = {}
+def _fields_of(
+    kind: type[BaseModel], prefix: str = "", inherited: Role = Role.NONE
+) -> Iterator[tuple[str, FieldInfo, Role]]:
+    """Every key of a settings class, dotted, with its field and its roles."""
     for name, field in kind.model_fields.items():
+        own = next((mark for mark in field.metadata if isinstance(mark, Role)), Role.NONE)
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            types |= {f"{name}.{key}": inner for key, inner in types_of(field.annotation).items()}
+            yield from _fields_of(field.annotation, f"{prefix}{name}.", inherited | own)
         else:
-            types[name] = field.annotation
-    return types
+            yield prefix + name, field, inherited | own
 
 
 def keys_of(kind: type[BaseModel]) -> list[str]:
-    return list(types_of(kind))
+    return [key for key, _, _ in _fields_of(kind)]
+
+
+@functools.cache
+def keys_with(role: Role, kind: type[BaseModel]) -> tuple[str, ...]:
+    return tuple(key for key, _, roles in _fields_of(kind) if role in roles)
+
+
+def types_of(kind: type[BaseModel]) -> dict[str, Any]:
+    return {key: field.annotation for key, field, _ in _fields_of(kind)}
+
+
+def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
+    """The keys that older runs' settings lack, with the values that mean what those runs did."""
+    fields = {key: field for key, field, _ in _fields_of(kind) if not field.is_required()}
+    return {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -195,14 +233,3 @@ def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any
             node = node[parent]
         node[last] = value
     return result
-
-
-def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
-    """The keys that older runs' settings lack, with the values that mean what those runs did."""
-    found: dict[str, Any] = {}
-    for name, field in kind.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            found |= {f"{name}.{key}": x for key, x in new_keys(field.annotation).items()}
-        elif not field.is_required():
-            found[name] = field.default
-    return found

@@ -1,26 +1,30 @@
-"""Typed settings. The defaults live in `configs/`, and the checks across groups in `checks`.
+"""Every key, with its type, its roles and its meaning. The defaults are in `configs/`.
 
-`scripts/write_settings.py` makes the manual's tables from each key's type and docstring.
+A new key needs a field here and a value there. Give the field a default that means what runs did
+before it existed, so that their files still open. Rules between keys are in `checks`, and
+`scripts/write_settings.py` makes the manual's tables from this file.
 """
 
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_validator, model_validator
 
 from ddqn_cli.config.fields import (
     Arguments,
+    Conv,
     Count,
     Curve,
     Device,
+    EnvCount,
     Every,
     Frames,
     ImportPath,
-    LaneCount,
     NonNegative,
     Number,
     Positive,
     Probability,
+    Role,
     Section,
     Seed,
     Size,
@@ -28,53 +32,58 @@ from ddqn_cli.config.fields import (
     WorkerCount,
     applied,
     flatten,
+    keys_with,
     parse,
 )
 from ddqn_cli.config.games import GYM, find_game
 from ddqn_cli.errors import UsageError
 
 ViewKind = Literal["vector", "grid", "screen", "planes"]
-_REWARD_KEYS = ("clip_rewards", "life_loss_terminal")
-_ATARI_ONLY = ("max_pool", "noop_max", "life_loss_terminal", "full_action_space")
+Game = Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
 
 
 class EnvSettings(Section):
-    game: Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
-    """What `env=` sets."""
-    id: str | None
-    """A Gymnasium task: `Id`, `module:Id` or `module:Class`. It implies `env=gym`."""
-    kwargs: Arguments
-    """The task's arguments: `env.kwargs.is_slippery=false`."""
-    view: ViewKind
-    """How a Gymnasium task's observations are taken. Its default, `auto`, goes by their shape."""
-    num_envs: LaneCount
-    """Lanes: games played side by side, with one batched choice of actions."""
-    workers: WorkerCount
-    """Processes that play the lanes while the learner works; 0 for none. `auto` is the cores that
-    the threads leave free."""
-    frame_skip: Count = Field(ge=1, le=1000)
-    """Frames for which an action is held."""
-    frame_stack: Count = Field(ge=1, le=32)
-    """Screens in an observation."""
-    screen_size: Count = Field(ge=1, le=512)
-    """Pixels on a side of the resized screen."""
-    max_pool: bool
-    """Show the brighter of a step's last two screens. Atari only."""
-    clip_rewards: bool
+    game: Annotated[Game, Role.PROTOCOL | Role.RUN_ONLY]
+    """The Atari game, which `env=` sets. It is `gym` for a Gymnasium task."""
+    id: Annotated[str | None, Role.PROTOCOL | Role.RUN_ONLY]
+    """The Gymnasium task, as `Id`, `module:Id` or `module:Class`. Setting it implies `env=gym`."""
+    kwargs: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY]
+    """The Gymnasium task's arguments, as in `env.kwargs.is_slippery=false`."""
+    view: Annotated[ViewKind, Role.PROTOCOL]
+    """How a Gymnasium task's observations are preprocessed. Such a task's default is `auto`, which
+    goes by their shape."""
+    num_envs: Annotated[EnvCount, Role.RUN_ONLY]
+    """The number of training environments. They step together, with one batch of actions."""
+    workers: Annotated[WorkerCount, Role.OPERATIONAL]
+    """The number of processes that step the environments while the agent learns; 0 for none.
+    `auto` takes the cores that the threads leave free."""
+    frame_skip: Annotated[Count, Role.PROTOCOL | Role.RUN_ONLY | Role.IN_REPLAY] = Field(
+        ge=1, le=1000
+    )
+    """The number of frames in a step, for all of which the action is repeated."""
+    frame_stack: Annotated[Count, Role.PROTOCOL] = Field(ge=1, le=32)
+    """The number of consecutive steps' frames that make one observation."""
+    screen_size: Annotated[Count, Role.PROTOCOL | Role.IN_REPLAY] = Field(ge=1, le=512)
+    """The side, in pixels, to which a screen is resized."""
+    max_pool: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY]
+    """Show each pixel's maximum over a step's last two screens, which removes flicker."""
+    clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
     """Learn from each step's reward clipped to [-1, 1]. Scores are never clipped."""
-    sticky_prob: Number = Field(ge=0, lt=1)
-    """Chance that a frame repeats the previous frame's action."""
-    noop_max: Count = Field(le=10_000)
-    """A game begins with 1 to this many frames of no-ops; 0 for none. Atari only."""
-    life_loss_terminal: bool
-    """Do not bootstrap across a lost life. The game goes on. Atari only."""
-    full_action_space: bool
-    """All 18 actions, rather than the game's own. Atari only."""
-    max_episode_frames: Frames
-    """When a game is cut short and counted as capped; 0 for never. Its last state is still
-    bootstrapped from. A task with a time limit of its own gets no cap unless you set one."""
-    render: bool
-    """Show the first lane in a window."""
+    sticky_prob: Annotated[Number, Role.PROTOCOL | Role.RUN_ONLY] = Field(ge=0, lt=1)
+    """The chance that a frame repeats the previous frame's action (sticky actions)."""
+    noop_max: Annotated[Count, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = Field(le=10_000)
+    """An episode begins with 1 to this many frames of no-ops; 0 for none."""
+    life_loss_terminal: Annotated[
+        bool, Role.LEARNING_ONLY | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY
+    ]
+    """Treat a lost life as a terminal state when learning. The episode itself goes on."""
+    full_action_space: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY]
+    """Offer all 18 joystick actions, and not only those that the game uses."""
+    max_episode_frames: Annotated[Frames, Role.PROTOCOL | Role.RUN_ONLY]
+    """The cap at which an episode is cut short; 0 for none. Its last state is still bootstrapped
+    from. A task with a time limit of its own gets no cap unless you set one."""
+    render: Annotated[bool, Role.RESUMABLE | Role.RUN_ONLY]
+    """Show the first training environment in a window."""
 
     @property
     def name(self) -> str:
@@ -88,8 +97,7 @@ class EnvSettings(Section):
     @property
     def rules(self) -> dict[str, Any]:
         """The keys that can change a score."""
-        idle = {"num_envs", "workers", "render", "clip_rewards", "life_loss_terminal"}
-        return self.model_dump(exclude=idle)
+        return self.model_dump(include=set(keys_with(Role.PROTOCOL, EnvSettings)))
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -99,13 +107,15 @@ class EnvSettings(Section):
             )
         if self.game == GYM and not self.id:
             raise UsageError("env=gym needs the task's id, as in env.id=Acrobot-v1.")
-        if self.game == GYM and (keys := [key for key in _ATARI_ONLY if getattr(self, key)]):
-            raise UsageError(f"env.{keys[0]} has a meaning only on Atari. Leave it out.")
+        for key in keys_with(Role.ATARI_ONLY, EnvSettings):
+            if self.game == GYM and getattr(self, key):
+                raise UsageError(f"env.{key} has a meaning only on Atari. Leave it out.")
         return self
 
     def rewarded_like(self, trained: "EnvSettings") -> "EnvSettings":
         """With the rewards and terminals that a network learned from. They change no score."""
-        return self.model_copy(update={key: getattr(trained, key) for key in _REWARD_KEYS})
+        keys = keys_with(Role.LEARNING_ONLY, EnvSettings)
+        return self.model_copy(update={key: getattr(trained, key) for key in keys})
 
     def changed(self, changes: Mapping[str, Any], where: str) -> "EnvSettings":
         """These settings with `changes`, which the user typed under the key `where`."""
@@ -116,142 +126,162 @@ class EnvSettings(Section):
 
 
 class ModelSettings(Section):
-    convs: tuple[tuple[Size, Size, Size], ...] = Field(max_length=64)
-    """`[channels, kernel, stride]` for each convolution."""
+    convs: Annotated[tuple[Conv, ...], Role.IN_WEIGHTS] = Field(max_length=64)
+    """The convolutions, each as `[channels, kernel, stride]`."""
     residual_blocks: Count = Field(le=16)
-    """Above 0, each entry of `convs` is an IMPALA stage: a padded convolution, a 3x3 max-pool with
-    the stride, and this many blocks."""
+    """Above 0, each entry of `model.convs` is an IMPALA stage: a padded convolution, a 3x3
+    max-pool with the stride, and this many residual blocks."""
     spectral_norm: bool
-    """Normalise the blocks' convolutions by their largest singular value."""
+    """Divide the weights of each residual block's convolutions by their largest singular value."""
     pool_size: Count = Field(le=512)
-    """Max-pool the last convolution's output to this side; 0 for no pooling."""
+    """The side to which the last convolution's output is max-pooled; 0 for no pooling."""
     hidden: tuple[Size, ...] = Field(max_length=64)
-    """Sizes of the dense layers."""
-    activation: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"]
-    """After each hidden layer."""
+    """The sizes of the dense hidden layers."""
+    activation: Annotated[
+        Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"], Role.IN_WEIGHTS
+    ]
+    """The activation function after each hidden layer."""
     norm: Literal["none", "layer", "batch"]
-    """`layer` acts on the dense layers, and `batch` on convolutions too."""
+    """The normalisation of hidden layers. `layer` acts on the dense ones, and `batch` on the
+    convolutions too."""
     split_streams: bool
-    """With dueling, give value and advantages hidden layers of their own."""
-    standardize_input: bool
-    """Subtract each input's mean and divide by its standard deviation plus `input_scale`, both
-    measured on the replay when learning starts."""
-    input_scale: Positive
-    """Otherwise, inputs are divided by this alone."""
-    subtract_background: bool
-    """Subtract each pixel's median, measured at that same time, and not its mean."""
+    """With `agent.dueling`, give the value and the advantages hidden layers of their own."""
+    standardize_input: Annotated[bool, Role.IN_WEIGHTS]
+    """Subtract each input's mean, and divide by its standard deviation plus `model.input_scale`.
+    Both are measured on the replay buffer when learning starts."""
+    input_scale: Annotated[Positive, Role.IN_WEIGHTS]
+    """The number by which inputs are divided, or with `model.standardize_input`, that is added to
+    their standard deviation."""
+    subtract_background: Annotated[bool, Role.IN_WEIGHTS]
+    """Subtract each pixel's median, which is measured on the replay buffer when learning starts."""
     output_gain: Positive
-    """Multiplies the last layer's first weights."""
+    """The factor on the last layer's initial weights."""
     native_screen: Size
-    """The screen size that the model is made for."""
+    """The screen size that the model is made for, and so the default of `env.screen_size`."""
     path: ImportPath | None
-    """Your own network, in place of the convolutions."""
+    """Your own network, as `module:Name`. It takes the place of the convolutions."""
     kwargs: Arguments
-    """Its arguments."""
+    """The arguments of your own network, as in `model.kwargs.width=64`."""
 
 
 class BufferSettings(Section):
     sampler: Literal["uniform", "prioritized"]
-    """What `buffer=` sets."""
+    """How transitions are drawn from the replay buffer. `buffer=` sets it."""
     capacity: Count
-    """Transitions, shared equally among the lanes and rounded up."""
+    """The replay buffer's size in transitions. It is shared equally among the environments, and
+    rounded up."""
     alpha: Probability
-    """Exponent of the priorities."""
+    """The exponent of the priorities in prioritized replay."""
     beta: Curve[Probability]
-    """Exponent of the importance weights. `auto` is 0.4 for clipped rewards, and 1 for raw ones,
-    where less would overrate rare, large rewards."""
+    """The exponent of the importance weights in prioritized replay. `auto` is 0.4 for clipped
+    rewards, and 1 for raw ones, where less would overrate rare, large rewards."""
     priority_floor: Positive
-    """Added to every priority, which is the size of the TD error, or for `c51`, `qr` and `iqn` the
-    loss."""
-    store: Literal["auto", "plain", "compressed", "device"]
-    """Where frames are kept; `device` is the GPU, if they fit. `auto` compresses pictures of 64x64
-    or more when learning on a CPU. All give the same batches."""
+    """The amount that is added to every priority. A priority is the size of the TD error, or for
+    `c51`, `qr` and `iqn` the loss."""
+    store: Annotated[
+        Literal["auto", "plain", "compressed", "device"], Role.RESUMABLE | Role.INCIDENTAL
+    ]
+    """Where the replay buffer keeps its frames; `device` is the GPU, if they fit. `auto` compresses
+    screens of 64x64 or more when learning on a CPU. All give the same batches."""
 
 
 class EpsilonSettings(Section):
     start: Probability
-    """The chance of a random action in warm-up. `agent.random_hold` adds to their share."""
+    """Epsilon, the chance of a random action, during the warm-up."""
     end: Probability
-    """The chance that it falls to, in a straight line."""
+    """The value to which epsilon falls, in a straight line."""
     frames: Frames
-    """How long the fall takes, from the end of `schedule.warmup`."""
+    """How long epsilon takes to fall, counted from the end of the warm-up."""
     points: Curve[Probability] | None
-    """In place of those three; also typed as `schedule.epsilon=`. Typing one of the three turns a
-    recipe's curve off."""
+    """Epsilon as a curve, which you can also set as `schedule.epsilon=`. It replaces `start`, `end`
+    and `frames`, and setting one of those turns a recipe's curve off."""
 
 
 class ScheduleSettings(Section):
-    frames: Frames = Field(ge=1)
-    """The budget."""
+    frames: Annotated[Frames, Role.RESUMABLE] = Field(ge=1)
+    """The budget: how many frames the run plays in all."""
     warmup: Frames
-    """Before the first update; at least `agent.n_step` + 1 steps of every lane are played."""
+    """The frames that are played before the first update. Each environment plays at least
+    `agent.n_step` + 1 steps."""
     update_every: Frames
-    """Between updates."""
+    """The frames between updates; 0 only plays."""
     updates: Size
-    """How many updates each time."""
+    """The number of updates that are made each time `schedule.update_every` has passed."""
     target_every: Frames
-    """Between moves of the target network, each made after the updates that reach it."""
+    """The frames between moves of the target network. Each follows the updates that reach it."""
     epsilon: EpsilonSettings
-    max_seconds: NonNegative
+    max_seconds: Annotated[NonNegative, Role.RESUMABLE | Role.RUN_ONLY]
     """Finish after this many seconds of wall time; 0 for no limit."""
-    max_episodes: Count
-    """Finish after this many training games; 0 for no limit."""
-    stop_score: Number | None
-    """Finish when an evaluation's mean reaches it; `null` for never."""
+    max_episodes: Annotated[Count, Role.RESUMABLE | Role.RUN_ONLY]
+    """Finish after this many training episodes; 0 for no limit."""
+    stop_score: Annotated[Number | None, Role.RESUMABLE | Role.RUN_ONLY]
+    """Finish when an evaluation's mean score reaches this; `null` for never."""
 
 
 class AgentSettings(Section):
     double: bool
-    """The online network chooses the next action, and the target network values it."""
+    """Use Double DQN's target: the online network chooses the next action, and the target network
+    values it."""
     dueling: bool
-    """Q is a state value plus centred advantages."""
+    """Predict Q-values as a state value plus advantages whose mean is 0."""
     shared_bias: bool
-    """One bias for all actions."""
+    """Give the last layer one bias that all actions share."""
     noisy: bool
-    """Dense layers with learned, factorised noise. Epsilon still applies; `schedule.epsilon=0`
-    leaves exploring to the noise."""
+    """Use noisy dense layers, with learned, factorised noise. Epsilon still applies, unless you set
+    `schedule.epsilon=0`."""
     noisy_sigma: Positive
-    """The noise's first size, which is divided by the root of a layer's inputs."""
-    head: Literal["q", "histogram", "c51", "qr", "iqn"]
-    """What the network predicts: a value, a value spread over bins, or a distribution of
-    returns. `auto` is `histogram`, or `q` if you set `agent.loss` or `agent.shared_bias`."""
+    """The initial size of noisy layers' noise, before it is divided by the root of a layer's number
+    of inputs."""
+    head: Annotated[Literal["q", "histogram", "c51", "qr", "iqn"], Role.IN_WEIGHTS]
+    """What the network predicts for an action: a value (`q`), a value spread over bins
+    (`histogram`), or a distribution of returns. `auto` is `histogram`, or `q` if you set
+    `agent.loss` or `agent.shared_bias`."""
     histogram_limit: Number = Field(gt=0, le=1e9)
-    """For `histogram`: the largest value, of either sign, that the bins hold at first. It doubles
+    """The largest value, of either sign, that the histogram head's bins hold at first. It doubles
     whenever a target passes it."""
     atoms: Count = Field(ge=2, le=1024)
-    """For `c51`: the number of possible returns."""
+    """The number of returns in C51's support."""
     v_min: Number
-    """The lowest of them."""
+    """The lowest return of C51's support, which must cover the task's discounted returns."""
     v_max: Number
-    """The highest. The range must cover the task's discounted returns."""
+    """The highest return of C51's support, which must cover the task's discounted returns."""
     quantiles: Count = Field(ge=1, le=1024)
-    """For `qr`: quantiles. For `iqn`: fractions drawn for each pass."""
+    """The number of QR-DQN's quantiles, or of the fractions that IQN draws for a forward pass."""
     munchausen: bool
-    """The Munchausen target. It needs `agent.double=false`, and typing it turns a recipe's
+    """Use the Munchausen target. It needs `agent.double=false`, and setting it turns a recipe's
     advantage learning off."""
     munchausen_alpha: Probability
-    """Weight of its log-policy bonus."""
+    """The weight of the log-policy bonus in the Munchausen target."""
     munchausen_temperature: Positive
-    """Temperature of its softmax."""
+    """The temperature of the softmax policy in the Munchausen target."""
     advantage_learning: Number = Field(ge=0, lt=1)
-    """An action's target is lowered by this share of its distance from the best action, counted
-    up to 1. The best action keeps its value, and the others read lower than their returns."""
+    """Lower an action's target by this share of its gap to the best action, with the gap counted up
+    to 1. The best action keeps its value, and the others read lower than their returns."""
     gamma: Curve[Probability]
-    """Discount for each step."""
+    """The discount for each step."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
-    """Steps of reward before the bootstrap, rounded."""
+    """The number of steps whose rewards a target sums before it bootstraps."""
     batch_size: Size
-    """Transitions in an update."""
+    """The number of transitions in an update."""
     loss: Literal["huber", "mse"]
-    """For `agent.head=q`; the other heads have their own. `auto` is `huber` for clipped rewards,
-    and `mse` for raw ones, where the Huber loss would learn the median return."""
+    """The loss of `agent.head=q`; the other heads have their own. `auto` is `huber` for clipped
+    rewards, and `mse` for raw ones, where the Huber loss would learn the median return."""
     weigh_before_clip: bool = False
     """With the Huber loss, clip the TD error after its importance weight is applied, and not
     before."""
     target_tau: Number = Field(gt=0, le=1)
-    """How far the target network moves each time: 1 copies, less is Polyak averaging."""
+    """How far the target network moves to the online one each time: 1 is a copy, and less is Polyak
+    averaging."""
     random_hold: Count = Field(ge=1, le=10_000)
-    """In training, a random action is held for n steps, up to this many, with odds of 1/n²."""
+    """The most steps for which training repeats a random action. It is held for n steps with odds
+    of 1/n²."""
+
+    @field_validator("loss", mode="before")
+    @classmethod
+    def _is_no_path(cls, name: object) -> object:
+        if ":" in str(name):
+            raise UsageError(f"agent.loss is huber or mse. A loss of your own is loss.path={name}.")
+        return name
 
     @property
     def horizon(self) -> int:
@@ -259,106 +289,114 @@ class AgentSettings(Section):
         return max(steps for _, steps in self.n_step)
 
 
-class CodeSettings(Section):
-    """Something of the user's own."""
-
+class LossSettings(Section):
     path: ImportPath | None
-    """The import path of your own, as `module:Name`."""
+    """Your own loss, as `module:Name`. It replaces the target too, and implies `agent.head=q`."""
     kwargs: Arguments
-    """Its arguments."""
+    """The arguments of your own loss, as in `loss.kwargs.alpha=0.5`."""
+
+
+class CallbackSettings(Section):
+    path: ImportPath | None
+    """Your own callback, as `module:Name`."""
+    kwargs: Arguments
+    """The arguments of your own callback, as in `callback.kwargs.evaluations=2`."""
 
 
 class OptimSettings(Section):
     name: str
-    """`DeepMindRMSprop`, or a class of `torch.optim`. `LBFGS`, `SparseAdam` and `Muon` cannot train
-    these networks and are refused."""
+    """The optimiser: `DeepMindRMSprop`, or a class of `torch.optim`. `LBFGS`, `SparseAdam` and
+    `Muon` cannot train these networks, and are refused."""
     lr: Curve[NonNegative]
-    """The learning rate. Typing points turns a recipe's `lr_factor` off."""
+    """The learning rate. Setting it to a curve turns a recipe's `optim.lr_factor` off."""
     lr_factor: Curve[NonNegative]
-    """Multiplies it."""
+    """The factor on the learning rate, by which a recipe makes it decay."""
     eps: Positive | None
-    """Passed to the optimisers that take one such number; `null` for their own."""
+    """The optimiser's epsilon, if it takes one; `null` for its own default."""
     weight_decay: NonNegative | None
-    """Likewise. It spares the noise of noisy layers. Typing a `name` other than `AdamW` turns a
-    recipe's decay off, since others take the same number as a far stronger penalty."""
+    """The optimiser's weight decay, which spares the noise of noisy layers; `null` for its own
+    default. Choosing an optimiser other than `AdamW` turns a recipe's decay off, since the others
+    take the same number as a far stronger penalty."""
     kwargs: Arguments
-    """Further arguments: `optim.kwargs.momentum=0.9`."""
+    """Further arguments of the optimiser, as in `optim.kwargs.momentum=0.9`."""
     clip_norm: NonNegative
-    """Limit on the gradient's norm; 0 for none."""
+    """The limit on the gradient's norm; 0 for none."""
     clip_value: NonNegative
-    """Limit on each of its elements; 0 for none."""
+    """The limit on each element of the gradient; 0 for none."""
 
 
 class EvalSettings(Section):
-    every: Every
-    """Between evaluations. Unless it is 0, there is also one at the end."""
-    episodes: Count
-    """Games in an evaluation."""
-    frames: Frames
-    """Or: begin games until the finished ones hold this many frames. Typing one of the two turns
-    the other off."""
-    num_envs: LaneCount
-    """Lanes of an evaluation."""
+    every: Annotated[Every, Role.OPERATIONAL]
+    """The time between evaluations. Unless it is 0, there is also one at the end."""
+    episodes: Annotated[Count, Role.OPERATIONAL]
+    """The number of episodes in an evaluation. Setting it turns `eval.frames` off."""
+    frames: Annotated[Frames, Role.OPERATIONAL]
+    """An evaluation begins episodes until the finished ones hold this many frames. Setting it turns
+    `eval.episodes` off."""
+    num_envs: Annotated[EnvCount, Role.OPERATIONAL]
+    """The number of environments that an evaluation steps together."""
     epsilon: Probability
-    """Its share of random actions."""
+    """The chance of a random action in an evaluation."""
     env: dict[str, Any]
-    """`env` keys that differ from training: `eval.env.sticky_prob=0.25`."""
+    """The `env` keys in which evaluations differ from training, as in
+    `eval.env.sticky_prob=0.25`."""
 
 
 class CheckpointSettings(Section):
     every: Every
-    """Between checkpoints. There is always one at the end."""
+    """The time between checkpoints. There is always one at the end."""
     keep: Count = Field(ge=1)
-    """How many are kept."""
+    """The number of checkpoints that are kept."""
     replay: bool
-    """Save the replay, which an exact resume needs."""
+    """Save the replay buffer with each checkpoint, which an exact resume needs."""
     refill: Frames
-    """Played to refill the replay after a resume without it."""
+    """The frames that refill the replay buffer after a resume without it."""
 
 
 class LogSettings(Section):
     every: Frames
-    """Between rows of `metrics.csv`."""
+    """The frames between rows of `metrics.csv`."""
 
 
 class InitSettings(Section):
     weights: str | None
-    """Path of a run, checkpoint or weights file to start from."""
-    replay: str | None
-    """Path of a run or checkpoint whose replay to start with."""
+    """The path of a run, a checkpoint or a weights file whose network to start from."""
+    replay: Annotated[str | None, Role.RUN_ONLY]
+    """The path of a run or a checkpoint whose replay buffer to start with."""
     fresh_noise: bool
-    """Give the noisy layers of `init.weights` their first noise again, so that they explore
-    anew."""
+    """Give the noisy layers of `init.weights` their initial noise again, so that they explore."""
 
 
 class Settings(Section):
     """One experiment: all that `config.yaml` holds."""
 
     seed: Seed
-    """Every random generator derives from it."""
-    device: Device
-    """`auto` (CUDA if there is one, else the CPU), `cpu`, `cuda`, `cuda:N` or `mps`."""
-    precision: Literal["auto", "fp32", "bf16"]
-    """Of the update. `auto` is `bf16` for our own convolutional networks and losses on a CPU that
-    multiplies it natively, and otherwise `fp32`."""
-    threads: Threads
-    """PyTorch's threads. `auto` is the physical cores that the process may use, up to 4."""
-    deterministic: bool
+    """The seed from which every random generator derives."""
+    device: Annotated[Device, Role.RESUMABLE | Role.INCIDENTAL]
+    """Where the network runs: `auto` (CUDA if there is one, else the CPU), `cpu`, `cuda`, `cuda:N`
+    or `mps`."""
+    precision: Annotated[Literal["auto", "fp32", "bf16"], Role.RESUMABLE]
+    """The precision of an update. `auto` is `bf16` for the shipped convolutional networks on a CPU
+    that multiplies it natively, and otherwise `fp32`."""
+    threads: Annotated[Threads, Role.OPERATIONAL]
+    """The number of PyTorch's threads. `auto` is the physical cores that the process may use, up to
+    4."""
+    deterministic: Annotated[bool, Role.OPERATIONAL]
     """On a GPU, use only algorithms that repeat exactly."""
-    cuda_graphs: bool
-    """Replay the update and the choice of actions as CUDA graphs. Not with `agent.noisy`, `iqn`, or
-    your own network or loss."""
+    cuda_graphs: Annotated[bool, Role.OPERATIONAL]
+    """Record the update and the choice of actions as CUDA graphs; this has not run on a GPU. It
+    cannot be used with `agent.noisy`, `iqn`, or your own network or loss."""
     env: EnvSettings
     model: ModelSettings
     buffer: BufferSettings
     schedule: ScheduleSettings
     agent: AgentSettings
     optim: OptimSettings
-    loss: CodeSettings
-    callback: CodeSettings
-    eval: EvalSettings
-    checkpoint: CheckpointSettings
-    log: LogSettings
+    loss: LossSettings
+    callback: Annotated[CallbackSettings, Role.RUN_ONLY]
+    eval: Annotated[EvalSettings, Role.RUN_ONLY]
+    checkpoint: Annotated[CheckpointSettings, Role.OPERATIONAL]
+    log: Annotated[LogSettings, Role.OPERATIONAL]
     init: InitSettings
     _shares: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -401,34 +439,34 @@ class EvaluateSettings(Section):
     """The keys of `ddqn evaluate`."""
 
     episodes: Count = Field(ge=1)
-    """Whole games to play."""
-    num_envs: LaneCount
-    """Lanes: games played side by side."""
+    """The number of episodes to play."""
+    num_envs: EnvCount
+    """The number of environments that step together."""
     epsilon: Probability | None
-    """The share of random actions; `null` for the run's `eval.epsilon`."""
+    """The chance of a random action; `null` for the run's `eval.epsilon`."""
     seed: Seed
-    """Which games. They are never those of training or of the run's own evaluations."""
+    """The seed of the episodes. They are never those of training or of the run's evaluations."""
     device: Device
-    """As in training."""
+    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
     threads: Threads
-    """As in training."""
+    """The number of PyTorch's threads. `auto` is the physical cores, up to 4."""
     output: str | None
-    """Path of a JSON file to write."""
+    """The path of a JSON file for the scores and the protocol."""
     video: str | None
-    """Path of a recording of the first game."""
+    """The path of a recording of the first episode."""
     q_values: bool
-    """Draw them beside it."""
+    """Draw the agent's Q-values beside the recording."""
     render: bool
-    """Show the games in a window."""
+    """Show the episodes in a window."""
     weights: Literal["latest", "best", "all"]
-    """Which of a run's; `all` gives its curve."""
+    """Which of a run's weights to play. `all` plays those of every checkpoint, for a curve."""
     follow: bool
-    """The curve of a live run, as it grows."""
+    """Play the weights of a live run as it saves them, for a curve."""
     trust: bool
-    """Import the task or network that the weights name."""
+    """Import the task or the network of your own that the weights name."""
     env: dict[str, Any]
-    """`env` keys that differ from the run's evaluations. The screen size, the stack and the number
-    of actions must stay the same."""
+    """The `env` keys that should differ from the run's evaluations. The screen size, the stack and
+    the number of actions must stay the same."""
 
     @property
     def draws_curve(self) -> bool:
@@ -460,7 +498,7 @@ class ExportSettings(Section):
 
 def refuse_reward_keys(changes: Collection[str], where: str) -> None:
     """`changes` are the `env` keys that an evaluation was given, under the key `where`."""
-    for key in _REWARD_KEYS:
+    for key in keys_with(Role.LEARNING_ONLY, EnvSettings):
         if key in changes:
             raise UsageError(
                 f"{where}.{key} acts on learning alone: an evaluation scores whole episodes, "

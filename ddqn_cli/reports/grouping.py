@@ -2,26 +2,22 @@
 
 import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.fields import Role, flatten, keys_with
 from ddqn_cli.config.overrides import GROUPS
 from ddqn_cli.config.presets import options_of
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_count
 from ddqn_cli.reports.reading import Run
 
 Values = dict[str, str]  # by key, as they would be typed
 _ABSENT = "(default)"
 _NO_SETTING = ("seed", "env.game", "env.id", "env.render")
-# These change nothing that a run learns, so they set runs apart only where the seed does not.
-_INCIDENTAL = re.compile(
-    r"device|threads|deterministic|cuda_graphs|env\.workers|buffer\.store|(checkpoint|log)\..*"
-    r"|eval\.(every|episodes|frames|num_envs)"
-)
+_INCIDENTAL = keys_with(Role.INCIDENTAL, Settings)  # these count only where a seed would repeat
 
 
 @dataclass(eq=False)
@@ -44,7 +40,7 @@ def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
     """The settings of `runs`, and the runs that only repeat another's setting, game and seed."""
     runs = sorted(runs, key=lambda run: (run.game, run.seed, -run.frames))
     values = [_values_of(run) for run in runs]
-    keys = [key for key in _differing(values) if not _INCIDENTAL.fullmatch(key)]
+    keys = [key for key in _differing(values) if key not in _INCIDENTAL]
     twins = defaultdict(list)
     for run, own in zip(runs, values, strict=True):
         twins[run.game, run.seed, _among(own, keys)].append(own)
@@ -79,7 +75,7 @@ def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
 def _typed_values(run: Run) -> Values:
     """What describes a run where nothing differs."""
     values = _choices_of(run) | _values_of(run)
-    keys = [key for key in run.record.typed if key != "env" and not _INCIDENTAL.fullmatch(key)]
+    keys = [key for key in run.record.typed if key != "env" and key not in _INCIDENTAL]
     return {key: values[key] for key in ("recipe", *keys) if key in values}
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ddqn_cli.config.fields import Section, flatten, parse
+from ddqn_cli.config.fields import Role, Section, flatten, keys_with, parse
 from ddqn_cli.config.settings import (
     AgentSettings,
     BufferSettings,
@@ -59,7 +59,7 @@ class Weights(NamedTuple):
             flatten({name: getattr(each, name).model_dump() for name in sections})
             for each in (self, settings)
         )
-        changeable = {"env.workers", "env.render", "buffer.store", *settings.shares}
+        changeable = {*keys_with(Role.RESUMABLE, Settings), *settings.shares}
         differing = {key for key in ours | theirs if ours.get(key) != theirs.get(key)}
         return self.seed == settings.seed and differing <= changeable
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ddqn_cli import plugins
-from ddqn_cli.config.settings import CodeSettings, Settings
+from ddqn_cli.config.settings import CallbackSettings, Settings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.types import State
 
@@ -141,7 +141,7 @@ class Callbacks:
                 member.load_state_dict(state[name])
 
 
-def make_callbacks(named: CodeSettings, given: Sequence[Callback], seeded: Seeded) -> Callbacks:
+def make_callbacks(named: CallbackSettings, given: Sequence[Callback], seeded: Seeded) -> Callbacks:
     for each in given:
         if not isinstance(each, Callback):
             raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")

@@ -24,15 +24,15 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     settings, layout = record.settings, parts.replay.layout
     env, schedule, task = settings.env, settings.schedule, layout.task
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
-    actions = " ".join(task.actions[:_MOST_ACTIONS]) + " ..." * (len(task.actions) > _MOST_ACTIONS)
     rate, runtime = _rate(settings, parts.ledger.frames), Runtime(**record.runtime)
     hold = settings.agent.random_hold
+    held = f"; held for up to {hold} steps" if hold > 1 else ""
     lines = {
-        "Game": f"{env.name}, {env.num_envs} at a time, seed {settings.seed}",
-        "Actions": f"{len(task.actions)}: {actions}",
+        "Task": f"{env.name}, {counted(env.num_envs, 'environment')}, seed {settings.seed}",
+        "Actions": _actions(task.actions),
         "Protocol": protocol(env, task),
-        "Agent": _agent(settings),
-        "Model": f"{weights:,} parameters; {settings.optim.name}, rate {rate}",
+        "Agent": _agent(settings, parts.learner.online.head.name),
+        "Model": f"{weights:,} parameters; {settings.optim.name}, learning rate {rate}",
         "Own code": ", ".join(record.code),
         "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
         + plan_store(settings, task, runtime.device).text,
@@ -41,12 +41,10 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Update": f"{schedule.updates} x batch {settings.agent.batch_size} "
         + _every(settings, Period(schedule.update_every, "frames")),
         "Target": _every(settings, Period(schedule.target_every, "frames")),
-        "Epsilon": _epsilon(settings) + f"; held for up to {hold} steps" * (hold > 1),
+        "Epsilon": _epsilon(settings) + held,
         "Evaluation": _evaluation(settings),
         "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
-        "Hardware": f"{runtime.device}, {runtime.precision}, threads={runtime.threads}"
-        + f", {counted(runtime.workers, 'worker')}" * bool(env.workers)
-        + ", CUDA graphs" * settings.cuda_graphs,
+        "Hardware": _hardware(settings, runtime),
         "Folder": quote(run),
     }
     terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
@@ -71,24 +69,33 @@ def protocol(env: EnvSettings, task: Task) -> str:
     return ", ".join(rules)
 
 
-def _agent(settings: Settings) -> str:
+def _agent(settings: Settings, head: str) -> str:
     agent, env = settings.agent, settings.env
     kind = [name.title() for name in ("noisy", "dueling", "munchausen") if getattr(agent, name)]
-    kind += ["Double"] * (agent.double and not settings.loss.path)
-    kind += [
-        {
-            "q": "DQN",
-            "histogram": "DQN (values as histograms)",
-            "c51": f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})",
-            "qr": f"QR-DQN ({agent.quantiles} quantiles)",
-            "iqn": f"IQN ({agent.quantiles} fractions)",
-        }[agent.head]
-    ]
-    parts = [" ".join(kind), f"{_course(agent.n_step)}-step", f"discount {_course(agent.gamma)}"]
+    if agent.double and not settings.loss.path:
+        kind.append("Double")
+    parts = [" ".join([*kind, head]), f"{_course(agent.n_step)}-step"]
+    parts.append(f"discount {_course(agent.gamma)}")
     if agent.advantage_learning:
-        parts += [f"advantage learning {agent.advantage_learning:g}"]
-    parts += ["clipped rewards" if env.clip_rewards else "raw rewards"]
-    return ", ".join(parts + ["a lost life is terminal"] * env.life_loss_terminal)
+        parts.append(f"advantage learning {agent.advantage_learning:g}")
+    parts.append("clipped rewards" if env.clip_rewards else "raw rewards")
+    if env.life_loss_terminal:
+        parts.append("a lost life is terminal")
+    return ", ".join(parts)
+
+
+def _actions(names: Sequence[str]) -> str:
+    more = " ..." if len(names) > _MOST_ACTIONS else ""
+    return f"{len(names)}: {' '.join(names[:_MOST_ACTIONS])}{more}"
+
+
+def _hardware(settings: Settings, runtime: Runtime) -> str:
+    parts = [runtime.device, runtime.precision, f"threads={runtime.threads}"]
+    if settings.env.workers:
+        parts.append(counted(runtime.workers, "worker"))
+    if settings.cuda_graphs:
+        parts.append("CUDA graphs")
+    return ", ".join(parts)
 
 
 def _course(curve: Sequence[tuple[int, float]]) -> str:

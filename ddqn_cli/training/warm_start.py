@@ -5,7 +5,8 @@ from operator import attrgetter
 from pathlib import Path
 
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.config.settings import Settings
+from ddqn_cli.config.fields import Role, keys_with
+from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay.transfer import pour
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
@@ -15,15 +16,6 @@ from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.build import check_fits
 from ddqn_cli.training.trainer import Parts
 from ddqn_cli.types import Task
-
-# What a stored frame, action or reward means depends on these.
-_SHARED_BY_REPLAYS = ("screen_size", "frame_skip", "max_pool", "clip_rewards", "life_loss_terminal")
-# These leave no mark on the shapes of the weights.
-_SHARED_BY_NETWORKS = (
-    *("model.activation", "model.standardize_input", "model.subtract_background"),
-    *("model.input_scale", "model.convs", "agent.head"),
-)
-_RANGE_OF_HEAD = {"histogram": ("agent.histogram_limit",), "c51": ("agent.v_min", "agent.v_max")}
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
@@ -44,7 +36,7 @@ def load_weights(source: Path, settings: Settings, task: Task, learner: Learner)
             f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
             f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
         )
-    for key in _SHARED_BY_NETWORKS + _RANGE_OF_HEAD.get(settings.agent.head, ()):
+    for key in keys_with(Role.IN_WEIGHTS, Settings) + learner.online.head.range_keys:
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')
             raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")
@@ -65,7 +57,7 @@ def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
     checkpoint = read_checkpoint(paths[0])
     if not checkpoint.chunks:
         raise UsageError(f"init.replay: {paths[0]} holds no replay (see checkpoint.replay).")
-    for key in _SHARED_BY_REPLAYS:
+    for key in keys_with(Role.IN_REPLAY, EnvSettings):
         if (theirs := getattr(checkpoint.settings.env, key)) != getattr(settings.env, key):
             raise UsageError(
                 f"init.replay: {source} was played with env.{key}={theirs}. Use the same value."

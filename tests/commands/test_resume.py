@@ -54,7 +54,7 @@ def test_a_longer_budget_follows_the_longer_schedule_and_is_recorded(finished, c
     assert [rates[1008], rates[2208], rates[3000]] == pytest.approx(
         [1.5e-3 * (1 - 0.9 * share) for share in (1008 / 2000, 2208 / 3000, 1)]
     )
-    assert "rate 0.000598 to 0.00015" in capsys.readouterr().out
+    assert "learning rate 0.000598 to 0.00015" in capsys.readouterr().out
     assert record(finished)["resumes"][0]["changes"] == {
         "schedule.frames": {"from": 2000, "to": 3000}
     }
