@@ -3,17 +3,18 @@
 Each verb imports what it needs when it runs, so help and mistakes never wait for PyTorch.
 """
 
+import argparse
 import importlib.metadata
 import io
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands import usage
-from ddqn_cli.commands.listing import TOPICS, list_choices
-from ddqn_cli.commands.registry import SHELLS, form_of, parser_for
+from ddqn_cli.commands.help import OVERVIEW
+from ddqn_cli.commands.registry import COMMANDS, form_of, keys_of_verb, parser_for
 from ddqn_cli.errors import DdqnError, Stopped, UsageError, did_you_mean
 
 
@@ -41,34 +42,36 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    verbs = {
-        "train": _train,
-        "resume": _resume,
-        "evaluate": _evaluate,
-        "sequence": _sequence,
-        "report": _report,
-        "export": _export,
-        "list": _list,
-        "completion": _completion,
-    }
     verb, *rest = arguments or ["--help"]
     if "--version" in arguments:
         print(f"ddqn {importlib.metadata.version('ddqn')}")
-    elif verb in verbs:
-        verbs[verb](rest)
-    elif verb == "help" and rest and rest[0] in verbs:
+    elif verb in COMMANDS:
+        _run(verb, rest)
+    elif verb == "help" and rest and rest[0] in COMMANDS:
         parser_for(rest[0]).print_help()
     elif verb in ("--help", "-h", "help"):
-        print(usage.OVERVIEW, end="")
+        print(OVERVIEW, end="")
     else:
-        hint = did_you_mean(verb, verbs) or f" The commands are {', '.join(verbs)}."
+        hint = did_you_mean(verb, COMMANDS) or f" The commands are {', '.join(COMMANDS)}."
         raise UsageError(f"There is no command {verb!r}.{hint}")
 
 
-def _train(arguments: list[str]) -> None:
-    flags = parser_for("train").parse_intermixed_args(arguments)
-    if not flags.config_dir and flags.config_name == "train":  # a user's configs may add groups
-        _check_keys("train", flags.words)
+def _run(verb: str, arguments: list[str]) -> None:
+    command, flags = COMMANDS[verb], parser_for(verb).parse_intermixed_args(arguments)
+    flags.arguments = arguments  # for a command that tells how to type it again
+    if command.takes_run:
+        path, overrides = _path_and_overrides(verb, flags.words)
+        _check_keys(verb, overrides)
+        _check_header(path)
+        pkgutil.resolve_name(command.function)(path, overrides)
+        return
+    # A user's configs may add groups.
+    if command.takes_configs and not flags.config_dir and flags.config_name == "train":
+        _check_keys(verb, [word for word in flags.words if "=" in word])
+    pkgutil.resolve_name(command.function)(flags)
+
+
+def train_or_sweep(flags: argparse.Namespace) -> None:
     from ddqn_cli.config.compose import composer
 
     with composer(flags.words, flags.config_dir, flags.config_name) as config:
@@ -80,7 +83,7 @@ def _train(arguments: list[str]) -> None:
             plan = config.plan()
             from ddqn_cli.sweeps.sweep import sweep
 
-            sweep(config, plan, arguments)
+            sweep(config, plan, flags.arguments)
         else:
             job = config.job()
             from ddqn_cli.commands.train import train
@@ -88,89 +91,25 @@ def _train(arguments: list[str]) -> None:
             train(job)
 
 
-def _resume(arguments: list[str]) -> None:
-    path, overrides = _path_and_overrides("resume", arguments)
-    from ddqn_cli.commands.resume import resume
-
-    resume(path, overrides)
-
-
-def _evaluate(arguments: list[str]) -> None:
-    path, overrides = _path_and_overrides("evaluate", arguments)
-    _check_header(path)
-    from ddqn_cli.commands.evaluate import evaluate
-
-    evaluate(path, overrides)
-
-
-def _sequence(arguments: list[str]) -> None:
-    flags = parser_for("sequence").parse_intermixed_args(arguments)
-    if not flags.config_dir:
-        _check_keys("sequence", [word for word in flags.words if "=" in word])
-    from ddqn_cli.commands.sequence import sequence
-
-    sequence(flags.words, flags.config_dir, arguments)
-
-
-def _report(arguments: list[str]) -> None:
-    words = parser_for("report").parse_args(arguments).words
-    # The folders of a sweep have = in their names, so only this is taken for a key.
-    overrides = [word for word in words if word.startswith("output=")]
-    if not (places := [Path(word) for word in words if word not in overrides]):
-        raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
-    from ddqn_cli.commands.report import report
-
-    report(places, overrides)
-
-
-def _export(arguments: list[str]) -> None:
-    path, overrides = _path_and_overrides("export", arguments)
-    _check_header(path)
-    from ddqn_cli.commands.export import export
-
-    export(path, overrides)
-
-
-def _list(arguments: list[str]) -> None:
-    match parser_for("list").parse_args(arguments).words:
-        case []:
-            list_choices(None)
-        case [topic] if topic in TOPICS:
-            list_choices(topic)
-        case words:
-            raise UsageError(f"Cannot list {' '.join(words)}. Choose one of {', '.join(TOPICS)}.")
-
-
-def _completion(arguments: list[str]) -> None:
-    match parser_for("completion").parse_args(arguments).words:
-        case [shell] if shell in SHELLS:
-            from ddqn_cli.commands.completion import print_hook
-
-            print_hook(shell)
-        case _:
-            raise UsageError(f"For which shell? {form_of('completion')}")
-
-
-def _path_and_overrides(verb: str, arguments: list[str]) -> tuple[Path, list[str]]:
-    words = parser_for(verb).parse_intermixed_args(arguments).words
+def _path_and_overrides(verb: str, words: list[str]) -> tuple[Path, list[str]]:
     # The folders of a sweep have = in their names, so a word that exists is the path too.
     paths = [word for word in words if "=" not in word or Path(word).exists()]
     paths += [word for word in words[:1] if "/" in word.partition("=")[0]]
     if not paths or not paths[0]:
         raise UsageError(f"Which run? Give the folder that `ddqn train` printed: {form_of(verb)}")
     words.remove(paths[0])
-    _check_keys(verb, words)
     return Path(paths[0]), words
-
-
-def _check_header(path: Path) -> None:
-    from ddqn_cli.runs.header import read_header
-
-    if path.is_file():
-        read_header(path, "weights")
 
 
 def _check_keys(verb: str, overrides: Sequence[str]) -> None:
     from ddqn_cli.config.keys import check_keys
 
-    check_keys(verb, overrides)
+    check_keys(overrides, keys_of_verb(verb))
+
+
+def _check_header(path: Path) -> None:
+    """A file that is past a limit is refused without the wait for PyTorch."""
+    from ddqn_cli.runs.header import read_header
+
+    if path.is_file():
+        read_header(path, "checkpoint" if path.name == "state.safetensors" else "weights")

@@ -31,10 +31,12 @@ def usable_cores() -> int:
     cores = psutil.cpu_count(logical=False) or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
-    if len(quota := _container_limit("cpu.max")) == 2:
+    quota = _container_limit("cpu.max")
+    if len(quota) == 2:
         cores = min(cores, max(1, quota[0] // quota[1]))
     for variable in ("DDQN_CORES", "SLURM_CPUS_PER_TASK"):  # a job's share
-        if (share := os.environ.get(variable, "")).isdecimal():
+        share = os.environ.get(variable, "")
+        if share.isdecimal():
             cores = min(cores, max(1, int(share)))
     return cores
 

@@ -73,7 +73,8 @@ def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
     maker = load(path, f"{key}.path")
     if callable(maker):
         check_arguments(maker, key, *args, **kwargs)
-        if isinstance(made := maker(*args, **kwargs), base):
+        made = maker(*args, **kwargs)
+        if isinstance(made, base):
             return made
     raise UsageError(f"{key}.path={path} must name a subclass of {base.__name__}.")
 
@@ -91,7 +92,8 @@ def fingerprint(*things: Any) -> str:
     """A hash of the source files that define `things`. How their lines end makes no difference."""
     digest = hashlib.sha256()
     for module in dict.fromkeys(map(inspect.getmodule, things)):
-        if module and (file := Path(getattr(module, "__file__", None) or "")).is_file():
+        file = Path(getattr(module, "__file__", None) or "")
+        if module and file.is_file():
             digest.update(_source(module, id(module.__spec__), file))
     return digest.hexdigest()[:16]
 
@@ -109,12 +111,12 @@ def code_changes(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     return changes + [f"the code of {name} has changed" for name in changed]
 
 
-def figures_of(part: object, prefix: str) -> dict[str, float]:
+def metrics_of(part: object, prefix: str) -> dict[str, float]:
     """What a part's `figures()` gives, under names that are safe as columns."""
-    figures: Mapping[str, Any] = part.figures() if hasattr(part, "figures") else {}
+    metrics: Mapping[str, Any] = part.figures() if hasattr(part, "figures") else {}
     return {
         prefix + re.sub(r"[^\w.-]+", "_", str(name)): float(value)
-        for name, value in figures.items()
+        for name, value in metrics.items()
         if value is not None
     }
 

@@ -1,7 +1,7 @@
-"""The small records through which games, replay, agent and run folder meet.
+"""The small records through which environments, replay, agent and run folder meet.
 
-Shapes: L lanes, B batch. An observation is `frame_stack` frames, oldest first, along the last
-axis: [height, width, stack], which is the channels-last layout that convolutions run fastest on.
+Shapes: L lanes (the environments of a batch), B batch. An observation is `frame_stack` frames,
+oldest first, along the last axis: [height, width, stack], on which convolutions run fastest.
 A frame may also be a vector, or have planes: [height, width, planes].
 """
 
@@ -19,8 +19,8 @@ Array = NDArray[Any]
 State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
 
 
-class Task(NamedTuple):
-    """What a network and a replay need to know of a game."""
+class TaskSpec(NamedTuple):
+    """What a network and a replay need to know of a task."""
 
     frame_shape: tuple[int, ...]
     frame_stack: int
@@ -64,8 +64,8 @@ class Transitions(NamedTuple):
     action: Array  # [L]
     reward: Array  # [L] as learned from, so clipped if rewards are
     terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
-    last: Array  # [L] the game ended, by its rules or by the cap, and another begins
-    final_frames: dict[int, Array]  # by lane: what a game that was cut short showed last
+    last: Array  # [L] the episode ended, by its rules or by the cap, and another begins
+    final_frames: dict[int, Array]  # by lane: what an episode that was cut short showed last
 
 
 class Batch(NamedTuple):
@@ -90,7 +90,7 @@ class Block(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """A whole game."""
+    """A whole episode, over all of a game's lives."""
 
     score: float  # unclipped, over all lives
     clipped_return: float

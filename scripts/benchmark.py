@@ -1,7 +1,7 @@
 """Speed and memory of real runs, each in a new process. Run nothing beside it.
 
-scripts/benchmark [classic]  the classic work beside Stable-Baselines3, and the machine's limits
-scripts/benchmark pong       the default's time to +18 on five seeds, beside the peer
+scripts/benchmark [classic]  Nature DQN throughput beside Stable-Baselines3, and the CPU's limits
+scripts/benchmark pong       the default's time to +18 on five seeds
 scripts/benchmark cores      threads and workers: frames a second, and where the time goes
 scripts/benchmark sharing    two default runs at once, against one alone
 scripts/benchmark emulation  playing, preprocessing and storing, against bare emulators
@@ -42,7 +42,7 @@ def main() -> None:
     effort = flags.seconds, flags.repeats
     topics: dict[str, Callable[[], None]] = {
         "classic": lambda: speed.classic(extra, *effort),
-        "pong": lambda: speed.pong(extra, flags.seconds),
+        "pong": lambda: speed.pong(extra),
         "cores": lambda: speed.cores(extra, *effort),
         "sharing": lambda: speed.sharing(extra, *effort),
         "emulation": lambda: speed.emulation(extra, games, *effort),

@@ -19,7 +19,7 @@ def watch_memory() -> list[tuple[int, int]]:
     process, marks = psutil.Process(), []
 
     def mark(trainer: Trainer, _: float) -> None:
-        marks.append((len(trainer._parts.replay), process.memory_info().rss))
+        marks.append((len(trainer.parts.replay), process.memory_info().rss))
 
     watch(Trainer, "_log_metrics", mark)
     return marks
@@ -30,9 +30,18 @@ def bytes_per_transition(game: str, transitions: int, extra: Sequence[str]) -> f
     marks = watch_memory()
     with tempfile.TemporaryDirectory() as run:
         ddqn(
-            *("train", *CLASSIC, f"env={game}", "buffer=prioritized", *RANDOM_PLAY),
-            *(f"buffer.capacity={transitions}", f"schedule.frames={transitions}steps"),
-            *("log.every=10%", "eval.every=0", "checkpoint.every=0", *extra, f"run.dir={run}"),
+            "train",
+            *CLASSIC,
+            f"env={game}",
+            "buffer=prioritized",
+            *RANDOM_PLAY,
+            f"buffer.capacity={transitions}",
+            f"schedule.frames={transitions}steps",
+            "log.every=10%",
+            "eval.every=0",
+            "checkpoint.every=0",
+            *extra,
+            f"run.dir={run}",
         )
     return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0])
 
@@ -48,10 +57,19 @@ def fill_replay(run: Path, capacity: int, extra: Sequence[str]) -> dict[str, Any
     pauses, resident = [], watch_memory()
     watch(Trainer, "save", lambda _, seconds: pauses.append(seconds))
     ddqn(
-        *("train", *CLASSIC, "buffer=prioritized", f"buffer.capacity={capacity}"),
-        *(f"schedule.frames={5 * capacity}", "schedule.warmup=4000", "schedule.update_every=4000"),
-        *("schedule.epsilon.end=1", "eval.every=0", "checkpoint.every=20%", "log.every=2%"),
-        *(*extra, f"run.dir={run}"),
+        "train",
+        *CLASSIC,
+        "buffer=prioritized",
+        f"buffer.capacity={capacity}",
+        f"schedule.frames={5 * capacity}",
+        "schedule.warmup=4000",
+        "schedule.update_every=4000",
+        "schedule.epsilon.end=1",
+        "eval.every=0",
+        "checkpoint.every=20%",
+        "log.every=2%",
+        *extra,
+        f"run.dir={run}",
     )
     return {"pauses": pauses, "resident": resident, "peak": peak_memory()}
 
@@ -59,7 +77,7 @@ def fill_replay(run: Path, capacity: int, extra: Sequence[str]) -> dict[str, Any
 def resume_briefly(run: Path, frames: int) -> dict[str, float]:
     waits: list[float] = []
     born = psutil.Process().create_time()
-    watch(Trainer, "_advance", lambda *_: waits.append(time.time() - born))
+    watch(Trainer, "step", lambda *_: waits.append(time.time() - born))
     ddqn("resume", str(run), f"schedule.frames={frames + 8000}")
     return {"wait": waits[0], "peak": peak_memory()}
 

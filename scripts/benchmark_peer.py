@@ -13,7 +13,7 @@ _WARM_UP, _UNTIMED, _SKIP = 1008, 80, 4  # steps
 
 
 def peer_rate(lanes: int, threads: int, seconds: float) -> float:
-    """Frames a second on the classic work, with the plain target, which is the only one it has."""
+    """Frames a second on the Nature DQN work, with the plain target, its only one."""
     from stable_baselines3 import DQN
     from stable_baselines3.common.env_util import make_atari_env
     from stable_baselines3.common.vec_env import VecFrameStack

@@ -15,7 +15,7 @@ from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, spread, 
 from ddqn_cli import hardware
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.envs.batch import Lanes
+from ddqn_cli.envs.batch import EnvBatch
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import read_record, stamped
 from ddqn_cli.training import runtime
@@ -24,14 +24,13 @@ from ddqn_cli.training.trainer import Trainer
 # A short warm-up, and then the network chooses nearly every action.
 STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "eval.every=0", "checkpoint.every=0"]
 PHASES: dict[str, list[tuple[type, str]]] = {
-    "emulator": [(Lanes, "begin"), (Lanes, "step")],
-    "acting": [(Lanes, "observations"), (Actor, "act")],
-    "replay": [(ReplayBuffer, name) for name in ("add", "sample", "prioritize")],
+    "emulator": [(EnvBatch, "step_async"), (EnvBatch, "step_wait")],
+    "acting": [(EnvBatch, "observations"), (Actor, "act")],
+    "replay": [(ReplayBuffer, name) for name in ("add", "sample", "update_priorities")],
     "update": [(Learner, "update"), (Learner, "sync_target")],
 }
 UNTIMED_FRAMES = 640  # after the warm-up
-GFLOP_PER_FRAME = 2.85 / 16  # of the classic work: a double update, and acting
-PEERS_FRAMES = 75_000  # Pong should be learned in the time that the peer takes for these
+GFLOP_PER_FRAME = 2.85 / 16  # of the Nature DQN work: a double update, and acting
 UNTUNED_SEEDS = range(15, 20)
 
 Timing = dict[str, float]
@@ -45,17 +44,17 @@ def time_phases(overrides: Sequence[str], seconds: float) -> Timing:
         spent.update({phase: seconds})
 
     def after_pass(trainer: Trainer, took: float) -> None:
-        ledger = trainer._ledger
-        spent.update({"total": took, "frames": trainer._settings.frames_per_pass})
-        if ledger.frames <= ledger.learning_starts + UNTIMED_FRAMES:
+        state = trainer.state
+        spent.update({"total": took, "frames": trainer.settings.frames_per_step})
+        if state.frames <= state.learning_starts + UNTIMED_FRAMES:
             spent.clear()
         if spent["total"] >= seconds:
-            trainer._view.finish()
+            trainer.context.finish()
 
     for phase, methods in PHASES.items():
         for owner, name in methods:
             watch(owner, name, functools.partial(add, phase))
-    watch(Trainer, "_advance", after_pass)
+    watch(Trainer, "step", after_pass)
     with tempfile.TemporaryDirectory() as run:
         ddqn("train", *STEADY, "checkpoint.replay=false", *overrides, f"run.dir={run}")
     return {**spent, "rate": spent["frames"] / spent["total"], "memory": peak_memory()}
@@ -152,26 +151,25 @@ def scale(extra: Sequence[str], seconds: float, repeats: int) -> None:
     """Each replay is full before the clock starts."""
     cases = {
         f"classic, {size:,} transitions": [
-            *(*CLASSIC, "buffer=prioritized", f"buffer.capacity={size}"),
-            *(f"schedule.warmup={size}steps", *extra),
+            *CLASSIC,
+            "buffer=prioritized",
+            f"buffer.capacity={size}",
+            f"schedule.warmup={size}steps",
+            *extra,
         ]
         for size in (10_000, 100_000)
     }
     race(cases, seconds, repeats)
 
 
-def pong(extra: Sequence[str], seconds: float) -> None:
-    threads = runtime.choose_runtime("cpu", "auto").threads
-    lanes, times, allowed = best_peer(threads, seconds), [], []
-    folder = stamped("benchmark").absolute()
+def pong(extra: Sequence[str]) -> None:
+    folder, times = stamped("benchmark").absolute(), []
     print(f"The runs are kept in {folder}")
     for seed in UNTUNED_SEEDS:
-        allowed.append(PEERS_FRAMES / in_new_process(peer.peer_rate, lanes, threads, seconds))
         keys = "env=pong", "device=cpu", f"seed={seed}", "schedule.stop_score=18", *extra
         took = timed("train", *keys, f"run.dir={folder / str(seed)}")
         end = read_record(folder / str(seed))
         assert end.score is not None, "this benchmark needs evaluations"
         times.append(took if end.score >= 18 else math.inf)
         print(f"seed {seed}: {end.score:.1f}, {end.frames:,} frames, {took:.0f} s", flush=True)
-    print(f"{sum(map(math.isfinite, times))} of {len(times)} seeds reached +18.")
-    print(f"Ours: {spread(times)} s. The peer's {PEERS_FRAMES:,} frames: {spread(allowed)} s.")
+    print(f"{sum(map(math.isfinite, times))} of {len(times)} seeds reached +18: {spread(times)} s.")

@@ -53,7 +53,8 @@ def report() -> None:
         jobs = config.plan().jobs
     with tempfile.TemporaryDirectory() as folder:
         for name, job in jobs.items():
-            (run := Path(folder, name)).mkdir()
+            run = Path(folder, name)
+            run.mkdir()
             record = RunRecord(settings=job.settings, typed=job.typed, status="finished")
             write_record(run, record)
             for table, rows in zip(COLUMNS, (GAMES, LOG_ROWS, EVALUATIONS), strict=True):

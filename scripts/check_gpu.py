@@ -1,4 +1,4 @@
-"""Checks each GPU fast path against the eager one on the classic work, and times it.
+"""Checks each GPU fast path against the eager one on the Nature DQN work, and times it.
 
 Further key=value arguments go to every run, such as recipe=quick or device=cuda:1.
 """

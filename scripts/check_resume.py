@@ -36,15 +36,21 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.training.trainer import Trainer
 
 SETTINGS = [
-    *("recipe=smoke", "threads=1", "device=cpu", "env.sticky_prob=0.25", "env.num_envs=3"),
-    *("buffer=prioritized", "buffer.capacity=1100", "env.screen_size=84", "eval.episodes=1"),
-    *(
-        "model.convs=[[4,8,8]]",
-        "model.hidden=[16]",
-        "agent.batch_size=8",
-        "schedule.update_every=64",
-    ),
-    *("env.max_episode_frames=700", "eval.env.max_episode_frames=100"),
+    "recipe=smoke",
+    "threads=1",
+    "device=cpu",
+    "env.sticky_prob=0.25",
+    "env.num_envs=3",
+    "buffer=prioritized",
+    "buffer.capacity=1100",
+    "env.screen_size=84",
+    "eval.episodes=1",
+    "model.convs=[[4,8,8]]",
+    "model.hidden=[16]",
+    "agent.batch_size=8",
+    "schedule.update_every=64",
+    "env.max_episode_frames=700",
+    "eval.env.max_episode_frames=100",
     "schedule.epsilon.end=0.5",  # an untrained network alone would hardly touch the controls
 ]
 GAME_FRAMES, KILL_FRAMES = 5000, 40_000
@@ -76,11 +82,11 @@ class Leg:
 def run_command(
     arguments: Sequence[str], stop: tuple[int, int] | None, frames: Any, saving: Any, saved: Any
 ) -> None:
-    advance, save = Trainer._advance, RunWriter.save
+    advance, save = Trainer.step, RunWriter.save
 
     def watched_advance(trainer: Trainer) -> None:
         advance(trainer)
-        frames.value = trainer._ledger.frames
+        frames.value = trainer.state.frames
         if stop and frames.value >= stop[0]:
             signal.raise_signal(stop[1])
 
@@ -90,7 +96,7 @@ def run_command(
         saving.value, saved.value = 0, at
 
     with (
-        patch.object(Trainer, "_advance", watched_advance),
+        patch.object(Trainer, "step", watched_advance),
         patch.object(RunWriter, "save", watched_save),
         contextlib.redirect_stdout(io.StringIO()),
     ):

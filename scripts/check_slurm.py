@@ -25,8 +25,14 @@ from ddqn_cli.runs.directory import is_run, read_record
 SBATCH = Path(__file__).parents[1] / "docs/examples/train.sbatch"
 FRAMES, SEEDS = 40_000, (0, 1)
 SETTINGS = [
-    *("recipe=smoke", "threads=1", "device=cpu", "env.sticky_prob=0.25", "env.num_envs=3"),
-    *(f"schedule.frames={FRAMES}", "eval.every=25%", "checkpoint.every=0"),
+    "recipe=smoke",
+    "threads=1",
+    "device=cpu",
+    "env.sticky_prob=0.25",
+    "env.num_envs=3",
+    f"schedule.frames={FRAMES}",
+    "eval.every=25%",
+    "checkpoint.every=0",
     "callback.path=brake:Brake",
 ]
 # Keeps the runs from ending before Slurm has done its worst, on a machine of any speed.

@@ -22,10 +22,23 @@ from ddqn_cli.hardware import usable_cores
 from ddqn_cli.types import Array
 
 SETTINGS = [
-    *("env=gym", "env.id=overestimation:Casino", "threads=1", "device=cpu", "buffer=uniform"),
-    *("agent.dueling=false", "agent.n_step=1", "agent.gamma=0.95", "model.hidden=[64]"),
-    *("schedule.frames=40k", "schedule.epsilon.end=1", "optim.lr_factor=1", "optim.lr=3e-3"),
-    *("eval.every=5%", "eval.episodes=20", "eval.num_envs=20", "checkpoint.every=0"),
+    "env=gym",
+    "env.id=overestimation:Casino",
+    "threads=1",
+    "device=cpu",
+    "buffer=uniform",
+    "agent.dueling=false",
+    "agent.n_step=1",
+    "agent.gamma=0.95",
+    "model.hidden=[64]",
+    "schedule.frames=40k",
+    "schedule.epsilon.end=1",
+    "optim.lr_factor=1",
+    "optim.lr=3e-3",
+    "eval.every=5%",
+    "eval.episodes=20",
+    "eval.num_envs=20",
+    "checkpoint.every=0",
 ]
 TARGETS = {"DQN": "agent.double=false", "Double DQN": "agent.double=true"}
 

@@ -34,15 +34,15 @@ def stop_at():
     """Runs a command that gets SIGTERM in the pass that reaches a frame count."""
 
     def run(frames, *arguments):
-        advance = Trainer._advance
+        advance = Trainer.step
 
         def advance_and_signal(trainer):
             advance(trainer)
-            if trainer._ledger.frames >= frames:
-                StopRequest.receive(trainer._stop, signal.SIGTERM)
+            if trainer.state.frames >= frames:
+                StopRequest.receive(trainer.stop, signal.SIGTERM)
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Trainer, "_advance", advance_and_signal)
+            patch.setattr(Trainer, "step", advance_and_signal)
             assert ddqn(*arguments) == 128 + signal.SIGTERM
 
     return run

@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ddqn_cli.commands.help import OVERVIEW
+from ddqn_cli.commands.registry import COMMANDS, keys_of_verb
 from tests.support import SMOKE, ddqn
 
 
@@ -67,6 +70,18 @@ def test_help_takes_a_command(capsys):
     assert "usage: ddqn export" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("verb", COMMANDS)
+def test_every_command_has_its_function_and_its_place_in_the_overview(verb):
+    assert callable(pkgutil.resolve_name(COMMANDS[verb].function))
+    assert f"ddqn {verb} " in OVERVIEW
+    assert bool(keys_of_verb(verb)) == bool(COMMANDS[verb].settings)
+
+
+def test_the_help_of_resume_lists_what_may_change(capsys):
+    assert ddqn("help", "resume") == 0
+    assert "schedule.stop_score, eval.every" in " ".join(capsys.readouterr().out.split())
+
+
 def test_an_unknown_command_names_the_nearest(capsys):
     assert ddqn("trian") == 2
     assert "Did you mean train?" in capsys.readouterr().err
@@ -90,8 +105,9 @@ def test_help_lists_and_mistakes_do_not_load_torch():
     program = """
 import sys
 from ddqn_cli.cli import main
-statuses = [main(words) for words in (["--help"], ["--version"], ["list"], ["train", "sede=1"])]
+TYPED = ["--help", "--version", "list", "train sede=1", "train agent.gamma=2"]
+statuses = [main(words) for words in map(str.split, TYPED)]
 print(statuses, "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout.endswith("[0, 0, 0, 2] False\n")
+    assert done.stdout.endswith("[0, 0, 0, 2, 2] False\n")

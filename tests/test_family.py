@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from ddqn_cli import load_policy
+from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
+from ddqn_cli.training.build import dry_run
 from tests.support import (
     FORK,
     HARD,
@@ -17,7 +19,6 @@ from tests.support import (
     resumed_copy,
     rows,
     settings_for,
-    slow,
     train,
 )
 
@@ -30,14 +31,31 @@ SWITCHES = {
 }
 # Each head has every switch on and off, and every two switches meet in all four ways.
 COVER = [
-    *(("q", ""), ("q", "dun2p"), ("c51", "n2p"), ("c51", "du")),
-    *(("qr", "u2p"), ("qr", "dn"), ("iqn", "unp"), ("iqn", "d2")),
+    ("q", ""),
+    ("q", "dun2p"),
+    ("c51", "n2p"),
+    ("c51", "du"),
+    ("qr", "u2p"),
+    ("qr", "dn"),
+    ("iqn", "unp"),
+    ("iqn", "d2"),
 ]
 CONVERGE = [
-    *("agent.gamma=0.8", "agent.v_min=-1", "agent.v_max=2", "agent.atoms=13", "agent.quantiles=8"),
-    *("schedule.frames=8000", "schedule.update_every=8", "schedule.target_every=160"),
-    *("schedule.epsilon.end=1", "buffer.beta=1", "model.hidden=[32]", "optim.lr=1e-2"),
-    *("optim.weight_decay=0", "checkpoint.every=95%", "eval.every=100%"),
+    "agent.gamma=0.8",
+    "agent.v_min=-1",
+    "agent.v_max=2",
+    "agent.atoms=13",
+    "agent.quantiles=8",
+    "schedule.frames=8000",
+    "schedule.update_every=8",
+    "schedule.target_every=160",
+    "schedule.epsilon.end=1",
+    "buffer.beta=1",
+    "model.hidden=[32]",
+    "optim.lr=1e-2",
+    "optim.weight_decay=0",
+    "checkpoint.every=95%",
+    "eval.every=100%",
 ]
 
 
@@ -64,9 +82,12 @@ def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values():
     assert load_policy(run, trust=True).q_values([0, 1, 2, 3]) == pytest.approx(expected, abs=0.07)
 
 
-@pytest.mark.parametrize(
-    "recipe", ["rainbow", "btr", *slow("prioritized", "dueling", "c51", "qr_dqn", "strong")]
-)
+@pytest.mark.parametrize("recipe", options_of("recipe"))
+def test_every_recipe_can_be_built(recipe):
+    assert dry_run(settings_for(f"recipe={recipe}", "device=cpu")) > 0
+
+
+@pytest.mark.parametrize("recipe", ["rainbow", "btr"])
 def test_a_recipe_runs_and_resumes_exactly(recipe):
     tiny = ["schedule=smoke", "schedule.frames=600", "eval.every=0", "checkpoint.every=500"]
     tiny += ["env.screen_size=36", "agent.batch_size=4", "model.hidden=[16]", "log.every=100"]
@@ -86,7 +107,10 @@ def test_the_recipes_have_their_papers_settings():
     for s in (rainbow, der, btr):
         assert (s.agent.noisy, s.agent.dueling, s.optim.clip_norm) == (True, True, 10)
     assert differences(settings_for("recipe=qr_dqn"), settings_for("recipe=iqn")).keys() == {
-        *("agent.head", "agent.quantiles", "optim.clip_norm", "schedule.warmup")
+        "agent.head",
+        "agent.quantiles",
+        "optim.clip_norm",
+        "schedule.warmup",
     }
 
 

@@ -2,12 +2,14 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import ddqn, slow, train
+from ddqn_cli.commands.registry import keys_of_verb, parser_for
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.keys import check_keys
+from tests.support import ddqn, slow
 
 ROOT = Path(__file__).parents[1]
 SMALL = ["threads=1", "device=cpu", "env.num_envs=1", "env.max_episode_frames=40"]
@@ -15,15 +17,11 @@ SMALL += ["buffer.capacity=200", "agent.batch_size=4", "schedule.frames=160", "s
 SMALL += ["eval.episodes=1", "eval.every=100%", "checkpoint.every=50%"]
 INSTEAD = {
     "train": SMALL,
-    "sequence": SMALL,
     "evaluate": ["episodes=1", "threads=1", "env.max_episode_frames=40"],
 }
 SHORTER = {
     r"^seed=0,1,2$": "seed=range(1)",
     r"^seed=0,1,2,.*": "seed=range(2)",
-    r"@\d+[kM]$": "",
-    r"(?<=^schedule\.frames=).*": "200",
-    r"(?<=checkpoints/)\d+": "160",
 }
 LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/sweeps/test_sweep.py has those
 NOT_INSTALLED = re.compile("MinAtar|optuna")
@@ -49,27 +47,21 @@ def cut_down(verb, *words):
     return [verb, *kept, *instead]
 
 
-@pytest.fixture(scope="module")
-def some_run(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("manual") / "run", base=SMALL)
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "docs/getting-started.md",
-        *slow("README.md", "docs/walkthrough.md"),
-        *slow(*(f"docs/{name}.md" for name in ("evaluating", "extending", "reports"))),
-        *slow(*(f"docs/{name}.md" for name in ("results", "resume", "sweeps", "tasks"))),
-    ],
-)
-def test_the_commands_of_a_page_work(page, some_run, monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+@pytest.mark.parametrize("page", ["README.md", *sorted(x.name for x in ROOT.glob("docs/*.md"))])
+def test_the_commands_of_a_page_have_keys_and_values_that_exist(page, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/examples")
-    shutil.copytree(some_run, "outputs/RUN")
-    shutil.copytree(some_run, "RUN")
-    if page == "docs/reports.md":
-        shutil.copytree(some_run, "sweeps/double/seed=0")
+    for verb, *words in commands_of(page if page == "README.md" else f"docs/{page}"):
+        flags = parser_for(verb).parse_intermixed_args([word for word in words if word != "&"])
+        if verb == "train":
+            with composer(flags.words) as config:
+                assert config.plan().jobs
+        else:
+            keys = [word for word in flags.words if re.match(r"[\w.]+=", word)]
+            check_keys(keys, keys_of_verb(verb))
+
+
+@pytest.mark.parametrize("page", ["docs/getting-started.md", *slow("docs/walkthrough.md")])
+def test_the_commands_of_a_page_work(page):
     commands = list(commands_of(page))
     assert commands
     for command in commands:

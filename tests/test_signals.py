@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from ddqn_cli.signals import stop_on_signals
+from ddqn_cli.errors import Stopped
+from ddqn_cli.signals import STOPPING, stop_on_signals
 from tests.support import HARD, column, ddqn, record, results, spawn, train, wait_for
 
-LONG = [*HARD, "schedule.frames=9k", "eval.every=4k", "checkpoint.every=2500"]
+LONG = [*HARD, "schedule.frames=6k", "eval.every=4k", "checkpoint.every=2500"]
 
 
 def signal_at(run, frames, number, *command):
@@ -28,12 +29,12 @@ def signal_at(run, frames, number, *command):
     return process.returncode, output
 
 
-def test_a_run_that_meets_every_signal_and_is_moved_equals_the_straight_one():
+def test_a_run_that_is_killed_and_stopped_and_is_moved_equals_the_straight_one():
     run = Path("run")
     status, _ = signal_at(run, 600, signal.SIGKILL, "train", *LONG, "run.dir=run")
     assert (status, record(run)["checkpoint"]) == (-signal.SIGKILL, None)
 
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+    stops = (signal.SIGINT, signal.SIGTERM)
     for number in stops:
         frames = column(run, "metrics", "frames")[-1] + 800
         status, output = signal_at(run, frames, number, "resume", run)
@@ -52,6 +53,23 @@ def test_a_signal_does_not_wait_for_an_evaluation_to_end():
     endless = [*HARD, "eval.episodes=1M", "log.every=1000", "run.dir=run"]
     status, _ = signal_at(Path("run"), 1000, signal.SIGTERM, "train", *endless)
     assert (status, record(Path("run"))["frames"]) == (128 + signal.SIGTERM, 1008)
+
+
+@pytest.mark.parametrize("number", STOPPING)
+def test_each_signal_asks_to_stop(number):
+    with stop_on_signals() as stop:
+        signal.raise_signal(number)
+        with pytest.raises(Stopped) as stopped:
+            stop.check()
+    assert stopped.value.exit_status == 128 + number
+
+
+def test_a_scheduler_and_a_supervisor_may_both_signal_without_ending_a_save():
+    with stop_on_signals() as stop, stop.shielded():
+        signal.raise_signal(signal.SIGUSR2)
+        time.sleep(0.1)
+        signal.raise_signal(signal.SIGTERM)
+        assert stop.requested
 
 
 def test_a_second_interrupt_leaves_at_once_and_handlers_are_put_back():

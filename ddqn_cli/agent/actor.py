@@ -55,7 +55,7 @@ class Actor:
             explores, random = self._keep_holding(explores, random)
         if explores.all():
             return random
-        with self._network.drawing(self._rng, apart=True):
+        with self._network.sample_noise(self._rng, per_row=True):
             values = _finite(self._values(torch.from_numpy(obs)))
         return np.where(explores, random, values.argmax(axis=1))
 

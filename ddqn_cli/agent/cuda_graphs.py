@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 _Result = TypeVar("_Result")
-_REHEARSALS = 3  # libraries choose their kernels and take their workspaces in the first calls
+_WARMUP_CALLS = 3  # libraries choose their kernels and take their workspaces in the first calls
 
 
 class Graphed(Generic[_Result]):
     """A function of tensors whose shapes never change, and which reads nothing back to the host.
 
     Arguments may come from main memory. Each call overwrites the last one's result. `buffers` are
-    what the function changes, such as running statistics: the rehearsals leave no mark on them.
+    what the function changes, such as running statistics: the warm-up calls leave no mark on them.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Graphed(Generic[_Result]):
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            for _ in range(_REHEARSALS):
+            for _ in range(_WARMUP_CALLS):
                 self._function(*self._arguments)
         torch.cuda.current_stream().wait_stream(stream)
         with torch.cuda.graph(graph, stream=stream):

@@ -16,14 +16,14 @@ from ddqn_cli.config.settings import AgentSettings
 
 
 class Target(NamedTuple):
-    """The return is `reward + discount * following`."""
+    """The return is `reward + discount * next_values`."""
 
     reward: Tensor  # [B]
     discount: Tensor  # [B]
-    following: Tensor  # [B, N] the next state's return, as `Head.returns` gives it
+    next_values: Tensor  # [B, N] the next state's return, as `Head.values` gives it
 
     def samples(self) -> Tensor:
-        return self.reward.unsqueeze(1) + self.discount.unsqueeze(1) * self.following
+        return self.reward.unsqueeze(1) + self.discount.unsqueeze(1) * self.next_values
 
 
 class Head(nn.Module):
@@ -42,13 +42,13 @@ class Head(nn.Module):
         """The fraction [B, N] that each quantile stands at."""
         return None
 
-    def returns(self, outputs: Tensor) -> Tensor:
+    def values(self, outputs: Tensor) -> Tensor:
         """Outputs [..., N] in the form in which they are averaged over actions."""
         return outputs
 
-    def mean(self, returns: Tensor) -> Tensor:
-        """The Q-values [...] of returns [..., N]."""
-        return returns.squeeze(-1)
+    def mean(self, values: Tensor) -> Tensor:
+        """The Q-values [...] of `values` [..., N]."""
+        return values.squeeze(-1)
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
         """Losses [B] of the outputs [B, N] for the actions taken."""
@@ -65,11 +65,11 @@ class SoftmaxHead(Head):
         self.size = len(atoms)
         self.register_buffer("atoms", atoms, persistent=False)
 
-    def returns(self, outputs: Tensor) -> Tensor:
+    def values(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(dim=-1)
 
-    def mean(self, returns: Tensor) -> Tensor:
-        return (returns * self.atoms).sum(dim=-1)
+    def mean(self, values: Tensor) -> Tensor:
+        return (values * self.atoms).sum(dim=-1)
 
 
 class HistogramHead(SoftmaxHead):
@@ -102,12 +102,14 @@ class HistogramHead(SoftmaxHead):
         """The largest value, of either sign, that the bins hold now."""
         return self._first_limit * self.scale.item()
 
-    def mean(self, returns: Tensor) -> Tensor:
-        return super().mean(returns) * self.scale
+    def mean(self, values: Tensor) -> Tensor:
+        return super().mean(values) * self.scale
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
-        value = target.reward + target.discount * self.mean(target.following)
-        wanted = losses.blur(torch.asinh(value / (self.UNIT * self.scale)), self.edges, self.BLUR)
+        value = target.reward + target.discount * self.mean(target.next_values)
+        wanted = losses.hl_gauss(
+            torch.asinh(value / (self.UNIT * self.scale)), self.edges, self.BLUR
+        )
         return functional.cross_entropy(outputs, wanted, reduction="none")
 
     def widen(self, value: float) -> tuple[Tensor, Tensor]:
@@ -137,8 +139,8 @@ class CategoricalHead(SoftmaxHead):
         self.name = f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})"
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
-        moved = target._replace(following=self.atoms).samples()
-        wanted = losses.project(moved, target.following, self.atoms)
+        moved = target._replace(next_values=self.atoms).samples()
+        wanted = losses.project(moved, target.next_values, self.atoms)
         return functional.cross_entropy(outputs, wanted, reduction="none")
 
 
@@ -165,8 +167,8 @@ class QuantileHead(Head):
     def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor:
         return self.midpoints.expand(batch, -1)
 
-    def mean(self, returns: Tensor) -> Tensor:
-        return returns.mean(dim=-1)
+    def mean(self, values: Tensor) -> Tensor:
+        return values.mean(dim=-1)
 
     def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
         assert fractions is not None

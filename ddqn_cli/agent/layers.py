@@ -96,7 +96,7 @@ class Residual(nn.Sequential):
         return inputs + super().forward(inputs)
 
 
-class Stream(nn.Sequential):
+class OutputStream(nn.Sequential):
     """Its last layer is always fp32: in bf16, Q-values within 1% of each other may be equal."""
 
     def forward(self, features: Tensor) -> Tensor:

@@ -13,8 +13,9 @@ from ddqn_cli import plugins
 from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.heads import HistogramHead
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.agent.objectives import Sample, make_objective
+from ddqn_cli.agent.objectives import make_objective
 from ddqn_cli.agent.optimizers import load_optimizer_state, make_optimizer, optimizer_state
+from ddqn_cli.agent.targets import Sample
 from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DivergedError
@@ -67,17 +68,17 @@ class Learner:
         self._device = online.device
         with seeded_globals(rng, self._device):
             self._objective = make_objective(settings.agent, settings.loss)
-        if isinstance(self._objective.own, nn.Module):
-            self._objective.own.to(self._device)
+        if isinstance(self._objective.custom_loss, nn.Module):
+            self._objective.custom_loss.to(self._device)
         noise = online.noise_sizes()  # decay would shrink these, and end the exploring early
         weights = [w for name, w in online.named_parameters() if name not in noise]
         weights += self._loss_weights()
         self._weights = [*weights, *noise.values()]
         self._optimizer = make_optimizer(weights, settings.optim, [*noise.values()])
         self._metrics = Means()
-        self._differentiate: Callable[..., tuple[dict[str, Tensor], Update]] = self._backpropagate
+        self._gradients: Callable[..., tuple[dict[str, Tensor], Update]] = self._forward_backward
         if settings.cuda_graphs:  # the optimiser stays outside, so any will do
-            self._differentiate = Graphed(self._backpropagate, self._device, online.buffers())
+            self._gradients = Graphed(self._forward_backward, self._device, online.buffers())
 
     def update(self, batch: Batch, lr: float) -> Update:
         """One gradient step."""
@@ -89,13 +90,13 @@ class Learner:
             batch.discount,
             batch.weight,
         )
-        metrics, found = self._differentiate(*map(torch.as_tensor, columns))
-        self._descend(lr)
+        metrics, found = self._gradients(*map(torch.as_tensor, columns))
+        self._optimizer_step(lr)
         for name, value in metrics.items():
             self._metrics.add(name, value)
         return Update(*(each.clone() for each in found))  # a graph overwrites its results
 
-    def _backpropagate(
+    def _forward_backward(
         self, obs: Tensor, next_obs: Tensor, *columns: Tensor
     ) -> tuple[dict[str, Tensor], Update]:
         """Set the weights' gradients. Returns the batch's metrics too."""
@@ -103,22 +104,22 @@ class Learner:
         obs, next_obs = self.online.input(obs), self.online.input(next_obs)
         sample = Sample(obs, action, reward, discount, next_obs, weight)
         with self._updating():
-            verdict = self._objective(sample, self.online, self.target)
+            output = self._objective(sample, self.online, self.target)
         self._adopt_new_loss_weights()
-        loss = (weight * verdict.losses).mean()
+        loss = (weight * output.losses).mean()
         for parameter in self._weights:
             parameter.grad = None
         loss.backward()
         metrics = {
             "loss": loss.detach(),
-            "q_mean": verdict.q.mean(),
-            "td_error": verdict.errors.mean(),
+            "q_mean": output.q.mean(),
+            "td_error": output.td_errors.mean(),
         }
-        return metrics, Update(verdict.priorities, verdict.targets)
+        return metrics, Update(output.priorities, output.targets)
 
     def _loss_weights(self) -> list[nn.Parameter]:
-        own = self._objective.own
-        weights = own.parameters() if isinstance(own, nn.Module) else ()
+        custom = self._objective.custom_loss
+        weights = custom.parameters() if isinstance(custom, nn.Module) else ()
         return [weight for weight in weights if not nn.parameter.is_lazy(weight)]
 
     def _adopt_new_loss_weights(self) -> None:
@@ -143,8 +144,8 @@ class Learner:
     def _updating(self) -> Iterator[None]:
         with ExitStack() as stack:
             stack.callback(self.online.eval)
-            stack.enter_context(self.online.drawing(self._rng))
-            stack.enter_context(self.target.drawing(self._rng))
+            stack.enter_context(self.online.sample_noise(self._rng))
+            stack.enter_context(self.target.sample_noise(self._rng))
             if self._settings.model.path or self._settings.loss.path:  # dropout, say
                 stack.enter_context(seeded_globals(self._rng, self._device))
             if self._bf16:
@@ -153,7 +154,7 @@ class Learner:
                 stack.enter_context(cast)
             yield
 
-    def _descend(self, lr: float) -> None:
+    def _optimizer_step(self, lr: float) -> None:
         optim = self._settings.optim
         if self._metrics.counts.get("loss", 0) % _NORM_EVERY == 0:
             gradients = [weight.grad for weight in self._weights if weight.grad is not None]
@@ -182,19 +183,19 @@ class Learner:
                 target.copy_(online)
 
     def standardize(self, mean: Array, std: Array) -> None:
-        """Standardise the input, unless `init.weights` brought statistics of its own."""
+        """Standardise the input, unless `init.weights` brought statistics of its custom."""
         if not self.online.input.mean.any():
             self.online.input.fit(mean, std)
             self.target.input.fit(mean, std)
 
-    def take_figures(self) -> dict[str, float]:
-        """Means over the updates since the last call, and the figures of the user's parts."""
+    def pop_metrics(self) -> dict[str, float]:
+        """Means over the updates since the last call, and the metrics of the user's parts."""
         if not (means := self._metrics.pop()):
             return {}
         return (
             means
-            | plugins.figures_of(self.online.torso, "model.")
-            | plugins.figures_of(self._objective.own, "loss.")
+            | plugins.metrics_of(self.online.torso, "model.")
+            | plugins.metrics_of(self._objective.custom_loss, "loss.")
         )
 
     def check_finite(self) -> None:
@@ -203,7 +204,7 @@ class Learner:
                 raise DivergedError(f"The learner's {name} is no longer finite.")
 
     def state_dict(self) -> State:
-        loss = plugins.state_of(self._objective.own)
+        loss = plugins.state_of(self._objective.custom_loss)
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
@@ -214,14 +215,14 @@ class Learner:
         }
 
     def load_state_dict(self, state: State) -> None:
-        own = self._objective.own
-        if isinstance(own, nn.Module):
+        custom = self._objective.custom_loss
+        if isinstance(custom, nn.Module):
             if state["loss"].keys() - self.state_dict()["loss"].keys():
                 self._call_loss_on_zeros()
-            lazy = {name: x for name, x in own.state_dict().items() if nn.parameter.is_lazy(x)}
-            own.load_state_dict(lazy | state["loss"])
-        elif hasattr(own, "load_state_dict"):
-            own.load_state_dict(state["loss"])
+            lazy = {name: x for name, x in custom.state_dict().items() if nn.parameter.is_lazy(x)}
+            custom.load_state_dict(lazy | state["loss"])
+        elif hasattr(custom, "load_state_dict"):
+            custom.load_state_dict(state["loss"])
         load_optimizer_state(self._optimizer, state["optimizer"])
         self.online.load_state_dict(state["online"])
         self.target.load_state_dict(state["target"])
@@ -232,4 +233,4 @@ class Learner:
         """So that it makes the layers which it had when it was saved."""
         size = self._settings.agent.batch_size
         obs, zeros = torch.zeros(size, *self.online.input.mean.shape), torch.zeros(size)
-        self._backpropagate(obs, obs, zeros.long(), zeros, zeros, zeros + 1)
+        self._forward_backward(obs, obs, zeros.long(), zeros, zeros, zeros + 1)

@@ -5,21 +5,12 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def of_actions(outputs: Tensor, actions: Tensor) -> Tensor:
+def take_actions(outputs: Tensor, actions: Tensor) -> Tensor:
     """The outputs [B, N] of one action [B] each, from those of all [B, A, N]."""
     return outputs.gather(1, actions.view(-1, 1, 1).expand(-1, 1, outputs.shape[2])).squeeze(1)
 
 
-def greedy_return(chooser_q: Tensor, returns: Tensor) -> Tensor:
-    """What follows [B, N] the next state's best action, by the target network's returns [B, A, N].
-
-    `chooser_q` [B, A] picks the action. In DQN the target network chooses too; in Double DQN the
-    online network does.
-    """
-    return of_actions(returns, chooser_q.argmax(dim=1))
-
-
-def soft_return(q: Tensor, returns: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+def soft_value(q: Tensor, returns: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
     """What follows [B, N] under the softmax of q [B, A], and that policy's scaled entropy [B]."""
     log_policy = functional.log_softmax(q / temperature, dim=1)
     policy = log_policy.exp()
@@ -57,7 +48,7 @@ def squared(prediction: Tensor, target: Tensor) -> Tensor:
     return functional.mse_loss(prediction, target, reduction="none")
 
 
-def blur(values: Tensor, edges: Tensor, deviation: float) -> Tensor:
+def hl_gauss(values: Tensor, edges: Tensor, deviation: float) -> Tensor:
     """The shares [B, N] of a normal curve about each value [B] that lie between edges [N + 1]."""
     below = torch.special.ndtr((edges - values.clamp(edges[0], edges[-1])[:, None]) / deviation)
     return below.diff(dim=1) / (below[:, -1:] - below[:, :1])

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from ddqn_cli.agent import kernels
 from ddqn_cli.agent.heads import HEADS
-from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, Stream
+from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, OutputStream
 from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config.settings import AgentSettings, ModelSettings
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 
 
 class Prediction(NamedTuple):
@@ -21,21 +21,21 @@ class Prediction(NamedTuple):
     fractions: Tensor | None  # [B, N] where the outputs are quantiles
 
 
-class _Chance:
+class _NoiseSource:
     """Where noise and fractions come from. It is no module, so setting it costs nothing."""
 
     rng: np.random.Generator | None = None
-    apart = False
+    per_row = False
 
 
 class QNetwork(nn.Module):
     """Q-values [B, A] are `network(network.input(obs))`, for observations [B, ..., stack].
 
-    The two steps are apart so that a batch is scaled once for both networks. Outside `drawing`,
-    the network is a fixed function: noisy layers use their means, and IQN even fractions.
+    The two steps are separate so that a batch is scaled once for both networks. Outside
+    `sample_noise`, the network is a fixed function, with mean noise and even fractions.
     """
 
-    def __init__(self, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
+    def __init__(self, task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
         self.input = InputScaling(task.obs_shape, model.input_scale)
         self.torso, features = make_torso(task, model)
@@ -44,20 +44,20 @@ class QNetwork(nn.Module):
         self.head = HEADS[agent.head](agent)
         self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
-        self._chance = _Chance()
+        self._noise = _NoiseSource()
 
     @property
     def device(self) -> torch.device:
         return self.input.mean.device
 
     @contextmanager
-    def drawing(self, rng: np.random.Generator, apart: bool = False) -> Iterator[None]:
-        """Within, each pass draws anew: one noise for the batch, or if `apart`, one a row."""
-        self._chance.rng, self._chance.apart = rng, apart
+    def sample_noise(self, rng: np.random.Generator, per_row: bool = False) -> Iterator[None]:
+        """Within, each pass draws anew: one noise for the batch, or if `per_row`, one a row."""
+        self._noise.rng, self._noise.per_row = rng, per_row
         try:
             yield
         finally:
-            self._chance.rng = None
+            self._noise.rng = None
 
     def noise_sizes(self) -> dict[str, nn.Parameter]:
         """The parameters that scale the noisy layers' noise, by their names in the state."""
@@ -65,9 +65,9 @@ class QNetwork(nn.Module):
         return {name: size for name, size in named if name.endswith("_sigma")}
 
     def predict(self, scaled: Tensor) -> Prediction:
-        rng, batch = self._chance.rng, scaled.shape[0]  # `len` would fix it in an export
+        rng, batch = self._noise.rng, scaled.shape[0]  # `len` would fix it in an export
         for layer in self._noisy:
-            layer.draw(rng, batch if self._chance.apart else 1)
+            layer.draw(rng, batch if self._noise.per_row else 1)
         features = self.torso(scaled.contiguous() if self._plain_input else scaled)
         fractions = self.head.fractions(batch, rng)
         if self.embedding is None:
@@ -75,8 +75,12 @@ class QNetwork(nn.Module):
         outputs = self.dense(self.embedding(features, fractions))  # [B * N, A, 1]
         return Prediction(outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2), fractions)
 
+    def values(self, scaled: Tensor) -> Tensor:
+        """[B, A, N], in the form in which a target takes them."""
+        return self.head.values(self.predict(scaled).outputs)
+
     def forward(self, scaled: Tensor) -> Tensor:
-        return self.head.mean(self.head.returns(self.predict(scaled).outputs))
+        return self.head.mean(self.values(scaled))
 
 
 class Dense(nn.Module):
@@ -126,12 +130,12 @@ class Dense(nn.Module):
             features = size
         return layers, features
 
-    def _stream(self, inputs: int, sizes: Sequence[int], outputs: int, bias: bool) -> Stream:
+    def _stream(self, inputs: int, sizes: Sequence[int], outputs: int, bias: bool) -> OutputStream:
         layers, features = self._hidden(inputs, sizes)
         last = self._linear(features, outputs, bias)
         for parameter in last.parameters():
             parameter.detach().mul_(self._model.output_gain)
-        return Stream(*layers, last)
+        return OutputStream(*layers, last)
 
 
 def dueling(value: Tensor, advantages: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from ddqn_cli import plugins
 from ddqn_cli.agent.layers import FlattenPixels, MaxPoolTo, Residual
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.errors import UsageError
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -31,7 +31,7 @@ def activation(model: ModelSettings) -> nn.Module:
     return layer
 
 
-def make_torso(task: Task, model: ModelSettings) -> tuple[nn.Module, int]:
+def make_torso(task: TaskSpec, model: ModelSettings) -> tuple[nn.Module, int]:
     """The layers, and the number of features that they give."""
     shape = task.input_shape
     if model.path:

@@ -1,6 +1,5 @@
 """An agent for callers who own the loop."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,12 +8,13 @@ import numpy as np
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
+from ddqn_cli.api.policy import Policy
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.overrides import split
 from ddqn_cli.config.settings import Settings
-from ddqn_cli.envs.adapter import Senses
+from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.saved_spaces import pack_space, unpack_space
 from ddqn_cli.envs.spaces import Space, kind_of
 from ddqn_cli.errors import UsageError
@@ -28,7 +28,7 @@ from ddqn_cli.training import build
 from ddqn_cli.training.runtime import training_runtime
 from ddqn_cli.training.schedules import epsilon_at
 from ddqn_cli.training.state import Counters
-from ddqn_cli.training.updates import learn
+from ddqn_cli.training.updates import run_updates
 from ddqn_cli.training.warm_start import load_weights
 from ddqn_cli.types import Array, State, Transitions
 
@@ -55,13 +55,13 @@ class Agent:
             settings = config.job(kind_of(observation_space)).settings
         self._build(observation_space, action_space, settings)
         if settings.init.weights:
-            load_weights(Path(settings.init.weights), settings, self._senses.task, self._learner)
+            load_weights(Path(settings.init.weights), settings, self._adapter.task, self._learner)
 
     def _build(self, observation_space: Space, action_space: Space, settings: Settings) -> None:
         self.learning, self._warned_of_atoms = True, False
         self._spaces, self._settings = (observation_space, action_space), settings
-        self._senses = Senses.of(observation_space, action_space, settings.env)
-        task = self._senses.task
+        self._adapter = SpaceAdapter.of(observation_space, action_space, settings.env)
+        task = self._adapter.task
         self._runtime = training_runtime(settings)
         build.check_memory(settings, task, self._runtime.device)
         self._learner = build.make_learner(settings, task, self._runtime)
@@ -69,7 +69,7 @@ class Agent:
         self._counters = Counters(settings.learning_starts)
         self._replay: ReplayBuffer | None = None  # until the first step shows how many lanes
         self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there
-        self._expected: dict[int, Array] = {}  # by lane: where a stored game stands
+        self._expected: dict[int, Array] = {}  # by lane: where a stored episode stands
 
     @property
     def frames(self) -> int:
@@ -78,26 +78,24 @@ class Agent:
 
     def act(self, obs: Any) -> Any:
         """An action for one observation, or an array of actions for a batch."""
-        frames, single = self._senses.frames(obs)
-        stacks = self._senses.see(frames)
+        frames, single = self._adapter.frames(obs)
+        stacks = self._adapter.stack(frames)
         if self.learning:
             actions = self._actor.act(stacks, epsilon_at(self._settings.schedule, self.frames))
         else:
             actions = q_values(self._learner.online, stacks).argmax(axis=1)
         self._acted = (frames, actions)
-        return self._senses.actions(actions, single)
+        return self._adapter.actions(actions, single)
 
     def q_values(self, obs: Any) -> Array:
         """The value of each action: [actions], or [batch, actions]."""
-        frames, single = self._senses.frames(obs)
-        values = q_values(self._learner.online, self._senses.see(frames, remember=False))
-        return np.array(values[0] if single else values)
+        return Policy(self._learner.online, self._adapter).q_values(obs)
 
     def observe(self, next_obs: Any, reward: Any, terminated: Any, truncated: Any = False) -> None:
         """What followed the last `act`, in the order in which `env.step` returns it."""
         if self._acted is None:
             raise UsageError("observe tells what followed an action. Call act before each.")
-        (frames, actions), (following, _) = self._acted, self._senses.frames(next_obs)
+        (frames, actions), (following, _) = self._acted, self._adapter.frames(next_obs)
         try:
             following = np.broadcast_to(following, frames.shape)
             rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
@@ -115,13 +113,13 @@ class Agent:
 
     def _learn(self, step: Transitions, following: Array) -> None:
         replay, counters = self._replay_for(len(step.action)), self._counters
-        # A game that was left without a word, or while learning was off, ends where it stood.
+        # An episode that was left without a word, or while learning was off, ends where it stood.
         if left := {
             i: x for i, x in self._expected.items() if not np.array_equal(x, step.frame[i])
         }:
-            replay.cut(left)
-        until = counters.frames + self._settings.frames_per_pass
-        learn(self._settings, self._learner, replay, counters, until)
+            replay.truncate(left)
+        until = counters.frames + self._settings.frames_per_step
+        run_updates(self._settings, self._learner, replay, counters, until)
         if (target := self._learner.target_beyond_atoms) and not self._warned_of_atoms:
             self._warned_of_atoms = True
             Terminal().warn(beyond_atoms(self._settings.agent, target))
@@ -133,17 +131,17 @@ class Agent:
         if self._replay is None:
             self._settings = _with(self._settings.as_written(), "env.num_envs", lanes)
             self._counters.learning_starts = self._settings.learning_starts
-            self._replay = build.make_replay(self._settings, self._senses.task, self._runtime)
+            self._replay = build.make_replay(self._settings, self._adapter.task, self._runtime)
         if lanes != (before := self._replay.layout.lanes):
             raise UsageError(
-                f"This agent learns from {before} games at a time, not {lanes}. Keep the size of "
-                "the batch, or set learning = False first."
+                f"This agent learns from {before} environments at a time, not {lanes}. Keep the "
+                "size of the batch, or set learning = False first."
             )
         return self._replay
 
     def reset(self, ended: Any = True) -> None:
-        """Forget earlier pictures as a game begins. `observe` does this for the games it ends."""
-        self._senses.forget(ended)
+        """Forget earlier frames as an episode begins. `observe` does this where it ends one."""
+        self._adapter.reset(ended)
         self._actor.end_episodes(ended)
 
     def save(self, path: PathLike) -> None:
@@ -157,7 +155,7 @@ class Agent:
             "settings": self._settings.as_written(),
             "spaces": [pack_space(space) for space in self._spaces],
             "learning": self.learning,
-            "counters": asdict(self._counters),
+            "counters": self._counters.state_dict(),
             "acted": self._acted,
             "expected": self._expected,
             **{name: part.state_dict() for name, part in self._parts().items()},
@@ -170,7 +168,8 @@ class Agent:
     @classmethod
     def load(cls, path: PathLike, *, device: str = "auto", trust: bool = False) -> Self:
         """The agent that `save` wrote. `trust` lets it import a network or loss that it names."""
-        if (path := Path(path).expanduser()).is_dir():
+        path = Path(path).expanduser()
+        if path.is_dir():
             raise UsageError(
                 f"{path} is a folder, and Agent.load opens the file that Agent.save wrote. "
                 "For a run, use load_policy or resume."
@@ -187,12 +186,13 @@ class Agent:
         if replay is not None:
             for block in content["blocks"]:
                 replay.load_block(chunks.decompress(block))
-        agent.learning, agent._counters = content["learning"], Counters(**content["counters"])
+        agent.learning = content["learning"]
+        agent._counters.load_state_dict(content["counters"])
         agent._acted, agent._expected = content["acted"], content["expected"]
         return agent
 
     def _parts(self) -> dict[str, Any]:
-        parts = {"senses": self._senses, "actor": self._actor, "learner": self._learner}
+        parts = {"senses": self._adapter, "actor": self._actor, "learner": self._learner}
         return parts if self._replay is None else parts | {"replay": self._replay}
 
 

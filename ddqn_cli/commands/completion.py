@@ -10,16 +10,21 @@ import argcomplete
 from argcomplete.completers import FilesCompleter
 
 from ddqn_cli.commands.listing import TOPICS
-from ddqn_cli.commands.registry import SHELLS, VERBS, parser_for
+from ddqn_cli.commands.registry import COMMANDS, form_of, keys_of_verb, parser_for
 from ddqn_cli.config.fields import types_of
 from ddqn_cli.config.games import all_games
-from ddqn_cli.config.keys import KEYS
 from ddqn_cli.config.overrides import GROUPS, PATH_KEYS
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import EvaluateSettings, Settings
+from ddqn_cli.errors import UsageError
+
+SHELLS = ("bash", "zsh", "fish")
 
 
-def print_hook(shell: str) -> None:
+def print_hook(flags: argparse.Namespace) -> None:
+    shell = " ".join(flags.words)
+    if shell not in SHELLS:
+        raise UsageError(f"For which shell? {form_of('completion')}")
     print(argcomplete.shellcode(["ddqn"], shell=shell))
 
 
@@ -28,7 +33,7 @@ def answer_shell() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--version", action="store_true")
     verbs = parser.add_subparsers()
-    for verb in VERBS:
+    for verb in COMMANDS:
         # argcomplete cannot follow flags that stand among the words, so here they are words too.
         flagless = verbs.add_parser(verb, add_help=False, prefix_chars="@")
         words = flagless.add_argument("words", nargs="*")
@@ -44,9 +49,9 @@ def _candidates(verb: str, prefix: str, parsed_args: argparse.Namespace, **_: An
     if verb in ("list", "completion"):
         return list(TOPICS if verb == "list" else SHELLS)
     key, equals, value = prefix.partition("=")
-    if equals and key in KEYS[verb]:
+    if equals and key in keys_of_verb(verb):
         return [f"{key}={each}" for each in _values(key, value)]
-    keys = [f"{key}=" for key in KEYS[verb]]
+    keys = [f"{key}=" for key in keys_of_verb(verb)]
     if verb == "train":
         return keys
     if verb == "sequence":

@@ -1,4 +1,4 @@
-"""`ddqn evaluate`: whole games with saved weights."""
+"""`ddqn evaluate`: whole episodes with saved weights."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from ddqn_cli.commands.evaluator import Match
+from ddqn_cli.commands.evaluator import WeightsEvaluator
 from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.overrides import name_for, read_overrides
 from ddqn_cli.config.presets import shipped
@@ -18,7 +18,7 @@ from ddqn_cli.envs.video import check_video
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.files import check_output, check_writable, write_atomically
-from ddqn_cli.reports.baselines import FULL_GAME
+from ddqn_cli.reports.baselines import FULL_EPISODE
 from ddqn_cli.runs.curves import check_vacant_curve, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import is_live, is_run, read_record
 from ddqn_cli.runs.recovery import find_weights, locate
@@ -34,16 +34,19 @@ _START_SECONDS = 60  # that a follower waits for a run which is launched beside 
 
 def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     """Play, report, and return what `output` would hold."""
-    asked, terminal = _settings(path, overrides), Terminal()
+    options, terminal = _settings(path, overrides), Terminal()
     try:
-        report = (draw_curve if asked.draws_curve else _play_once)(path, asked, terminal)
+        report = (evaluate_checkpoints if options.draws_curve else _play_once)(
+            path, options, terminal
+        )
     except Stopped:
-        terminal.say("Stopped before the games were over.")
+        terminal.info("Stopped before the episodes were over.")
         raise
-    if asked.output:
-        (output := Path(asked.output)).parent.mkdir(parents=True, exist_ok=True)
+    if options.output:
+        output = Path(options.output)
+        output.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(output, f"{json.dumps(report, indent=2)}\n".encode())
-        terminal.say(f"Wrote {output}")
+        terminal.info(f"Wrote {output}")
     return report
 
 
@@ -57,55 +60,57 @@ def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
             values[key] = values.pop(f"env.{key}")
     if "weights" in values and path.is_file():
         raise UsageError(f"weights= chooses among a run's files, and {path} is one. Leave it out.")
-    asked = parse(EvaluateSettings, applied(values, defaults))
-    if asked.output:
-        check_output(Path(asked.output), "output", b'\n  "code_changes": [')
-    if asked.video:
-        check_video(Path(asked.video))
-    if asked.render:
+    options = parse(EvaluateSettings, applied(values, defaults))
+    if options.output:
+        check_output(Path(options.output), "output", b'\n  "code_changes": [')
+    if options.video:
+        check_video(Path(options.video))
+    if options.render:
         check_display("render")
-    return asked
+    return options
 
 
-def _play_once(path: Path, asked: EvaluateSettings, terminal: Terminal) -> State:
-    if asked.weights == "best" and not (is_run(path) and weights_path(path, "best").exists()):
+def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> State:
+    if options.weights == "best" and not (is_run(path) and weights_path(path, "best").exists()):
         raise UsageError(f"weights=best needs a run that has had an evaluation. {path} is none.")
-    weights = find_weights(weights_path(path, "best") if asked.weights == "best" else path)
-    match = Match(weights, asked, terminal)
-    which = f"the run's {asked.weights} weights, " if weights.path.parent.parent == path else ""
-    terminal.say(
-        f"Playing {match.game} with {which}{weights.path}, after {weights.frames:,} frames."
+    weights = find_weights(weights_path(path, "best") if options.weights == "best" else path)
+    evaluator = WeightsEvaluator(weights, options, terminal)
+    which = f"the run's {options.weights} weights, " if weights.path.parent.parent == path else ""
+    terminal.info(
+        f"Playing {evaluator.game} with {which}{weights.path}, after {weights.frames:,} frames."
     )
-    terminal.say(str(match))
+    terminal.info(str(evaluator))
     with stop_on_signals() as stop:
-        result = match.play(weights, stop)
+        result = evaluator.play(weights, stop)
 
-    figures = match.figures(weights, result)
-    terminal.say(f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}\nResult: {result}")
+    summary = evaluator.summary(weights, result)
+    terminal.info(
+        f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}\nResult: {result}"
+    )
     value = f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
     cut_off = f" (of which a cap left {result.value_cut_off:.0%} to the estimate)"
-    terminal.say(value + cut_off * (result.value_cut_off >= 0.01))
-    if figures["human_normalized"] is not None:
-        cap = match.protocol["max_episode_frames"]
-        unlike = f", but the human's games were not cut off at {cap:,} frames"
-        share = f"{figures['human_normalized']:.1%}{unlike if 0 < cap < FULL_GAME else ''}"
-        terminal.say(f"Human-normalised: {share}")
-    if asked.video:
-        terminal.say(f"Wrote the first game to {asked.video}")
-    context = {"code_changes": match.code_changes, "protocol": match.protocol}
-    return {"game": match.game, "weights": str(weights.path), **figures, **context}
+    terminal.info(value + cut_off if result.value_cut_off >= 0.01 else value)
+    if summary["human_normalized"] is not None:
+        cap = evaluator.protocol["max_episode_frames"]
+        unlike = f", but the human's episodes were not cut off at {cap:,} frames"
+        share = f"{summary['human_normalized']:.1%}{unlike if 0 < cap < FULL_EPISODE else ''}"
+        terminal.info(f"Human-normalised: {share}")
+    if options.video:
+        terminal.info(f"Wrote the first episode to {options.video}")
+    context = {"code_changes": evaluator.code_changes, "protocol": evaluator.protocol}
+    return {"game": evaluator.game, "weights": str(weights.path), **summary, **context}
 
 
-def draw_curve(run: Path, asked: EvaluateSettings, terminal: Terminal) -> State:
-    """Play the weights that have no point yet. Each meets the same games."""
+def evaluate_checkpoints(run: Path, options: EvaluateSettings, terminal: Terminal) -> State:
+    """Play the weights that have no point yet. Each meets the same episodes."""
     with stop_on_signals() as stop:
-        if asked.follow:
+        if options.follow:
             _await_start(run, stop, terminal)
         if locate(run)[1]:
             raise UsageError(f"{run} is a checkpoint. A curve needs the run's folder.")
-        curve = _Curve(run, asked, terminal)
+        curve = _Curve(run, options, terminal)
         while True:
-            live = asked.follow and is_live(run)  # first, so that its last weights are not missed
+            live = options.follow and is_live(run)  # first, so that its last weights are not missed
             curve.catch_up(stop)
             if not live:
                 break
@@ -114,38 +119,42 @@ def draw_curve(run: Path, asked: EvaluateSettings, terminal: Terminal) -> State:
     if not curve.content["points"]:
         raise UsageError(f"{run} has no weights to play. It saves them every checkpoint.every.")
     if (status := read_record(run).status) != "finished":
-        terminal.say(f"The run has not finished ({status}). This command, typed again, goes on.")
-    terminal.say(f"The curve is in {curve.path.with_suffix('.csv')}")
+        terminal.info(f"The run has not finished ({status}). This command, typed again, goes on.")
+    terminal.info(f"The curve is in {curve.path.with_suffix('.csv')}")
     return curve.content
 
 
 def _await_start(run: Path, stop: StopRequest, terminal: Terminal) -> None:
     deadline = time.monotonic() + _START_SECONDS
     if not (is_run(run) or run.is_file()):
-        terminal.say(f"Waiting up to {_START_SECONDS} seconds for a run to begin in {run}")
+        terminal.info(f"Waiting up to {_START_SECONDS} seconds for a run to begin in {run}")
         while not is_run(run) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             stop.check()
 
 
 class _Curve:
-    def __init__(self, run: Path, asked: EvaluateSettings, terminal: Terminal) -> None:
+    def __init__(self, run: Path, options: EvaluateSettings, terminal: Terminal) -> None:
         self._run, self._terminal, record = run, terminal, read_record(run)
-        self._match = Match(Weights.of(run, {}, 0, record.settings, record.code), asked, terminal)
+        self._evaluator = WeightsEvaluator(
+            Weights.of(run, {}, 0, record.settings, record.code), options, terminal
+        )
         self._seen: dict[Path, int] = {}  # when each file was written
-        self.path = curve_path(run, _name(asked))
+        self.path = curve_path(run, _name(options))
         check_writable(self.path.parent, "its permissions, or copy the run")
         check_vacant_curve(self.path)
         self.content: State = {
-            "game": self._match.game,
+            "game": self._evaluator.game,
             "run": record.id,
-            "protocol": self._match.protocol,
-            "code_changes": self._match.code_changes,
+            "protocol": self._evaluator.protocol,
+            "code_changes": self._evaluator.code_changes,
         }
         saved = read_curve(self.path) if self.path.exists() else {}
         same = all(saved.get(key) == self.content[key] for key in ("run", "code_changes"))
         self.content["points"] = saved["points"] if same else []
-        terminal.say(f"Playing {self._match.game} with each weights file of {run}\n{self._match}")
+        terminal.info(
+            f"Playing {self._evaluator.game} with each weights file of {run}\n{self._evaluator}"
+        )
 
     def catch_up(self, stop: StopRequest) -> None:
         files = dict(sorted(numbered_weights(self._run).items()))
@@ -164,10 +173,10 @@ class _Curve:
         points = {point["frames"]: point for point in self.content["points"]}
         if points.get(frames, {}).get("weights_hash") != digest:
             weights = read_weights(file)
-            result = self._match.play(weights, stop)
-            points[frames] = self._match.figures(weights, result) | {"weights_hash": digest}
+            result = self._evaluator.play(weights, stop)
+            points[frames] = self._evaluator.summary(weights, result) | {"weights_hash": digest}
             self._keep([points[key] for key in sorted(points)])
-        self._terminal.say(f"{frames:>13,} frames: {describe_scores(points[frames])}")
+        self._terminal.info(f"{frames:>13,} frames: {describe_scores(points[frames])}")
 
     def _keep(self, points: Sequence[State]) -> None:
         if points != self.content["points"]:
@@ -175,7 +184,7 @@ class _Curve:
             write_curve(self.path, self.content)
 
 
-def _name(asked: EvaluateSettings) -> str:
-    """Curves of other games or rules stand side by side."""
-    chosen = flatten(asked.model_dump(include={"episodes", "epsilon", "seed", "env"}))
+def _name(options: EvaluateSettings) -> str:
+    """Curves of other episodes or protocols stand side by side."""
+    chosen = flatten(options.model_dump(include={"episodes", "epsilon", "seed", "env"}))
     return name_for([f"{key}={x}" for key, x in chosen.items() if x is not None], list(chosen))

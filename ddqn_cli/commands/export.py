@@ -17,14 +17,15 @@ from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.overrides import read_overrides
 from ddqn_cli.config.settings import ExportSettings
 from ddqn_cli.config.units import format_bytes
+from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import DdqnError, UsageError, require_extra
 from ddqn_cli.files import check_output, write_atomically
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
-from ddqn_cli.training.build import load_network, make_lanes
-from ddqn_cli.training.code_hashes import vet_code
-from ddqn_cli.types import Array, State, Task
+from ddqn_cli.training.build import load_network
+from ddqn_cli.training.code_hashes import check_code
+from ddqn_cli.types import Array, State, TaskSpec
 
 INPUT, OUTPUTS = "observation", ["action", "q_values"]
 _OPSET = 18
@@ -33,31 +34,32 @@ MARK = b"action_meanings"  # in every export
 
 
 def export(path: Path, overrides: Sequence[str] = ()) -> None:
-    asked = parse(ExportSettings, applied(read_overrides(overrides), {}))
-    if not asked.output or (output := Path(asked.output)).suffix.lower() != ".onnx":
+    options = parse(ExportSettings, applied(read_overrides(overrides), {}))
+    output = Path(options.output or "")
+    if output.suffix.lower() != ".onnx":
         raise UsageError("Name the file to write, ending in .onnx, as in output=policy.onnx.")
     check_output(output, "output", MARK)
     require_extra("export", "ddqn export")
     weights, terminal = find_weights(path), Terminal()
-    vet_code(weights, weights.env, asked.trust, terminal)
-    task = make_lanes(weights.env, 1)[0].task
+    check_code(weights, weights.env, options.trust, terminal)
+    task = task_spec(weights.env)
     data = to_onnx(load_network(weights, task, "cpu"), task, weights)
     output.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(output, data)
-    terminal.say(
+    terminal.info(
         f"Wrote {output} ({format_bytes(len(data))}) from {weights.path}, after {weights.frames:,} "
         f"frames.\nIt takes `{INPUT}` and gives `{OUTPUTS[0]}` and `{OUTPUTS[1]}`. Its metadata "
         "has the preprocessing and the actions."
     )
 
 
-def to_onnx(network: QNetwork, task: Task, weights: Weights) -> bytes:
+def to_onnx(network: QNetwork, task: TaskSpec, weights: Weights) -> bytes:
     """The file, after ONNX Runtime has given the same values as the network."""
     import onnx
     import onnxruntime
 
     stacked = not weights.env.id or task.frame_stack > 1
-    shape = (task.frame_stack,) * stacked + task.frame_shape
+    shape = (task.frame_stack, *task.frame_shape) if stacked else task.frame_shape
     obs = _samples(task, (5, *shape))
     try:
         with _quietly():
@@ -103,14 +105,14 @@ class _Policy(nn.Module):
         return values.argmax(dim=1), values
 
 
-def _samples(task: Task, shape: tuple[int, ...]) -> Array:
+def _samples(task: TaskSpec, shape: tuple[int, ...]) -> Array:
     rng = np.random.default_rng(0)
     if task.dtype == "uint8":
         return rng.integers(256, size=shape, dtype=np.uint8)
     return rng.standard_normal(shape, np.float32)
 
 
-def _metadata(task: Task, weights: Weights, shape: tuple[int, ...]) -> dict[str, str]:
+def _metadata(task: TaskSpec, weights: Weights, shape: tuple[int, ...]) -> dict[str, str]:
     env = weights.eval_env
     preprocessing: State = {"shape": shape, "dtype": task.dtype, "grayscale": env.view == "screen"}
     preprocessing |= {key: value for key, value in env.rules.items() if key != "game"}

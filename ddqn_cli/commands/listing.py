@@ -1,17 +1,22 @@
 """`ddqn list`: what can be chosen."""
 
+import argparse
 import itertools
 import textwrap
 
 from ddqn_cli.config.games import all_games
 from ddqn_cli.config.presets import options_of
+from ddqn_cli.errors import UsageError
 
 _GROUPS = {"recipes": "recipe", "models": "model"}
 TOPICS = ("games", *_GROUPS)
 
 
-def list_choices(topic: str | None) -> None:
+def list_choices(flags: argparse.Namespace) -> None:
     """One topic, with a choice at the start of each line, or an overview of all."""
+    topic = " ".join(flags.words)
+    if topic and topic not in TOPICS:
+        raise UsageError(f"Cannot list {topic}. Choose one of {', '.join(TOPICS)}.")
     if topic == "games":
         print("\n".join(all_games()))
     elif topic:

@@ -1,24 +1,82 @@
-"""The verbs and their flags. Whatever else is typed is left in `words`."""
+"""Every verb, in one table. Nothing large is imported here, so that help comes at once."""
 
 import argparse
-from typing import NoReturn
+import textwrap
+from typing import NamedTuple, NoReturn
 
-from ddqn_cli.commands import usage
-from ddqn_cli.commands.listing import TOPICS
+from ddqn_cli.commands import help as texts
 from ddqn_cli.errors import UsageError
 
-SHELLS = ("bash", "zsh", "fish")
-VERBS = {
-    "train": ("[key=value ...] [--multirun]", usage.TRAIN),
-    "resume": ("RUN [key=value ...]", usage.RESUME),
-    "evaluate": ("RUN_OR_WEIGHTS [key=value ...]", usage.EVALUATE),
-    "sequence": ("TASK TASK ... [key=value ...]", usage.SEQUENCE),
-    "report": ("FOLDER ... [output=DIR]", usage.REPORT),
-    "export": ("RUN_OR_WEIGHTS [key=value ...]", usage.EXPORT),
-    "list": (f"[{'|'.join(TOPICS)}]", usage.LIST),
-    "completion": ("|".join(SHELLS), usage.COMPLETION),
+
+class Command(NamedTuple):
+    form: str
+    help: str
+    function: str  # its import path. It takes the parsed flags, unless the command `takes_run`
+    settings: str | None = None  # the class in `config.settings` that holds its keys
+    more_keys: tuple[str, ...] = ()
+    takes_run: bool = False  # its function takes a path and the overrides
+    takes_configs: bool = False  # it has --config-dir
+
+
+COMMANDS = {
+    "train": Command(
+        "[key=value ...] [--multirun]",
+        texts.TRAIN,
+        "ddqn_cli.cli:train_or_sweep",
+        "Settings",
+        more_keys=("launcher",),
+        takes_configs=True,
+    ),
+    "resume": Command(
+        "RUN [key=value ...]",
+        texts.RESUME,
+        "ddqn_cli.commands.resume:resume",
+        "Settings",
+        more_keys=("drop_replay",),
+        takes_run=True,
+    ),
+    "evaluate": Command(
+        "RUN_OR_WEIGHTS [key=value ...]",
+        texts.EVALUATE,
+        "ddqn_cli.commands.evaluate:evaluate",
+        "EvaluateSettings",
+        takes_run=True,
+    ),
+    "sequence": Command(
+        "TASK TASK ... [key=value ...]",
+        texts.SEQUENCE,
+        "ddqn_cli.commands.sequence:sequence",
+        "Settings",
+        more_keys=("keep_replay",),
+        takes_configs=True,
+    ),
+    "report": Command(
+        "FOLDER ... [output=DIR]", texts.REPORT, "ddqn_cli.commands.report:report", "ReportSettings"
+    ),
+    "export": Command(
+        "RUN_OR_WEIGHTS [key=value ...]",
+        texts.EXPORT,
+        "ddqn_cli.commands.export:export",
+        "ExportSettings",
+        takes_run=True,
+    ),
+    "list": Command("[games|recipes|models]", texts.LIST, "ddqn_cli.commands.listing:list_choices"),
+    "completion": Command(
+        "bash|zsh|fish", texts.COMPLETION, "ddqn_cli.commands.completion:print_hook"
+    ),
 }
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+
+
+def keys_of_verb(verb: str) -> list[str]:
+    from ddqn_cli.config.keys import typable_keys
+
+    command = COMMANDS[verb]
+    return [*typable_keys(command.settings), *command.more_keys] if command.settings else []
+
+
+def form_of(verb: str) -> str:
+    return f"ddqn {verb} {COMMANDS[verb].form}"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,21 +86,28 @@ class _Parser(argparse.ArgumentParser):
             hint = "A file of settings follows `ddqn train --config-name`."
         raise UsageError(f"{message}. {hint} See --help.")
 
+    def format_help(self) -> str:
+        text = super().format_help()
+        if texts.RESUMABLE_KEYS in text:
+            from ddqn_cli.config.keys import RESUMABLE
 
-def form_of(verb: str) -> str:
-    return f"ddqn {verb} {VERBS[verb][0]}"
+            keys = textwrap.fill(", ".join(RESUMABLE), 96, subsequent_indent="  ")
+            text = text.replace(texts.RESUMABLE_KEYS, keys)
+        return text
 
 
 def parser_for(verb: str) -> argparse.ArgumentParser:
+    """Whatever is typed besides flags is left in `words`."""
     parser = _Parser(
         prog="ddqn",
         usage=form_of(verb),
-        description=VERBS[verb][1],
+        description=COMMANDS[verb].help,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    if verb in ("train", "sequence"):
+    parser.set_defaults(config_name="train")
+    if COMMANDS[verb].takes_configs:
         folder = ("--config-dir", "-cd", "--config-path", "-cp")
         parser.add_argument(*folder, metavar="DIR", help="a folder of your own configs")
     if verb == "train":

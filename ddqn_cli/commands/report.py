@@ -1,6 +1,6 @@
-"""`ddqn report`: tables, figures and a page for any mix of runs and sweeps."""
+"""`ddqn report`: tables, plots and a page for any mix of runs and sweeps."""
 
-from collections.abc import Sequence
+import argparse
 from pathlib import Path
 
 from ddqn_cli.config.fields import applied, parse
@@ -22,21 +22,27 @@ from ddqn_cli.runs.terminal import Terminal
 PAGE_FILE = "report.html"
 
 
-def report(places: Sequence[Path], overrides: Sequence[str] = ()) -> None:
-    asked = parse(ReportSettings, applied(read_overrides(overrides), {}))
+def report(flags: argparse.Namespace) -> None:
+    # The folders of a sweep have = in their names, so only this is taken for a key.
+    overrides = [word for word in flags.words if word.startswith("output=")]
+    places = [Path(word) for word in flags.words if word not in overrides]
+    if not places:
+        raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
+    options = parse(ReportSettings, applied(read_overrides(overrides), {}))
     folders = find_runs(places)
     output = places[0] / "report" if len(places) == 1 else stamped("report")
-    check_writable(output := Path(asked.output or output), "output")
+    output = Path(options.output or output)
+    check_writable(output, "output")
     runs, skipped = read_runs(folders)
     if not runs:
         raise UsageError("\n".join([*skipped, "No run is left to report on."]))
     study, terminal = Study(runs, skipped), Terminal()
-    terminal.say(as_text(study, about_published(study), published=True))
+    terminal.info(as_text(study, about_published(study), published=True))
 
-    figures = list(plots.plots(study))
+    drawn = list(plots.plots(study))
     title = ", ".join(place.resolve().name for place in places)
-    files = {PAGE_FILE: page(title, study, figures), **sheets(study)}
-    for figure in figures:
-        files |= {f"{figure.name}.png": figure.png, f"{figure.name}.pdf": figure.pdf}
+    files = {PAGE_FILE: page(title, study, drawn), **sheets(study)}
+    for plot in drawn:
+        files |= {f"{plot.name}.png": plot.png, f"{plot.name}.pdf": plot.pdf}
     replace_report(output, files)
-    terminal.say(f"Wrote {output / PAGE_FILE}, with its tables and figures beside it.")
+    terminal.info(f"Wrote {output / PAGE_FILE}, with its tables and plots beside it.")

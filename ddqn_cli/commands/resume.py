@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ddqn_cli.commands.registry import keys_of_verb
 from ddqn_cli.config.checks import parse_settings
-from ddqn_cli.config.fields import Role, applied, keys_with
-from ddqn_cli.config.keys import check_keys
+from ddqn_cli.config.fields import applied
+from ddqn_cli.config.keys import RESUMABLE, check_keys
 from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
 from ddqn_cli.config.settings import Settings, differences
 from ddqn_cli.config.units import format_score
@@ -31,16 +32,14 @@ from ddqn_cli.training import summary
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.code_hashes import code_hashes
 from ddqn_cli.training.restore import restored
-from ddqn_cli.training.session import TrainResult, drive
-from ddqn_cli.training.state import Ledger, reason_to_finish
-
-RESUMABLE = keys_with(Role.RESUMABLE, Settings)
+from ddqn_cli.training.session import TrainResult, run_training
+from ddqn_cli.training.state import TrainState, stop_reason
 
 
 def resume(
     path: Path, overrides: Sequence[str] = (), callbacks: Sequence[Callback] = ()
 ) -> TrainResult:
-    check_keys("resume", overrides)
+    check_keys(overrides, keys_of_verb("resume"))
     values = read_overrides(overrides)
     target, drop_replay = values.pop("run.dir", None), pop_switch(values, "drop_replay")
     trust = pop_switch(values, "trust")
@@ -57,10 +56,10 @@ def resume(
         record, damage = recover_record(run)
         check_trusted(record.settings.imports, run, trust)
         settings = _changed(record.settings, values)
-        return carry_on(run, record, damage, settings, named, drop_replay, callbacks)
+        return resume_in_place(run, record, damage, settings, named, drop_replay, callbacks)
 
 
-def carry_on(
+def resume_in_place(
     run: Path,
     record: RunRecord,
     damage: Damage,
@@ -75,35 +74,37 @@ def carry_on(
         if list_checkpoints(run):  # they may have been deleted, to save space
             for error in find_start(run, record, only, may_drop_replay=True).damage.values():
                 terminal.warn(str(error))
-        return _leave_alone(run, record, record.reason, terminal)
+        return _report_finished(run, record, record.reason, terminal)
     start = find_start(run, record, only, drop_replay or not settings.checkpoint.replay)
     checkpoint, damage = start.checkpoint, damage | start.damage
     if checkpoint:
         _check_budget(record.settings, settings, checkpoint)
-        reason = reason_to_finish(settings, Ledger(**checkpoint.state["ledger"]))
+        state = TrainState(settings.learning_starts)
+        state.load_state_dict(checkpoint.state["ledger"])
+        reason = stop_reason(settings, state)
         if reason and record.status == "finished":
-            return _leave_alone(run, record, reason, terminal)
+            return _report_finished(run, record, reason, terminal)
 
     for error in damage.values():
         terminal.warn(str(error))
     if checkpoint:
-        terminal.say(f"Resuming from the checkpoint at {checkpoint.frames:,} frames.")
+        terminal.info(f"Resuming from the checkpoint at {checkpoint.frames:,} frames.")
     else:
-        terminal.say("The run ended before its first checkpoint, so it starts again from 0.")
+        terminal.info("The run ended before its first checkpoint, so it starts again from 0.")
     altered = _altered_files(run, record.settings, checkpoint, terminal)
     with restored(record, settings, checkpoint, callbacks, terminal) as parts:
         for path in (*damage, *altered):
             if path.exists():
-                terminal.say(f"Set {path} aside as {set_aside(run, path)}.")
-        return drive(run, record, parts, checkpoint, terminal)
+                terminal.info(f"Set {path} aside as {set_aside(run, path)}.")
+        return run_training(run, record, parts, checkpoint, terminal)
 
 
-def _leave_alone(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
+def _report_finished(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
     now = code_hashes(record.settings)
     for change in code_changes({name: record.code[name] for name in now}, now):
         terminal.warn(f"Since this run finished, {change}. For a new run, choose another run.dir.")
     score = "" if record.score is None else f", with a score of {format_score(record.score)}"
-    terminal.say(
+    terminal.info(
         f"{quote(run)} has already finished, by {reason}, at {record.frames:,} frames{score}. "
         f"Nothing was changed.\n{summary.next_steps(run, record, reason)}"
     )
@@ -130,7 +131,7 @@ def _branch(
     for error in damage.values():
         terminal.warn(str(error))
     source = run.resolve()
-    terminal.say(
+    terminal.info(
         f"Branching from {source.name} at {checkpoint.frames:,} frames into a new folder. "
         "The old one stays as it is."
     )
@@ -143,7 +144,7 @@ def _branch(
         folder = make_folder(target) if target else make_folder(beside, unique=True)
         with locked(folder):
             check_vacant(folder)
-            return drive(folder, record, parts, checkpoint, terminal)
+            return run_training(folder, record, parts, checkpoint, terminal)
 
 
 def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
@@ -177,6 +178,8 @@ def _altered_files(
         files = [file for file in files if file.exists()]
     for file in files:
         state = "was changed or damaged" if file.exists() else "is missing"
-        hint = " To change a setting, add key=value to the command." * (file.name == CONFIG_FILE)
+        hint = ""
+        if file.name == CONFIG_FILE:
+            hint = " To change a setting, add key=value to the command."
         terminal.warn(f"{file} {state}, and is restored from the run's own copy.{hint}")
     return files

@@ -1,5 +1,6 @@
 """`ddqn sequence`: a chain of ordinary runs, each beginning with the weights of the one before."""
 
+import argparse
 import json
 import os
 import re
@@ -14,25 +15,26 @@ from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.overrides import pop_switch, read_overrides, split
 from ddqn_cli.config.settings import InitSettings, Settings
 from ddqn_cli.config.units import format_score
+from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
-from ddqn_cli.files import as_csv, check_writable, write_atomically
+from ddqn_cli.files import as_csv, write_atomically
 from ddqn_cli.reports.baselines import human_normalized
+from ddqn_cli.reports.tables import Table, aligned
 from ddqn_cli.runs.archive import check_version
 from ddqn_cli.runs.directory import (
     VERSION,
     folder_name,
     is_run,
     locked,
-    make_folder,
+    make_parent_folder,
     read_record,
-    stamped,
 )
 from ddqn_cli.runs.header import parse_json
 from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.signals import stop_on_signals
-from ddqn_cli.training.build import load_network, make_evaluator, make_lanes
+from ddqn_cli.training.build import load_network, make_evaluator
 from ddqn_cli.training.runtime import choose_runtime, configured
 from ddqn_cli.types import State
 
@@ -55,31 +57,26 @@ class Stage(NamedTuple):
     job: Job
 
 
-def sequence(words: Sequence[str], config_dir: str | None, arguments: Sequence[str]) -> None:
-    """`words` are the tasks and the overrides; `arguments` is all that was typed."""
+def sequence(flags: argparse.Namespace) -> None:
+    words = flags.words  # the tasks and the overrides
     own = [word for word in words if word.startswith("keep_replay=")]
     keep_replay = pop_switch(read_overrides(own), "keep_replay")
     stages = _stages(
         [word for word in words if "=" not in word],
         [word for word in words if "=" in word and word not in own],
-        config_dir,
+        flags.config_dir,
     )
     _check_chain(stages, keep_replay)
-    if folder := stages[0].job.folder:
-        check_writable(folder, "run.dir")
-        if is_run(folder):
-            raise UsageError(f"{folder} holds a single run. Give the sequence another run.dir.")
-        make_folder(folder)
-    else:
-        folder = make_folder(stamped("sequence"), unique=True)
-        arguments = [*arguments, f"run.dir={folder}"]
+    asked = stages[0].job.folder
+    folder = make_parent_folder(asked, "sequence")
+    arguments = flags.arguments if asked else [*flags.arguments, f"run.dir={folder}"]
     try:
         with locked(folder):
             rows = _run_chain(folder, stages, keep_replay)
     except Stopped:
         print(f"To continue the whole sequence:\n  {command('sequence', *arguments)}")
         raise
-    print(f"\nMean scores, also in {folder / TABLE_FILE}:\n{_matrix(rows)}")
+    print(f"\n{aligned(_matrix(rows, folder))}", end="")
 
 
 def _stages(tasks: Sequence[str], overrides: Sequence[str], config_dir: str | None) -> list[Stage]:
@@ -109,9 +106,9 @@ def _stages(tasks: Sequence[str], overrides: Sequence[str], config_dir: str | No
 
 def _check_chain(stages: Sequence[Stage], keep_replay: bool) -> None:
     (name, first), *_ = stages
-    task = make_lanes(first.settings.env, 1)[0].task
+    task = task_spec(first.settings.env)
     for stage in stages[1:]:
-        if mismatch := task.mismatch(make_lanes(stage.job.settings.env, 1)[0].task.signature):
+        if mismatch := task.mismatch(task_spec(stage.job.settings.env).signature):
             raise UsageError(
                 f"One network cannot play both {name} and {stage.name}, which has {mismatch}."
             )
@@ -148,7 +145,8 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
 
 def _with_agent_of(first: Path, settings: Settings) -> Settings:
     """A sequence that an earlier release began keeps its agent, whatever the defaults are now."""
-    if (record := read_record(first)).begun_by == VERSION:
+    record = read_record(first)
+    if record.begun_by == VERSION:
         return settings
     saved = record.settings
     return settings.model_copy(update={"model": saved.model, "agent": saved.agent})
@@ -162,21 +160,23 @@ def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
 
 
 def _score(run: Path, settings: Settings) -> State:
-    """A run's final weights on the task of `settings`. Every stage plays the same games."""
+    """A run's final weights on the task of `settings`. Every stage plays the same episodes."""
     runtime = choose_runtime(settings.device, settings.threads)
     with configured(runtime), stop_on_signals() as stop:
-        task = make_lanes(settings.env, 1)[0].task
+        task = task_spec(settings.env)
         network = load_network(find_weights(run), task, runtime.device)
         result = make_evaluator(settings, network)(0, lambda _: stop.check())
-    Terminal().say(f"After {run.name}, on {settings.env.name}: {result}")
+    Terminal().info(f"After {run.name}, on {settings.env.name}: {result}")
     normalized = human_normalized(settings.env.game, result.mean)
-    figures = result.summary() | {"human_normalized": normalized}
-    return {name: figure for name, figure in figures.items() if name in COLUMNS}
+    summary = result.summary() | {"human_normalized": normalized}
+    return {name: value for name, value in summary.items() if name in COLUMNS}
 
 
 def _saved_rows(folder: Path, plan: State) -> list[State]:
-    if not (path := folder / RECORD_FILE).exists():
-        if (table := folder / TABLE_FILE).exists():
+    path = folder / RECORD_FILE
+    if not path.exists():
+        table = folder / TABLE_FILE
+        if table.exists():
             raise UsageError(f"The sequence would overwrite {table}. Choose another run.dir.")
         return []
     try:
@@ -209,15 +209,11 @@ def _write(folder: Path, plan: State, rows: list[State]) -> None:
     write_atomically(folder / TABLE_FILE, as_csv(COLUMNS, rows))
 
 
-def _matrix(rows: Sequence[State]) -> str:
-    tasks = list(dict.fromkeys(row["task"] for row in rows))
-    lines = {"after": tasks}
+def _matrix(rows: Sequence[State], folder: Path) -> Table:
+    tasks = dict.fromkeys(f">{row['task']}" for row in rows)
+    lines: dict[int, list[str]] = {}
     for row in rows:
-        lines.setdefault(f"{row['stage']} {row['trained_on']}", []).append(
-            format_score(row["mean"])
-        )
-    left, width = max(map(len, lines)), max(8, *map(len, tasks)) + 2
-    return "\n".join(
-        f"  {label:<{left}}" + "".join(f"{cell:>{width}}" for cell in cells)
-        for label, cells in lines.items()
-    )
+        label = f"{row['stage']} {row['trained_on']}"
+        lines.setdefault(row["stage"], [label]).append(format_score(row["mean"]))
+    title = f"Mean scores, also in {folder / TABLE_FILE}"
+    return Table(title, ["after", *tasks], list(lines.values()))

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands.resume import RESUMABLE, carry_on
+from ddqn_cli.commands.resume import resume_in_place
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
+from ddqn_cli.config.keys import RESUMABLE
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
@@ -22,11 +23,11 @@ from ddqn_cli.runs.directory import (
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
-from ddqn_cli.training.build import built
+from ddqn_cli.training.build import open_parts
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.code_hashes import code_hashes
 from ddqn_cli.training.runtime import describe, training_runtime
-from ddqn_cli.training.session import TrainResult, drive
+from ddqn_cli.training.session import TrainResult, run_training
 from ddqn_cli.training.warm_start import warm_start
 
 
@@ -36,20 +37,20 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
         with locked(run):
             record, damage = recover_record(run)
             check_same(run, record, job)
-            return carry_on(run, record, damage, record.settings, callbacks=callbacks)
+            return resume_in_place(run, record, damage, record.settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
     runtime = training_runtime(settings)
     record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
     terminal = Terminal()
-    with built(settings, runtime, callbacks) as parts:
+    with open_parts(settings, runtime, callbacks) as parts:
         record.code = code_hashes(settings, callbacks)
         warm_start(settings, parts, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)
         with locked(run):
             check_vacant(run)  # again: a twin command may have come and gone in the meantime
-            return drive(run, record, parts, None, terminal)
+            return run_training(run, record, parts, None, terminal)
 
 
 def check_same(run: Path, record: RunRecord, job: Job) -> None:

@@ -81,10 +81,10 @@ def _checked(env: dict[str, Any]) -> EnvSettings:
 
 def _look_at(env: EnvSettings) -> _Traits:
     # Only now, so that other mistakes are reported at once.
-    from ddqn_cli.envs.gym import has_time_limit, make_task
+    from ddqn_cli.envs.gym import has_time_limit, make_gym_env
     from ddqn_cli.envs.spaces import kind_of
 
-    with closing(make_task(env.name, env.kwargs)) as task:
+    with closing(make_gym_env(env.name, env.kwargs)) as task:
         return _Traits(kind_of(task.observation_space), has_time_limit(task))
 
 

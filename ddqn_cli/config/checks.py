@@ -41,7 +41,7 @@ def parse_settings(raw: Mapping[str, Any], seen: dict[str, Any] | None = None) -
         if text not in seen:
             seen[text] = getattr(settings, name), _shares_in({name: raw[name]})
         shares |= seen[text][1]
-    for check in (_conflicts, _senseless_ingredients, _unfit_paths):
+    for check in (_conflicts, _agent_conflicts, _runtime_conflicts):
         for problem in check(settings):
             raise UsageError(problem)
     return settings
@@ -77,7 +77,7 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
 def check_updates(settings: Settings) -> None:
     """Refuse a new run whose budget ends before its first update, unless it asks for none."""
     schedule, count = settings.schedule, units.format_count
-    played = -(-schedule.frames // settings.frames_per_pass) * settings.frames_per_pass
+    played = -(-schedule.frames // settings.frames_per_step) * settings.frames_per_step
     if schedule.update_every and not settings.has_updated_by(played):
         first = (settings.learning_starts // schedule.update_every + 1) * schedule.update_every
         raise UsageError(
@@ -95,12 +95,12 @@ def _conflicts(settings: Settings) -> Iterator[str]:
             f"schedule.frames={count(schedule.frames)}, so no update would run. "
             "Lower the first or raise the second."
         )
-    # Each lane holds a stack and a return, with room for a truncated game's last frame.
+    # Each lane holds a stack and a return, with room for a truncated episode's last frame.
     needed = env.num_envs * 2 * (env.frame_stack + settings.agent.horizon + 1)
     if settings.buffer.capacity < needed:
         yield (
             f"buffer.capacity={settings.buffer.capacity} is too small for env.num_envs="
-            f"{env.num_envs} lanes. Raise it to {needed} or more, or use fewer lanes."
+            f"{env.num_envs} environments. Raise it to {needed} or more, or use fewer."
         )
     if settings.model.norm == "batch" and settings.agent.batch_size < 2:
         yield "model.norm=batch needs agent.batch_size=2 or more."
@@ -109,7 +109,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
     if schedule.stop_score is not None and not settings.eval.every.length:
         yield "schedule.stop_score is checked at evaluations, but eval.every=0. Set a period."
     if "num_envs" in settings.eval.env:
-        yield "The number of evaluation lanes is eval.num_envs, not eval.env.num_envs."
+        yield "The number of evaluation environments is eval.num_envs, not eval.env.num_envs."
     if not any(rate for _, rate in settings.optim.lr):
         yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
     for key in ("model", "loss", "callback"):
@@ -118,9 +118,9 @@ def _conflicts(settings: Settings) -> Iterator[str]:
     check_same_view(env, settings.eval_env, "eval.env")
 
 
-def _unfit_paths(settings: Settings) -> Iterator[str]:
+def _runtime_conflicts(settings: Settings) -> Iterator[str]:
     if settings.env.workers and settings.env.render:
-        yield "env.render=true shows a game of this process. Add env.workers=0."
+        yield "env.render=true shows an environment of this process. Add env.workers=0."
     if "render" in settings.eval.env:
         yield "A run does not show its evaluations. Use `ddqn evaluate RUN render=true`."
     if "workers" in settings.eval.env:
@@ -133,7 +133,7 @@ def _unfit_paths(settings: Settings) -> Iterator[str]:
         )
 
 
-def _senseless_ingredients(settings: Settings) -> Iterator[str]:
+def _agent_conflicts(settings: Settings) -> Iterator[str]:
     agent, model = settings.agent, settings.model
     if agent.munchausen and agent.double:
         yield (

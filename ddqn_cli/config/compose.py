@@ -71,7 +71,8 @@ class Composer:
         names = []
         for word in [value] if Path(value).is_file() else value.split(","):
             taken = self._hydra.config_loader.get_group_options("recipe")
-            if (file := Path(word).expanduser()).is_file():
+            file = Path(word).expanduser()
+            if file.is_file():
                 names.append(yaml_files.store_recipe(file, taken, trust))
             elif word in (file.stem, file.name) and file.stem in taken:
                 names.append(file.stem)
@@ -98,7 +99,7 @@ class Composer:
                     "a number is written without commas, and a list in square brackets."
                 )
         maker = JobMaker(self._hydra.config_loader, self._name, view=view)
-        with self._blaming():
+        with self._with_source_hint():
             given = maker.given(self._overrides)
             if given.get("hydra.mode") == RunMode.MULTIRUN.name:
                 raise UsageError(
@@ -109,15 +110,15 @@ class Composer:
 
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         """The config of a sweep as a whole."""
-        with self._blaming(), explained():
+        with self._with_source_hint(), explained():
             return self._hydra.compose_config(self._name, list(overrides), RunMode.MULTIRUN)
 
     @contextmanager
-    def _blaming(self) -> Iterator[None]:
+    def _with_source_hint(self) -> Iterator[None]:
         try:
             yield
         except UsageError as error:
-            raise UsageError(f"{error}{yaml_files.blame(f'{error} ', self._typed)}") from None
+            raise UsageError(f"{error}{yaml_files.source_hint(f'{error} ', self._typed)}") from None
 
     def plan(self) -> Plan:
         """Making the jobs checks them."""
@@ -129,7 +130,7 @@ class Composer:
         searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
         grid = _corners(given) if searches else _grid(given)
         maker = JobMaker(self._hydra.config_loader, self._name, swept)
-        with self._blaming():
+        with self._with_source_hint():
             check_hydra_keys(maker.given(grid[0]), is_sweep=True)
             jobs = {typed.name_for(each, swept): maker.job(each) for each in grid}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
@@ -172,7 +173,7 @@ class Composer:
         """The values in force, without the keys that are swept."""
         fixed = [str(each.input_line) for each in self._parsed if not each.is_sweep_override()]
         maker = JobMaker(self._hydra.config_loader, self._name)
-        with self._blaming():
+        with self._with_source_hint():
             check_hydra_keys(maker.given(fixed), is_sweep=True)
             maker.job(fixed)
         derived = [f"{key}={json.dumps(value)}" for key, value in maker.derived(fixed).items()]
@@ -201,7 +202,8 @@ def _corners(overrides: Sequence[Override]) -> list[list[str]]:
     """The jobs with the first and with the last value of every key."""
 
     def ends(override: Override) -> list[str]:
-        if isinstance(span := override.value(), IntervalSweep):
+        span = override.value()
+        if isinstance(span, IntervalSweep):
             values = [f"{span.start:.12g}", f"{span.end:.12g}"]
         elif override.is_sweep_override():
             values = list(override.sweep_string_iterator())

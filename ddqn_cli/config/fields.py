@@ -43,7 +43,7 @@ class Role(Flag):
 
 
 class Period(NamedTuple):
-    """How often something happens, in frames or in finished games. A length of 0 is never."""
+    """How often something happens, in frames or in finished episodes. A length of 0 is never."""
 
     length: int
     unit: Literal["frames", "episodes"]

@@ -22,7 +22,7 @@ from ddqn_cli.config.auto import Fitter
 from ddqn_cli.config.checks import check_updates, implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten, keys_of, unknown_key
 from ddqn_cli.config.games import all_games
-from ddqn_cli.config.keys import TRAIN_KEYS
+from ddqn_cli.config.keys import typable_keys
 from ddqn_cli.config.settings import Settings, refuse_reward_keys
 from ddqn_cli.config.yaml_files import FilesRead
 from ddqn_cli.errors import UsageError, did_you_mean, require_extra
@@ -222,7 +222,7 @@ def explained() -> Iterator[None]:
         ) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         if key := re.match(r"Could not override '([^']*)'", str(error)):
-            raise UsageError(unknown_key(key[1], TRAIN_KEYS)) from None
+            raise UsageError(unknown_key(key[1], typable_keys("Settings"))) from None
         cause = f": {error.__cause__}" if error.__cause__ else ""
         text = re.sub(r"\n\s+(reference|object)_type=.*", "", f"{error}{cause}")
         raise UsageError(f"The settings cannot be read. {text.strip()}") from None

@@ -103,15 +103,17 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
             values[key] = typed_path(key, text)
         elif key == "env":
             values["env.game"] = text
-        elif (parsed := parse(override)).is_sweep_override():
-            raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
         else:
+            parsed = parse(override)
+            if parsed.is_sweep_override():
+                raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
             values[key] = parsed.value()
     return values | implied(values)
 
 
 def pop_switch(values: dict[str, Any], key: str) -> bool:
     """Take out a key that is the command's own, and not a setting of the run."""
-    if not isinstance(value := values.pop(key, False), bool):
+    value = values.pop(key, False)
+    if not isinstance(value, bool):
         raise UsageError(f"{key}={value}: expected true or false.")
     return value

@@ -420,14 +420,14 @@ class Settings(Section):
         return list(dict.fromkeys(filter(None, self.env.imports + self.eval_env.imports + paths)))
 
     @property
-    def frames_per_pass(self) -> int:
+    def frames_per_step(self) -> int:
         """Frames that one step of every lane adds."""
         return self.env.num_envs * self.env.frame_skip
 
     @property
     def learning_starts(self) -> int:
         """The warm-up, or if that is shorter, the frames that complete one n-step return."""
-        return max(self.schedule.warmup, (self.agent.horizon + 1) * self.frames_per_pass)
+        return max(self.schedule.warmup, (self.agent.horizon + 1) * self.frames_per_step)
 
     def has_updated_by(self, frames: int) -> bool:
         """Whether a run that has played this many frames has made an update."""

@@ -103,7 +103,8 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
             choices[group] = str(*entry.values())
         elif entry not in ("train", "_self_"):
             defaults.append(entry)
-    if isinstance(env := content.get("env"), dict) and env.get("id") and "game" not in env:
+    env = content.get("env")
+    if isinstance(env, dict) and env.get("id") and "game" not in env:
         choices.setdefault("env", "gym")
     if belongs_to_run(file):
         FilesRead().repeats_run = True
@@ -112,7 +113,8 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
             del content["env"]["screen_size"]  # it came with the run's model
     for group in set(typed) & set(_GROUPS):
         choices.pop(group, None)
-        if isinstance(section := content.get(group), dict):
+        section = content.get(group)
+        if isinstance(section, dict):
             for key in _CHOSEN_WITH.get(group, tuple(section)):
                 section.pop(key, None)
     ConfigStore.instance().store(PRIMARY, {"defaults": [*defaults, "_self_"]} | content)
@@ -139,7 +141,7 @@ def _check_repeat(file: Path, content: dict[str, Any], typed: Mapping[str, str])
         )
 
 
-def blame(message: str, typed: Iterable[str]) -> str:
+def source_hint(message: str, typed: Iterable[str]) -> str:
     """A line that names the user's files which a complaint about settings may concern."""
 
     def concerns(keys: Iterable[str]) -> bool:
@@ -212,7 +214,8 @@ def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def _load(file: Path) -> Any:
-    if not (text := _text_of(file)).strip():
+    text = _text_of(file)
+    if not text.strip():
         raise UsageError(f"{file} is empty. Write settings as `key: value`.")
     try:
         check_limits(text)

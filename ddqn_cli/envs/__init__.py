@@ -1,1 +1,1 @@
-"""Games, and several of them stepped together."""
+"""Environments, and several of them stepped together."""

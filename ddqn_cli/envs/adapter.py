@@ -9,20 +9,20 @@ from gymnasium import spaces
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.spaces import Space, actions_of, numeric_entries, task_of, view_of
 from ddqn_cli.errors import UsageError
-from ddqn_cli.types import Array, State, Task, stack_frames
+from ddqn_cli.types import Array, State, TaskSpec, stack_frames
 
 
-class Senses:
+class SpaceAdapter:
     def __init__(
         self,
         space: Space,
         frame: Callable[[Any], Array],
         stack: int,
-        task: Task,
+        task: TaskSpec,
         actions: list[Any],
     ) -> None:
         self.task = task
-        self._space, self._frame, self._stack, self._actions = space, frame, stack, actions
+        self._space, self._frame, self._stack_size, self._actions = space, frame, stack, actions
         self._history = np.zeros((stack, 0))  # [stack, lanes, ...], oldest first
         self._ended = np.zeros(0, bool)
 
@@ -33,7 +33,7 @@ class Senses:
         return cls(observations, view.frame, env.frame_stack, task, choices)
 
     @classmethod
-    def of_stacks(cls, task: Task) -> Self:
+    def of_stacks(cls, task: TaskSpec) -> Self:
         """For a caller who preprocesses and stacks screens."""
         space = spaces.Box(0, 255, (task.frame_stack, *task.frame_shape), np.uint8)
         actions = list(range(len(task.actions)))
@@ -54,16 +54,16 @@ class Senses:
             raise UsageError("An observation holds a value that is not finite.")
         return frames, not batch
 
-    def see(self, frames: Array, remember: bool = True) -> Array:
+    def stack(self, frames: Array, remember: bool = True) -> Array:
         """Observations [lanes, ..., stack] that end in `frames`."""
-        history = np.array([frames] * self._stack)
+        history = np.array([frames] * self._stack_size)
         if len(frames) == len(self._ended):
             history[:-1, ~self._ended] = self._history[1:, ~self._ended]
         if remember:
             self._history, self._ended = history, np.zeros(len(frames), bool)
         return stack_frames(history).reshape(-1, *self.task.obs_shape)
 
-    def forget(self, ended: Any) -> None:
+    def reset(self, ended: Any) -> None:
         if len(self._ended):
             self._ended |= np.asarray(ended, bool)
 

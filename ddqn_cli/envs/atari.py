@@ -6,12 +6,12 @@ import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.game import Outcome, Watcher, enlarged
-from ddqn_cli.envs.resize import Shrinker
-from ddqn_cli.types import Array, Task
+from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
+from ddqn_cli.envs.resize import IncrementalResize
+from ddqn_cli.types import Array, TaskSpec
 
 
-class AtariGame:
+class AtariEnv:
     """A step repeats its action, and shows the brighter of the last two screens:
 
     frame    1    2    3    4
@@ -19,7 +19,7 @@ class AtariGame:
     screen             x    x      -> maximum -> resize
     """
 
-    origin = b""  # until the first reset
+    snapshot = b""  # until the first reset
     rate = 60.0
 
     def __init__(self, settings: EnvSettings) -> None:
@@ -35,35 +35,35 @@ class AtariGame:
         self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
         height, width = ale.getScreenDims()
         self._screens = np.zeros((2, height, width), np.uint8)
-        self._shrink = Shrinker(height, width, settings.screen_size)
-        self.task = Task(
+        self._resize = IncrementalResize(height, width, settings.screen_size)
+        self.task = TaskSpec(
             frame_shape=(settings.screen_size, settings.screen_size),
             frame_stack=settings.frame_stack,
             actions=tuple(action.name for action in self._actions),
         )
 
-    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
-        # A snapshot from mid-game does not restore every game (Q*bert, Tetris), and a reset depends
-        # on earlier play. A snapshot taken just after a reset, loaded just after a reset, and
-        # followed by the actions played since, does.
+    def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
+        # A snapshot from mid-episode does not restore every game (Q*bert, Tetris), and a reset
+        # depends on earlier play. A snapshot taken just after a reset, loaded just after a reset,
+        # and followed by the actions played since, does.
         ale = self._ale
         ale.reset_game()
-        if origin is None:
-            origin = ale.cloneState(include_rng=True).serialize()
+        if snapshot is None:
+            snapshot = ale.cloneState(include_rng=True).serialize()
         else:
-            # Another version's snapshot does not load, and the lane will see the game differ.
+            # Another version's snapshot does not load, and the lane will see the episode differ.
             with suppress(SystemError):
-                ale.restoreState(ALEState(origin))
-        self.origin = origin
+                ale.restoreState(ALEState(snapshot))
+        self.snapshot = snapshot
         self._rng = np.random.default_rng(seed)
         self._held = Action.NOOP
         if self._settings.noop_max:
             for _ in range(self._rng.integers(1, self._settings.noop_max + 1)):
                 ale.act(Action.NOOP)
         ale.getScreenGrayscale(self._screens[0])
-        return Outcome(self._shrink(self._screens[0]), 0.0, False, False, ale.lives())
+        return TimeStep(self._resize(self._screens[0]), 0.0, False, False, ale.lives())
 
-    def step(self, action: int) -> Outcome:
+    def step(self, action: int) -> TimeStep:
         ale, settings, screens = self._ale, self._settings, self._screens
         pooled = settings.max_pool and settings.frame_skip > 1
         reward = 0.0
@@ -78,7 +78,7 @@ class AtariGame:
         ale.getScreenGrayscale(screens[0])
         if pooled:
             np.maximum(screens[0], screens[1], out=screens[0])
-        return Outcome(self._shrink(screens[0]), reward, ale.game_over(), False, ale.lives())
+        return TimeStep(self._resize(screens[0]), reward, ale.game_over(), False, ale.lives())
 
     def picture(self) -> Array:
         return enlarged(self._ale.getScreenRGB())

@@ -1,4 +1,4 @@
-"""Games in progress: their frame stacks, scores and limits, alone and stepped together."""
+"""Episodes in progress: their frame stacks, scores and limits, alone and stepped together."""
 
 import time
 import zlib
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.game import Game, Outcome, Watcher
+from ddqn_cli.envs.base import Env, TimeStep, Watcher
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.types import Array, Episode, State, Transitions, stack_frames
 
@@ -19,17 +19,17 @@ class Step(NamedTuple):
     reward: float  # as learned from
     terminated: bool
     truncated: bool
-    episode: Episode | None  # if the game ended here
+    episode: Episode | None  # if the episode ended here
 
 
 class _Position(NamedTuple):
-    """Where a game stands, and all that it takes to play it up to there again."""
+    """Where an episode stands, and all that it takes to play it up to there again."""
 
     seed: int
-    origin: bytes
+    snapshot: bytes
     actions: "array[int]"  # shared with later positions, so only the first `steps` count
     steps: int
-    before: tuple[int, Sequence[int]]  # the seed and the actions of the game before
+    before: tuple[int, Sequence[int]]  # the seed and the actions of the episode before
     frames: list[Array]  # oldest first
     trace: int  # a checksum of every frame shown
     lives: int
@@ -38,11 +38,11 @@ class _Position(NamedTuple):
 
 
 class Lane:
-    """One game in progress, from `start` until a step returns its episode."""
+    """One environment of a batch, with its episode in progress, which `start` begins."""
 
-    def __init__(self, game: Game, settings: EnvSettings) -> None:
-        self._game, self._settings = game, settings
-        self.task = game.task
+    def __init__(self, env: Env, settings: EnvSettings) -> None:
+        self._env, self._settings = env, settings
+        self.task = env.task
         self.position = _Position(0, b"", array("i"), 0, (0, []), [], 0, 0)
 
     @property
@@ -50,45 +50,45 @@ class Lane:
         return self.position.frames
 
     def watch(self, watcher: Watcher) -> None:
-        self._game.watchers.append(watcher)
+        self._env.watchers.append(watcher)
 
     def start(self, seed: int) -> None:
         last = self.position
-        # Without a snapshot, only the game before can restore what a reset leaves as it was.
-        before = (last.seed, [] if last.origin else last.actions[: last.steps])
-        first = self._game.reset(seed)
+        # Without a snapshot, only the episode before can restore what a reset leaves as it was.
+        before = (last.seed, [] if last.snapshot else last.actions[: last.steps])
+        first = self._env.reset(seed)
         frames, trace = [first.frame] * self._settings.frame_stack, self._first_trace(first)
         self.position = _Position(
-            seed, self._game.origin, array("i"), 0, before, frames, trace, first.lives
+            seed, self._env.snapshot, array("i"), 0, before, frames, trace, first.lives
         )
 
-    def _first_trace(self, first: Outcome) -> int:
-        # An emulator that has loaded its origin shows nothing until it has stepped.
-        return 0 if self._game.origin else zlib.crc32(first.frame.data)
+    def _first_trace(self, first: TimeStep) -> int:
+        # An emulator that has loaded its snapshot shows nothing until it has stepped.
+        return 0 if self._env.snapshot else zlib.crc32(first.frame.data)
 
     def step(self, action: int) -> Step:
         settings, last = self._settings, self.position
-        outcome = self._game.step(action)
-        clipped = max(-1.0, min(1.0, outcome.reward))
+        result = self._env.step(action)
+        clipped = max(-1.0, min(1.0, result.reward))
         last.actions.append(action)
         self.position = now = last._replace(
             steps=last.steps + 1,
-            frames=[*last.frames[1:], outcome.frame],
-            trace=zlib.crc32(outcome.frame.data, last.trace),
-            lives=outcome.lives,
-            score=last.score + outcome.reward,
+            frames=[*last.frames[1:], result.frame],
+            trace=zlib.crc32(result.frame.data, last.trace),
+            lives=result.lives,
+            score=last.score + result.reward,
             clipped_return=last.clipped_return + clipped,
         )
 
         length = now.steps * settings.frame_skip
-        ended_itself = outcome.game_over or outcome.truncated
+        ended_itself = result.terminated or result.truncated
         capped = not ended_itself and 0 < settings.max_episode_frames <= length
         episode = Episode(now.score, now.clipped_return, length, capped)
         return Step(
-            reward=clipped if settings.clip_rewards else outcome.reward,
-            terminated=outcome.game_over
+            reward=clipped if settings.clip_rewards else result.reward,
+            terminated=result.terminated
             or (now.lives < last.lives and settings.life_loss_terminal),
-            truncated=(capped or outcome.truncated) and not outcome.game_over,
+            truncated=(capped or result.truncated) and not result.terminated,
             episode=episode if ended_itself or capped else None,
         )
 
@@ -96,7 +96,7 @@ class Lane:
         now = self.position
         return {
             "seed": now.seed,
-            "origin": np.frombuffer(now.origin, np.uint8),
+            "origin": np.frombuffer(now.snapshot, np.uint8),
             "actions": np.array(now.actions[: now.steps], np.int32),
             "seed_before": now.before[0],
             "actions_before": np.array(now.before[1], np.int32),
@@ -108,10 +108,10 @@ class Lane:
         }
 
     def load_state_dict(self, state: State) -> bool:
-        """Play the saved game again up to where it was. Returns whether it arrived there."""
+        """Play the saved episode again up to where it was. Returns whether it arrived there."""
         self.position = saved = _Position(
             seed=state["seed"],
-            origin=state["origin"].tobytes(),
+            snapshot=state["origin"].tobytes(),
             actions=array("i", state["actions"].tolist()),
             steps=len(state["actions"]),
             before=(state["seed_before"], state["actions_before"].tolist()),
@@ -123,25 +123,26 @@ class Lane:
         )
         self._play_again(*saved.before)
 
-        first = self._game.reset(saved.seed, saved.origin)
+        first = self._env.reset(saved.seed, saved.snapshot)
         trace, score = self._first_trace(first), 0.0
         for action in saved.actions:
-            outcome = self._game.step(action)
-            if outcome.game_over or outcome.truncated:
+            result = self._env.step(action)
+            if result.terminated or result.truncated:
                 return False
-            trace, score = zlib.crc32(outcome.frame.data, trace), score + outcome.reward
+            trace, score = zlib.crc32(result.frame.data, trace), score + result.reward
         return (trace, score) == (saved.trace, saved.score)
 
     def _play_again(self, seed: int, actions: Sequence[int]) -> None:
         if actions:
-            self._game.reset(seed)
+            self._env.reset(seed)
         for action in actions:
-            if (outcome := self._game.step(action)).game_over or outcome.truncated:
+            result = self._env.step(action)
+            if result.terminated or result.truncated:
                 break
 
 
-def play_alike(first: Lane, second: Lane) -> bool:
-    """Whether two instances of a task agree for a few short games, given seeds and actions."""
+def is_deterministic(first: Lane, second: Lane) -> bool:
+    """Whether two instances of a task agree for a few short episodes, given seeds and actions."""
     rng = np.random.default_rng(0)
     for seed in range(5):
         first.start(seed)
@@ -160,13 +161,13 @@ def observe(lanes: Sequence[Lane]) -> Array:
     return stack_frames(np.array(list(zip(*(lane.frames for lane in lanes), strict=True))))
 
 
-class Lanes:
-    """Endless play on several lanes. A game that ends is replaced within the same step."""
+class EnvBatch:
+    """Endless play on several lanes. An episode that ends is replaced within the same step."""
 
     def __init__(
         self, lanes: Sequence[Lane], rng: np.random.Generator, workers: Workers | None = None
     ) -> None:
-        """If there are `workers`, the lanes must hold their games."""
+        """If there are `workers`, the lanes must hold their environments."""
         self._lanes, self._rng, self._workers = lanes, rng, workers
         self.task = lanes[0].task
         self.seconds = 0.0  # that this process has spent on steps, or waiting for them
@@ -188,10 +189,10 @@ class Lanes:
     def newest_frames(self) -> Array:
         return np.array([lane.frames[-1] for lane in self._lanes])
 
-    def begin(self, actions: Array) -> None:
-        """Let workers, if there are any, get on with the `step` that must follow."""
+    def step_async(self, actions: Array) -> None:
+        """Let workers, if there are any, get on with the `step_wait` that must follow."""
         if self._workers:
-            self._workers.begin(actions.tolist())
+            self._workers.step_async(actions.tolist())
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[None]:
@@ -205,7 +206,7 @@ class Lanes:
                 lane.position = position
             raise
 
-    def step(self, actions: Array) -> tuple[Transitions, list[Episode]]:
+    def step_wait(self, actions: Array) -> tuple[Transitions, list[Episode]]:
         frames = self.newest_frames()
         began = time.perf_counter()
         steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
@@ -231,7 +232,7 @@ class Lanes:
         return {"rng": self._rng.bit_generator.state, "lanes": lanes}
 
     def load_state_dict(self, state: State) -> bool:
-        """Returns whether every game is where it was; if not, the caller should `restart`."""
+        """Returns whether every episode is where it was; if not, the caller should `restart`."""
         self._rng.bit_generator.state = state["rng"]
         saved = state["lanes"]
         arrived = [lane.load_state_dict(saved[str(i)]) for i, lane in enumerate(self._lanes)]

@@ -1,11 +1,16 @@
-"""The game that settings name."""
+"""The environment that settings name."""
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.atari import AtariGame
-from ddqn_cli.envs.game import Game
-from ddqn_cli.envs.gym import GymGame
+from ddqn_cli.envs.atari import AtariEnv
+from ddqn_cli.envs.base import Env
+from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.types import TaskSpec
 
 
-def make_game(env: EnvSettings, watched: bool = False) -> Game:
+def make_env(env: EnvSettings, watched: bool = False) -> Env:
     """If `watched`, it can show pictures."""
-    return GymGame(env, watched) if env.id else AtariGame(env)
+    return GymEnv(env, watched) if env.id else AtariEnv(env)
+
+
+def task_spec(env: EnvSettings) -> TaskSpec:
+    return make_env(env).task

@@ -10,7 +10,7 @@ import numpy as np
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.game import Outcome, Watcher, enlarged
+from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
 from ddqn_cli.envs.spaces import actions_of, as_picture, task_of, view_of
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array
@@ -18,16 +18,16 @@ from ddqn_cli.types import Array
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
-class GymGame:
-    origin = b""  # a task that repeats does so from its seed alone
+class GymEnv:
+    snapshot = b""  # a task that repeats does so from its seed alone
 
     def __init__(self, settings: EnvSettings, watched: bool = False) -> None:
         self._settings = settings
         self.watchers: list[Watcher] = []
-        self.env = env = make_task(settings.name, settings.kwargs)
+        self.env = env = make_gym_env(settings.name, settings.kwargs)
         if watched and "rgb_array" in env.metadata.get("render_modes", ()):
             env.close()
-            self.env = env = make_task(
+            self.env = env = make_gym_env(
                 settings.name, settings.kwargs | {"render_mode": "rgb_array"}
             )
         self.rate = float(env.metadata.get("render_fps") or 10)
@@ -45,18 +45,18 @@ class GymGame:
         module = plugins.load(self._settings.name.rpartition(":")[0], "env.id")
         return plugins.fingerprint(module, type(self.env.unwrapped))
 
-    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
+    def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
         self._held: int | None = None
         with _blamed(self._settings.name):
             obs, _ = self.env.reset(seed=seed % 2**31)  # older generators take no more
-            return self._outcome(obs, 0.0, False, False)
+            return self._time_step(obs, 0.0, False, False)
 
-    def step(self, action: int) -> Outcome:
+    def step(self, action: int) -> TimeStep:
         with _blamed(self._settings.name):
             return self._step(action)
 
-    def _step(self, action: int) -> Outcome:
+    def _step(self, action: int) -> TimeStep:
         total = 0.0
         for _ in range(self._settings.frame_skip):
             sticks = self._rng is not None and self._rng.random() < self._settings.sticky_prob
@@ -69,7 +69,7 @@ class GymGame:
                 watcher(self)
             if terminated or truncated:
                 break
-        return self._outcome(obs, total, bool(terminated), bool(truncated))
+        return self._time_step(obs, total, bool(terminated), bool(truncated))
 
     def picture(self) -> Array:
         """What the task renders, or if it renders nothing, what it shows the agent."""
@@ -79,7 +79,7 @@ class GymGame:
         is_rgb = seen is not None and seen.shape[2:] == (3,) and self._settings.view == "screen"
         return enlarged(as_picture(self._obs if is_rgb else self.view.frame(self._obs)))
 
-    def _outcome(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> Outcome:
+    def _time_step(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> TimeStep:
         frame, name = self.view.frame(obs), self._settings.name
         if frame.shape != self.view.shape:
             raise TaskError(
@@ -90,7 +90,7 @@ class GymGame:
             raise TaskError(f"{name} gave the reward {reward}, which is not finite in 32 bits.")
         if not np.isfinite(frame).all():
             raise TaskError(f"{name} gave an observation that is not finite.")
-        return Outcome(frame, reward, terminated, truncated, lives=0)
+        return TimeStep(frame, reward, terminated, truncated, lives=0)
 
 
 def _blamed(name: str) -> AbstractContextManager[None]:
@@ -105,12 +105,12 @@ def has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
     return False
 
 
-def make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def make_gym_env(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     with _blamed(name):
-        return _make_task(name, kwargs)
+        return _make_gym_env(name, kwargs)
 
 
-def _make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def _make_gym_env(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     module, _, task = name.rpartition(":")
     if module:
         plugins.load(module, "env.id")
@@ -119,7 +119,8 @@ def _make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     if module and task not in gymnasium.registry and task.isidentifier():
         maker = plugins.load(name, "env.id")  # a class or a function, not registered
         plugins.check_arguments(maker, "env", **kwargs)
-        if not isinstance(env := maker(**kwargs), gymnasium.Env):
+        env = maker(**kwargs)
+        if not isinstance(env, gymnasium.Env):
             raise UsageError(f"env.id={name} must give a gymnasium.Env.")
         return env
     try:
@@ -139,5 +140,6 @@ def _make_task(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
 def _register_plugins(task: str) -> None:
     """Packages such as MinAtar announce their tasks in a way that Gymnasium no longer reads."""
     for plugin in importlib.metadata.entry_points(group="gymnasium.envs"):
-        if task.startswith(f"{plugin.name}/") and callable(register := plugin.load()):
+        register = plugin.load() if task.startswith(f"{plugin.name}/") else None
+        if callable(register):
             register()

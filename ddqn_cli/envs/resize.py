@@ -8,7 +8,7 @@ import numpy as np
 from ddqn_cli.types import Array
 
 
-class Shrinker:
+class IncrementalResize:
     """Gives exactly what OpenCV's area resize does, but redoes only the bands that have changed.
 
     A band is the fewest rows that shrink to whole rows: 5 to 2, for 210 to 84.

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import ViewKind
 from ddqn_cli.errors import UsageError
-from ddqn_cli.types import Array, Task
+from ddqn_cli.types import Array, TaskSpec
 
 Space = spaces.Space[Any]
 Composite: TypeAlias = "spaces.Dict | spaces.Tuple[Any]"
@@ -174,5 +174,5 @@ def actions_of(space: Space) -> list[Any]:
     return [(np.reshape(each, space.shape) + space.start).astype(space.dtype) for each in choices]
 
 
-def task_of(view: View, frame_stack: int, actions: list[Any]) -> Task:
-    return Task(view.shape, frame_stack, tuple(map(str, actions)), view.dtype, view.left_out)
+def task_of(view: View, frame_stack: int, actions: list[Any]) -> TaskSpec:
+    return TaskSpec(view.shape, frame_stack, tuple(map(str, actions)), view.dtype, view.left_out)

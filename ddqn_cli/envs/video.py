@@ -1,4 +1,4 @@
-"""Recording a game, with the agent's Q-values beside it if they are wanted."""
+"""Recording an episode, with the agent's Q-values beside it if they are wanted."""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ddqn_cli.envs.game import Camera
+from ddqn_cli.envs.base import Camera
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.files import PARTIAL, check_output, rename
 from ddqn_cli.types import Array
@@ -40,7 +40,7 @@ def check_video(path: Path) -> None:
 
 
 class Recorder:
-    """Writes the frames that it sees until `game_over`. The file appears only once it is whole."""
+    """Writes the frames that it sees until the episode ends. The file appears once it is whole."""
 
     def __init__(self, path: Path, actions: Sequence[str] | None) -> None:
         self._path, self._partial = path, path.with_name(path.name + PARTIAL)
@@ -92,7 +92,7 @@ class Recorder:
         palette[: len(colors), 1:] = colors
         return VideoFrame.from_ndarray((np.array(indexed), palette), "pal8")  # type: ignore[arg-type]
 
-    def game_over(self) -> None:
+    def on_episode_end(self) -> None:
         if not self._done:
             self._file.mux(self._stream.encode())
             self._file.close()

@@ -1,10 +1,10 @@
-"""A window on a game. Closing it ends the show, and nothing else."""
+"""A window on an environment. Closing it ends the show, and nothing else."""
 
 import os
 import time
 from types import ModuleType
 
-from ddqn_cli.envs.game import Camera
+from ddqn_cli.envs.base import Camera
 from ddqn_cli.errors import UsageError, require_extra
 
 _GLANCE_SECONDS = 1 / 30
@@ -34,7 +34,7 @@ def check_display(key: str) -> None:
 
 
 class Window:
-    """If `paced` it holds the game to its real speed. Otherwise it only glances at it."""
+    """If `paced` it holds play to its real speed. Otherwise it only glances at it."""
 
     def __init__(self, title: str, paced: bool) -> None:
         self._pygame, self._title, self._paced = _pygame(), title, paced

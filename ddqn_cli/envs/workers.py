@@ -1,7 +1,7 @@
-"""Games in other processes, which step while this one learns.
+"""Environments in other processes, which step while this one learns.
 
-Only the games move. Lanes, seeds and everything that is saved stay here, so results cannot depend
-on the number of workers. Calls and rewards go through a pipe, and frames through shared memory.
+Only the simulators move. Lanes, seeds and everything that is saved stay here, so results cannot
+depend on the number of workers. Calls and rewards go by a pipe, and frames by shared memory.
 
 That memory has no name, and a worker ends when its pipe closes. So however this process ends, even
 by SIGKILL, it leaves nothing behind.
@@ -21,31 +21,31 @@ import cv2
 import numpy as np
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.factory import make_game
-from ddqn_cli.envs.game import Game, Outcome, Watcher
+from ddqn_cli.envs.base import Env, TimeStep, Watcher
+from ddqn_cli.envs.factory import make_env
 from ddqn_cli.errors import DdqnError, TaskError
 from ddqn_cli.signals import STOPPING
-from ddqn_cli.types import Array, Task
+from ddqn_cli.types import Array, TaskSpec
 
-_Call = tuple[int, str, tuple[Any, ...]]  # which of a worker's games, its method, the arguments
+_Call = tuple[int, str, tuple[Any, ...]]  # which of a worker's envs, its method, the arguments
 _SECONDS_TO_END = 2
 
 
 class Workers:
-    """`games` are used like any others. `begin` only lets them all start on their next step."""
+    """`envs` are used like any others. `step_async` only lets them all start on their next step."""
 
-    def __init__(self, env: EnvSettings, task: Task, count: int) -> None:
+    def __init__(self, env: EnvSettings, task: TaskSpec, count: int) -> None:
         shares = np.array_split(np.arange(env.num_envs), count)
         self._workers = [_Worker(env, task, len(share)) for share in shares]
         self._shares = [slice(share[0], share[-1] + 1) for share in shares]
-        self.games = [
-            RemoteGame(worker, index, task)
+        self.envs = [
+            RemoteEnv(worker, index, task)
             for worker in self._workers
             for index in range(len(worker.frames))
         ]
 
-    def begin(self, actions: Sequence[int]) -> None:
-        """Each game must be stepped next, in order, with its action."""
+    def step_async(self, actions: Sequence[int]) -> None:
+        """Each environment must be stepped next, in order, with its action."""
         for worker, share in zip(self._workers, self._shares, strict=True):
             worker.ask([(index, "step", (act,)) for index, act in enumerate(actions[share])])
 
@@ -58,27 +58,27 @@ class Workers:
             worker.process.join()
 
 
-class RemoteGame:
-    origin = b""
+class RemoteEnv:
+    snapshot = b""
 
-    def __init__(self, worker: "_Worker", index: int, task: Task) -> None:
+    def __init__(self, worker: "_Worker", index: int, task: TaskSpec) -> None:
         self._worker, self._index, self.task = worker, index, task
         self.watchers: list[Watcher] = []  # settings that would add one are refused
 
-    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
-        self.origin, *rest = self._worker.answer((self._index, "reset", (seed, origin)))
-        return Outcome(self._worker.frames[self._index].copy(), *rest)
+    def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
+        self.snapshot, *rest = self._worker.answer((self._index, "reset", (seed, snapshot)))
+        return TimeStep(self._worker.frames[self._index].copy(), *rest)
 
-    def step(self, action: int) -> Outcome:
+    def step(self, action: int) -> TimeStep:
         _, *rest = self._worker.answer((self._index, "step", (action,)))
-        return Outcome(self._worker.frames[self._index].copy(), *rest)
+        return TimeStep(self._worker.frames[self._index].copy(), *rest)
 
 
 class _Worker:
-    def __init__(self, env: EnvSettings, task: Task, games: int) -> None:
+    def __init__(self, env: EnvSettings, task: TaskSpec, envs: int) -> None:
         # A fork would copy PyTorch's threads and CUDA's state half alive.
         context = multiprocessing.get_context("spawn")
-        memory = context.RawArray("B", games * task.frame_bytes)
+        memory = context.RawArray("B", envs * task.frame_bytes)
         self.frames = _frames_in(memory, task)
         self.pipe, theirs = context.Pipe()
         arguments = theirs, memory, env.model_dump(), task
@@ -117,25 +117,25 @@ class _Worker:
             raise TaskError(f"A worker process {fate} (status {status}).") from None
 
 
-def _frames_in(memory: Any, task: Task) -> Array:
+def _frames_in(memory: Any, task: TaskSpec) -> Array:
     return np.frombuffer(memory, task.dtype).reshape(-1, *task.frame_shape)
 
 
-def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: Task) -> None:
-    """A worker's life. Signals are for the trainer, which needs its games until it has saved."""
+def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: TaskSpec) -> None:
+    """A worker's life. Signals are for the trainer, which needs its workers until it has saved."""
     for number in STOPPING:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
-    frames, games = _frames_in(memory, task), dict[int, Game]()
+    frames, envs = _frames_in(memory, task), dict[int, Env]()
 
     def perform(index: int, method: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        if index not in games:
-            if not games:  # for a task that draws from these; the first call is a reset
+        if index not in envs:
+            if not envs:  # for a task that draws from these; the first call is a reset
                 random.seed(arguments[0])
                 np.random.seed(arguments[0] % 2**32)
-            games[index] = make_game(EnvSettings.model_validate(env))
-        frames[index], *rest = getattr(games[index], method)(*arguments)
-        return games[index].origin if method == "reset" else None, *rest
+            envs[index] = make_env(EnvSettings.model_validate(env))
+        frames[index], *rest = getattr(envs[index], method)(*arguments)
+        return envs[index].snapshot if method == "reset" else None, *rest
 
     with suppress(EOFError, ConnectionError):
         while calls := pipe.recv():

@@ -1,9 +1,9 @@
-"""A ring of single frames for each lane. Stacks and returns are put together when sampled.
+"""A ring of single frames for each lane, or environment. Sampling builds stacks and returns.
 
-A row holds a frame, and what was done and received there. A game that is cut short leaves its
+A row holds a frame, and what was done and received there. An episode that is cut short leaves its
 last frame in a row of its own, which is not `playable`: nothing was done there.
 
-    game         A  A  A  B  B  B  B  C  C
+    episode      A  A  A  B  B  B  B  C  C
     age          0  1  2  0  1  2  3  0  1     a stack reaches back `age` rows at most
     terminated   .  .  x  .  .  .  .  .  .     a return stops here, and does not bootstrap
     playable     x  x  x  x  x  x  .  x  x     a return stops before the gap, and bootstraps there
@@ -19,7 +19,7 @@ import numpy as np
 
 from ddqn_cli.replay.frames import FrameStore
 from ddqn_cli.replay.samplers import Sampler
-from ddqn_cli.types import Array, Batch, Block, State, Task, Transitions
+from ddqn_cli.types import Array, Batch, Block, State, TaskSpec, Transitions
 
 ROW = np.dtype(
     [("action", "<i4"), ("reward", "<f4"), ("age", "u1"), ("terminated", "?"), ("playable", "?")]
@@ -31,7 +31,7 @@ _FRAMES_FOR_BACKGROUND = 1000
 
 
 class Layout(NamedTuple):
-    task: Task
+    task: TaskSpec
     lanes: int
     capacity: int
     horizon: int  # the longest return, in steps
@@ -72,11 +72,11 @@ class ReplayBuffer:
         self._write(self._all_lanes, self.written.copy(), step.frame, rows)
         self._age = np.minimum(self._age + 1, _OLDEST_AGE)
         if step.final_frames:
-            self.cut(step.final_frames)
+            self.truncate(step.final_frames)
         self._age[step.last] = 0
 
-    def cut(self, final_frames: dict[int, Array]) -> None:
-        """End these lanes' games where they stand, each with the frame that it showed last."""
+    def truncate(self, final_frames: dict[int, Array]) -> None:
+        """End these lanes' episodes where they stand, each with the frame that it showed last."""
         lanes = np.array(list(final_frames))
         rows = np.zeros(len(lanes), ROW)
         rows["age"] = self._age[lanes]
@@ -99,13 +99,13 @@ class ReplayBuffer:
         np.add.at(self.written, lanes, 1)
 
         losing_history = numbers + layout.task.frame_stack - 1
-        self._sampler.retire(self._slots(lanes, losing_history)[losing_history >= layout.depth])
+        self._sampler.remove(self._slots(lanes, losing_history)[losing_history >= layout.depth])
         complete = numbers - layout.horizon
         slots = self._slots(lanes, complete)[complete >= 0]
-        self._sampler.admit(slots[self._rows["playable"][slots]])
+        self._sampler.add(slots[self._rows["playable"][slots]])
 
     def sample(self, size: int, n_step: int, gamma: float, beta: float) -> Batch:
-        slots, weight = self._sampler.draw(size, beta)
+        slots, weight = self._sampler.sample(size, beta)
         ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])  # [n + 1, B]
         terminated = self._rows["terminated"][ahead[:-1]]
         stops = terminated | ~self._rows["playable"][ahead[1:]]
@@ -126,16 +126,16 @@ class ReplayBuffer:
             slot=slots,
         )
 
-    def prioritize(self, slots: Array, errors: Array) -> None:
+    def update_priorities(self, slots: Array, errors: Array) -> None:
         """Give sampled transitions their new errors, before anything else is added."""
-        self._sampler.prioritize(slots, errors)
+        self._sampler.update_priorities(slots, errors)
 
     def _shifted(self, slots: Array, rows: Array) -> Array:
         return (slots + rows * self.layout.lanes) % self.layout.slots
 
     def _stacks(self, slots: Array) -> Array:
         """The slots [stack, B] of the frames that make each slot's observation."""
-        # Early in a game the first frame stands in for those before it, as it did when acting.
+        # Early in an episode the first frame stands in for those before it, as it did when acting.
         back = np.arange(self.layout.task.frame_stack)[::-1, None]
         back = np.minimum(back, self._rows["age"][slots])
         return self._shifted(slots, -back)

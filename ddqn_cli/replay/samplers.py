@@ -9,16 +9,16 @@ from ddqn_cli.types import Array, State
 
 
 class Sampler(Protocol):
-    """Draws among the slots that the buffer has admitted and not yet retired."""
+    """Draws among the slots that the buffer has added and not yet removed."""
 
-    def admit(self, slots: Array) -> None: ...
+    def add(self, slots: Array) -> None: ...
 
-    def retire(self, slots: Array) -> None: ...
+    def remove(self, slots: Array) -> None: ...
 
-    def draw(self, count: int, beta: float) -> tuple[Array, Array]:
+    def sample(self, count: int, beta: float) -> tuple[Array, Array]:
         """Slots, and their importance weights under the exponent `beta`."""
 
-    def prioritize(self, slots: Array, errors: Array) -> None: ...
+    def update_priorities(self, slots: Array, errors: Array) -> None: ...
 
     def state_dict(self) -> State: ...
 
@@ -28,32 +28,34 @@ class Sampler(Protocol):
 class UniformSampler:
     def __init__(self, slots: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._admitted = np.zeros(slots, bool)
-        self._reach = 0  # no slot from here on has ever been admitted
+        self._present = np.zeros(slots, bool)
+        self._reach = 0  # no slot from here on has ever been added
 
-    def admit(self, slots: Array) -> None:
-        self._admitted[slots] = True
+    def add(self, slots: Array) -> None:
+        self._present[slots] = True
         self._reach = max(self._reach, int(slots.max(initial=-1)) + 1)
 
-    def retire(self, slots: Array) -> None:
-        self._admitted[slots] = False
+    def remove(self, slots: Array) -> None:
+        self._present[slots] = False
 
-    def draw(self, count: int, beta: float) -> tuple[Array, Array]:
+    def sample(self, count: int, beta: float) -> tuple[Array, Array]:
         slots = self._rng.integers(self._reach, size=count)
-        while (missed := ~self._admitted[slots]).any():
+        missed = ~self._present[slots]
+        while missed.any():
             slots[missed] = self._rng.integers(self._reach, size=missed.sum())
+            missed = ~self._present[slots]
         return slots, np.ones(count, np.float32)
 
-    def prioritize(self, slots: Array, errors: Array) -> None:
+    def update_priorities(self, slots: Array, errors: Array) -> None:
         """Errors make no difference here."""
 
     def state_dict(self) -> State:
         rng = self._rng.bit_generator.state
-        return {"rng": rng, "admitted": self._admitted[: self._reach], "reach": self._reach}
+        return {"rng": rng, "admitted": self._present[: self._reach], "reach": self._reach}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
-        self._admitted[: len(state["admitted"])] = state["admitted"]
+        self._present[: len(state["admitted"])] = state["admitted"]
         self._reach = state["reach"]
 
 
@@ -65,20 +67,20 @@ class PrioritizedSampler:
         self._tree = SumTree(slots)  # holds priority ** alpha
         self._largest = 1.0
 
-    def admit(self, slots: Array) -> None:
+    def add(self, slots: Array) -> None:
         self._tree.set(slots, self._largest)
 
-    def retire(self, slots: Array) -> None:
+    def remove(self, slots: Array) -> None:
         self._tree.set(slots, 0.0)
 
-    def draw(self, count: int, beta: float) -> tuple[Array, Array]:
+    def sample(self, count: int, beta: float) -> tuple[Array, Array]:
         # One draw from each of `count` equal parts of the total.
         shares = (np.arange(count) + self._rng.random(count)) / count
         slots = self._tree.find(shares * self._tree.total)
         masses = self._tree.leaves[slots]
         return slots, ((masses.min() / masses) ** beta).astype(np.float32)
 
-    def prioritize(self, slots: Array, errors: Array) -> None:
+    def update_priorities(self, slots: Array, errors: Array) -> None:
         masses = (np.abs(errors, dtype=np.float64) + self._floor) ** self._alpha
         self._largest = max(self._largest, float(masses.max()))
         self._tree.set(slots, masses)

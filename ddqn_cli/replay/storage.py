@@ -7,7 +7,7 @@ from ddqn_cli.config.units import format_bytes, format_count
 from ddqn_cli.hardware import gpu_memory_share, has_device
 from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, Layout
 from ddqn_cli.replay.frames import CompressedFrames, DeviceFrames, FrameStore, PlainFrames
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 
 _LARGE_FRAME = 64 * 64  # bytes
 _ATARI_SHARE = 1 / 5  # of a frame's bytes, that compression leaves of most games at most
@@ -22,12 +22,12 @@ class StorePlan(NamedTuple):
     text: str
 
 
-def plan_store(settings: Settings, task: Task, device: str) -> StorePlan:
+def plan_store(settings: Settings, task: TaskSpec, device: str) -> StorePlan:
     kind, capacity = settings.buffer.store, settings.buffer.capacity
     slots = capacity
     if not settings.init.replay:
-        passes = -(-settings.schedule.frames // settings.frames_per_pass)
-        slots = min(capacity, passes * settings.env.num_envs)
+        steps = -(-settings.schedule.frames // settings.frames_per_step)
+        slots = min(capacity, steps * settings.env.num_envs)
     frames, beside, note = slots * task.frame_bytes, capacity * BYTES_BESIDE_FRAME, ""
     when = "when full" if slots == capacity else f"for the budget's {format_count(slots)}"
     if kind == "auto":

@@ -8,7 +8,7 @@ from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.types import Array, Block
 
 
-def pour(blocks: Iterable[Block], written: Array, oldest: Array, replay: ReplayBuffer) -> None:
+def copy_into(blocks: Iterable[Block], written: Array, oldest: Array, replay: ReplayBuffer) -> None:
     """Lay the old lanes end to end, and give each new lane an equal stretch of that.
 
     `blocks` come lane by lane and in order; rows from `oldest` to `written` are taken. Wherever

@@ -5,7 +5,7 @@ import functools
 import importlib.resources
 import importlib.util
 
-FULL_GAME = 108_000  # frames: the cap under which the published and the human scores were taken
+FULL_EPISODE = 108_000  # frames: the cap under which the published and the human scores were taken
 
 
 def human_normalized(game: str, score: float) -> float | None:

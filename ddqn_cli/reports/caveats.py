@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ddqn_cli.config.units import counted, format_count
-from ddqn_cli.reports.baselines import FULL_GAME, published_scores
-from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.baselines import FULL_EPISODE, published_scores
+from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.study import Comparison, Study
 
 # What decides how hard a game is, and the values under which the published scores were taken.
@@ -13,7 +13,7 @@ _PROTOCOL = {
     "sticky_prob": 0,
     "noop_max": 30,
     "full_action_space": False,
-    "max_episode_frames": FULL_GAME,
+    "max_episode_frames": FULL_EPISODE,
     "kwargs": {},
 }
 _PUBLISHED_FRAMES = 200_000_000
@@ -29,7 +29,7 @@ def caveats(study: Study) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _about_runs(runs: Sequence[Run]) -> Iterator[str]:
+def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
     kinds = {
         "Not finished, and counted with the newest score": [
             f"{run.name} ({run.status} at {format_count(run.frames)} frames)"
@@ -44,10 +44,10 @@ def _about_runs(runs: Sequence[Run]) -> Iterator[str]:
         "Ended before any update, and left out of the ranking": [
             run.name for run in runs if run.is_untrained and run.status == "finished"
         ],
-        "Scored by games that env.max_episode_frames cut short": [
-            f"{run.name} ({counted(run.capped, 'game')})" for run in runs if run.capped
+        "Scored by episodes that env.max_episode_frames cut short": [
+            f"{run.name} ({counted(run.capped, 'episode')})" for run in runs if run.capped
         ],
-        "Scored by the last training games, which explore, for want of an evaluation": [
+        "Scored by the last training episodes, which explore, for want of an evaluation": [
             run.name for run in runs if run.scored_by == "training"
         ],
         "Scored before the end, by a curve that `ddqn evaluate RUN weights=all` would complete": [
@@ -75,7 +75,7 @@ def _about_seeds(comparison: Comparison) -> Iterator[str]:
         yield f"Left out, as another run has the same settings and seed: {_listed(repeats)}."
     counts = {len(stratum) for s in comparison.scopes for x in s.strata.values() for stratum in x}
     if 1 in counts:
-        yield "One seed allows no interval: where none is given, a difference may be luck."
+        yield "One seed allows no interval: where none is given, a difference may be chance."
     if counts & {2, 3, 4}:
         yield "With fewer than 5 seeds, a bootstrap interval is too narrow."
     if comparison.shared_games and len(comparison.games) > 1 and len(counts) > 1:
@@ -83,7 +83,7 @@ def _about_seeds(comparison: Comparison) -> Iterator[str]:
     left_out = [game for game in comparison.games if game not in comparison.shared_games]
     if left_out and len(comparison.games) > 1:
         yield (
-            "Left out of the IQM, for want of a human score or of a score under every setting: "
+            "Left out of the IQM, for want of a human score or of a score under every variant: "
             f"{_listed(left_out)}."
         )
 
@@ -94,8 +94,8 @@ def _about_fairness(comparison: Comparison) -> Iterator[str]:
     if keys := [key for key in (protocols or [{}])[0] if len({str(p[key]) for p in protocols}) > 1]:
         yield f"Not comparable: the protocols differ, in {', '.join(keys)}."
     caps = {run.record.settings.eval_env.max_episode_frames for run in runs}
-    if comparison.shared_games and (short := [cap for cap in caps if 0 < cap < FULL_GAME]):
-        yield f"Games were cut off at {min(short):,} frames, so shares of a human's mean little."
+    if comparison.shared_games and (short := [cap for cap in caps if 0 < cap < FULL_EPISODE]):
+        yield f"Episodes were cut off at {min(short):,} frames, so shares of a human's mean little."
     budgets = [run.scored_at for run in runs]
     if budgets and max(budgets) > _SAME_BUDGET * min(budgets):
         yield (
@@ -104,7 +104,7 @@ def _about_fairness(comparison: Comparison) -> Iterator[str]:
         )
     for path in sorted({path for run in runs for path in run.record.code}):
         if len({run.record.code[path] for run in runs if path in run.record.code}) > 1:
-            yield f"The code of {path} changed between runs, so they count as different settings."
+            yield f"The code of {path} changed between runs, so they count as different variants."
     machines = {str((run.record.hardware, run.record.runtime)) for run in runs}
     if len(machines) > 1:
         yield f"Times do not compare: the runs used {len(machines)} kinds of hardware or threads."
@@ -131,7 +131,7 @@ def about_published(study: Study) -> list[str]:
     return [f"The published scores {'; they '.join(notes)}."]
 
 
-def _protocol(run: Run) -> dict[str, object]:
+def _protocol(run: RunData) -> dict[str, object]:
     settings = run.record.settings
     env = settings.env if run.scored_by == "training" else settings.eval_env
     rules = {f"env.{key}": getattr(env, key) for key in _PROTOCOL}

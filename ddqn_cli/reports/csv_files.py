@@ -6,23 +6,53 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ddqn_cli.files import as_csv
 from ddqn_cli.reports.baselines import human_normalized, published_scores
-from ddqn_cli.reports.grouping import Setting
+from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.study import OVERALL, Study
 
-Row = tuple[Sequence[object], Setting | None]  # its cells, and whose keys follow them
+Row = tuple[Sequence[object], Variant | None]  # its cells, and whose keys follow them
 COLUMNS = {
     "report": (
-        *("game", "rank", "setting", "seeds", "score", "ci_low", "ci_high", "seed_std"),
-        *("human_normalized", "scored_frames", "seconds", "published_dqn", "published_double_dqn"),
+        "game",
+        "rank",
+        "setting",
+        "seeds",
+        "score",
+        "ci_low",
+        "ci_high",
+        "seed_std",
+        "human_normalized",
+        "scored_frames",
+        "seconds",
+        "published_dqn",
+        "published_double_dqn",
     ),
     "iqm": ("rank", "setting", "games", "runs", "iqm", "ci_low", "ci_high"),
     "effects": (
-        *("game", "key", "value", "against", "matched"),
-        *("difference", "ci_low", "ci_high", "unit", "also_differs"),
+        "game",
+        "key",
+        "value",
+        "against",
+        "matched",
+        "difference",
+        "ci_low",
+        "ci_high",
+        "unit",
+        "also_differs",
     ),
     "runs": (
-        *("run", "game", "setting", "seed", "status", "frames", "seconds"),
-        *("score", "human_normalized", "scored_frames", "scored_by", "untrained", "capped"),
+        "run",
+        "game",
+        "setting",
+        "seed",
+        "status",
+        "frames",
+        "seconds",
+        "score",
+        "human_normalized",
+        "scored_frames",
+        "scored_by",
+        "untrained",
+        "capped",
     ),
 }
 _FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")
@@ -35,22 +65,27 @@ def sheets(study: Study) -> dict[str, bytes]:
 
 
 def _results(study: Study) -> Iterator[Row]:
-    for game, rank, setting, runs, estimate in study.results:
+    for game, rank, variant, runs, estimate in study.results:
         scores, theirs = [run.score or 0.0 for run in runs], published_scores(game) or {}
         cells = (
-            *(game, rank, setting.label, len(runs), *estimate),
+            game,
+            rank,
+            variant.label,
+            len(runs),
+            *estimate,
             statistics.stdev(scores) if len(runs) > 1 else None,
             human_normalized(game, estimate.value),
             round(statistics.fmean(run.scored_at for run in runs)),
             round(statistics.fmean(run.seconds for run in runs), 3),
-            *(theirs.get("dqn"), theirs.get("double_dqn")),
+            theirs.get("dqn"),
+            theirs.get("double_dqn"),
         )
-        yield cells, setting
+        yield cells, variant
 
 
 def _overall(study: Study) -> Iterator[Row]:
-    for _, rank, setting, runs, estimate in study.overall:
-        yield (rank, setting.label, len({run.game for run in runs}), len(runs), *estimate), setting
+    for _, rank, variant, runs, estimate in study.overall:
+        yield (rank, variant.label, len({run.game for run in runs}), len(runs), *estimate), variant
 
 
 def _effects(study: Study) -> Iterator[Row]:
@@ -61,35 +96,38 @@ def _effects(study: Study) -> Iterator[Row]:
 
 
 def _runs(study: Study) -> Iterator[Row]:
-    settings = {
-        run.name: setting
+    variants = {
+        run.name: variant
         for comparison in study.comparisons
-        for setting in comparison.settings
-        for seeds in setting.runs.values()
+        for variant in comparison.variants
+        for seeds in variant.runs.values()
         for run in seeds
     }
     for run in study.runs:
-        setting = settings.get(run.name)
+        variant = variants.get(run.name)
         normalized = None if run.score is None else human_normalized(run.game, run.score)
         cells = (
-            *(run.name, run.game, setting and setting.label, run.seed, run.status, run.frames),
-            *(
-                run.seconds,
-                run.score,
-                normalized,
-                run.scored_at,
-                run.scored_by,
-                run.is_untrained,
-                run.capped,
-            ),
+            run.name,
+            run.game,
+            variant and variant.label,
+            run.seed,
+            run.status,
+            run.frames,
+            run.seconds,
+            run.score,
+            normalized,
+            run.scored_at,
+            run.scored_by,
+            run.is_untrained,
+            run.capped,
         )
-        yield cells, setting
+        yield cells, variant
 
 
 def _as_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
     records = [
-        dict(zip(columns, cells, strict=True)) | (setting.named | setting.values if setting else {})
-        for cells, setting in rows
+        dict(zip(columns, cells, strict=True)) | (variant.named | variant.values if variant else {})
+        for cells, variant in rows
     ]
     names = dict.fromkeys([*columns, *(name for record in records for name in record)])
     return as_csv(names, ({name: _cell(x) for name, x in each.items()} for each in records))

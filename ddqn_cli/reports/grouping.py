@@ -1,4 +1,4 @@
-"""Which runs are seeds of one setting, and the shortest names that tell settings apart."""
+"""Which runs are seeds of one variant, and the shortest names that tell variants apart."""
 
 import json
 import math
@@ -12,22 +12,22 @@ from ddqn_cli.config.overrides import GROUPS
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_count
-from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.reading import RunData
 
 Values = dict[str, str]  # by key, as they would be typed
 _ABSENT = "(default)"
-_NO_SETTING = ("seed", "env.game", "env.id", "env.render")
+_NO_VARIANT = ("seed", "env.game", "env.id", "env.render")
 _INCIDENTAL = keys_with(Role.INCIDENTAL, Settings)  # these count only where a seed would repeat
 
 
 @dataclass(eq=False)
-class Setting:
+class Variant:
     values: Values  # of every key that differs
     named: Values = field(default_factory=dict)  # the few that make its label
-    runs: dict[str, list[Run]] = field(default_factory=dict)  # by game
+    runs: dict[str, list[RunData]] = field(default_factory=dict)  # by game
 
     @property
-    def first(self) -> Run:
+    def first(self) -> RunData:
         return next(iter(self.runs.values()))[0]
 
     @property
@@ -36,8 +36,8 @@ class Setting:
         return " ".join(f"{key}={value}" for key, value in named.items())
 
 
-def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
-    """The settings of `runs`, and the runs that only repeat another's setting, game and seed."""
+def group(runs: Sequence[RunData]) -> tuple[list[Variant], list[RunData]]:
+    """The variants of `runs`, and the runs that only repeat another's variant, game and seed."""
     runs = sorted(runs, key=lambda run: (run.game, run.seed, -run.frames))
     values = [_values_of(run) for run in runs]
     keys = [key for key in _differing(values) if key not in _INCIDENTAL]
@@ -46,40 +46,40 @@ def group(runs: Sequence[Run]) -> tuple[list[Setting], list[Run]]:
         twins[run.game, run.seed, _among(own, keys)].append(own)
     keys += sorted({key for alike in twins.values() for key in _differing(alike)})
 
-    settings: dict[tuple[str, ...], Setting] = {}
-    repeats: list[Run] = []
+    variants: dict[tuple[str, ...], Variant] = {}
+    repeats: list[RunData] = []
     for run, own in zip(runs, values, strict=True):
         identity = _among(own, keys)
-        setting = settings.setdefault(identity, Setting(dict(zip(keys, identity, strict=True))))
-        seeds = setting.runs.setdefault(run.game, [])
+        variant = variants.setdefault(identity, Variant(dict(zip(keys, identity, strict=True))))
+        seeds = variant.runs.setdefault(run.game, [])
         (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
-    _name(list(settings.values()), keys)
-    ordered = sorted(settings.values(), key=lambda each: [in_order(*x) for x in each.named.items()])
+    _name(list(variants.values()), keys)
+    ordered = sorted(variants.values(), key=lambda each: [in_order(*x) for x in each.named.items()])
     return ordered, repeats
 
 
-def _name(settings: Sequence[Setting], keys: Sequence[str]) -> None:
+def _name(variants: Sequence[Variant], keys: Sequence[str]) -> None:
     """Name what was typed, and of the other keys those that do not follow from that."""
-    known = [_choices_of(setting.first) | setting.values for setting in settings]
-    typed = {key for setting in settings for key in setting.first.record.typed}
+    known = [_choices_of(variant.first) | variant.values for variant in variants]
+    typed = {key for variant in variants for key in variant.first.record.typed}
     named: list[str] = []
     for key in ("recipe", *(group for group in GROUPS if group in typed and group != "env")):
         if not _follows(key, named, known):
             named.append(key)
     named += [key for key in keys if key in typed]
     named += [key for key in keys if not _follows(key, named, known)]
-    for setting, own in zip(settings, known, strict=True):
-        setting.named = dict(zip(named, _among(own, named), strict=True))
+    for variant, own in zip(variants, known, strict=True):
+        variant.named = dict(zip(named, _among(own, named), strict=True))
 
 
-def _typed_values(run: Run) -> Values:
+def _typed_values(run: RunData) -> Values:
     """What describes a run where nothing differs."""
     values = _choices_of(run) | _values_of(run)
     keys = [key for key in run.record.typed if key != "env" and key not in _INCIDENTAL]
     return {key: values[key] for key in ("recipe", *keys) if key in values}
 
 
-def _choices_of(run: Run) -> Values:
+def _choices_of(run: RunData) -> Values:
     chosen = {group: option for group, option in run.record.typed.items() if option}
     return chosen | {"recipe": run.record.recipe or "custom"}
 
@@ -99,12 +99,12 @@ def _differing(table: Sequence[Values]) -> list[str]:
     return [key for key in keys if not _follows(key, (), table)]
 
 
-def _values_of(run: Run) -> Values:
+def _values_of(run: RunData) -> Values:
     record = run.record
     flat = flatten(record.settings.model_dump(mode="json"))
     flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
     flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
-    return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_SETTING}
+    return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_VARIANT}
 
 
 def _as_typed(value: Any) -> str:
@@ -126,8 +126,8 @@ def in_order(key: str, value: str) -> tuple[bool, float, str]:
         return is_own, math.inf, value
 
 
-def differences_besides(key: str, first: Setting, second: Setting) -> list[str]:
-    """The keys in which two settings differ, but for `key` and those that are a part of it."""
+def differences_besides(key: str, first: Variant, second: Variant) -> list[str]:
+    """The keys in which two variants differ, but for `key` and those that are a part of it."""
     differing = [other for other, value in first.named.items() if second.named[other] != value]
     follow = [other for other, value in first.values.items() if second.values[other] != value]
     parts = [f"{key}."]

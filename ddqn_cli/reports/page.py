@@ -23,7 +23,7 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
             results=tables.results_table(study, published=True),
             overall=tables.overall_table(study),
             effects=tables.effects_table(study),
-            settings=[tables.settings_table(part) for part in study.comparisons],
+            variants=[tables.variants_table(part) for part in study.comparisons],
             runs=tables.runs_table(study),
             plots={
                 plot.name: (plot.caption, base64.b64encode(plot.png).decode()) for plot in plots

@@ -1,4 +1,4 @@
-"""A study's figures, as PNG and PDF."""
+"""A study's plots, as PNG and PDF."""
 
 import io
 import textwrap
@@ -15,8 +15,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from ddqn_cli.reports import stats
 from ddqn_cli.reports.baselines import human_normalized, published_scores
-from ddqn_cli.reports.grouping import Setting
-from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.grouping import Variant
+from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Study
 from ddqn_cli.types import Array
@@ -39,7 +39,7 @@ _MOST_ROWS = 40
 _BANDS = "Lines are means over seeds, and bands span them. Thin lines are seeds that went further."
 
 Line = tuple[Array, Array]
-Curves = Callable[[Run], Sequence[Line]]  # the first is drawn solid, and a second dashed
+Curves = Callable[[RunData], Sequence[Line]]  # the first is drawn solid, and a second dashed
 
 
 class Plot(NamedTuple):
@@ -54,8 +54,10 @@ def plots(study: Study) -> Iterator[Plot]:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name may be in any script
         for name, caption, figure in _figures(study):
             if figure is not None:
-                figure.savefig(png := io.BytesIO(), format="png", dpi=130)
-                figure.savefig(pdf := io.BytesIO(), format="pdf")
+                png = io.BytesIO()
+                figure.savefig(png, format="png", dpi=130)
+                pdf = io.BytesIO()
+                figure.savefig(pdf, format="pdf")
                 yield Plot(name, caption, png.getvalue(), pdf.getvalue())
 
 
@@ -64,21 +66,28 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
     unit, seconds = ("hours", 3600) if hours else ("minutes", 60)
     kinds: dict[str, tuple[str, str, str, Curves]] = {
         "frames": (
-            *("Training games, against frames.", "frames", "training score"),
+            "Training episodes, against frames.",
+            "frames",
+            "training score",
             lambda run: [(run.training["frames"], run.training["score"])],
         ),
         "time": (
-            *("The same, against wall time.", unit, "training score"),
+            "The same, against wall time.",
+            unit,
+            "training score",
             lambda run: [(run.training["seconds"] / seconds, run.training["score"])],
         ),
         "evaluations": (
-            *("Evaluations.", "frames", "evaluation score"),
+            "Evaluations.",
+            "frames",
+            "evaluation score",
             lambda run: [(run.evaluations["frames"], run.evaluations["mean"])],
         ),
         "values": (
             "Estimated value (solid) against the discounted return that was collected (dashed). "
             "The gap is the overestimation.",
-            *("frames", "value: estimated, true (dashed)"),
+            "frames",
+            "value: estimated, true (dashed)",
             lambda run: [
                 (run.evaluations["frames"], run.evaluations[column])
                 for column in ("value_estimate", "value_return")
@@ -86,33 +95,33 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
         ),
     }
     drawn = _best_settings(study)
-    crowded = any(len(part.settings) > len(_COLORS) for part in study.comparisons)
-    limit = f" Only the best {len(_COLORS)} settings are drawn." if crowded else ""
+    crowded = any(len(part.variants) > len(_COLORS) for part in study.comparisons)
+    limit = f" Only the best {len(_COLORS)} variants are drawn." if crowded else ""
     for name, (caption, x, y, curves) in kinds.items():
         yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves)
     caption = "The IQM of human-normalised scores, with 95% intervals."
     yield "scores", caption, _scores(study)
-    yield "effects", "The effect of each setting, with 95% intervals.", _effects(study)
+    yield "effects", "The effect of each key, with 95% intervals.", _effects(study)
 
 
-def _best_settings(study: Study) -> dict[str, list[Setting]]:
+def _best_settings(study: Study) -> dict[str, list[Variant]]:
     """For each game. Games that are compared have the same ones, in the same colours."""
-    drawn: dict[str, list[Setting]] = {}
+    drawn: dict[str, list[Variant]] = {}
     for part in study.comparisons:
         ranks = {
-            each: [result.rank for result in part.results if result.setting is each]
-            for each in part.settings
+            each: [result.rank for result in part.results if result.variant is each]
+            for each in part.variants
         }
-        best = sorted(part.settings, key=lambda each: np.mean(ranks[each] or np.inf))[
+        best = sorted(part.variants, key=lambda each: np.mean(ranks[each] or np.inf))[
             : len(_COLORS)
         ]
-        drawn |= {game: [each for each in part.settings if each in best] for game in part.games}
+        drawn |= {game: [each for each in part.variants if each in best] for game in part.games}
     return drawn
 
 
-def _panels(drawn: dict[str, list[Setting]], x: str, y: str, curves: Curves) -> Figure | None:
+def _panels(drawn: dict[str, list[Variant]], x: str, y: str, curves: Curves) -> Figure | None:
     """A panel for each game, laid out in inches: a layout engine takes seconds for 57 of them."""
-    labels = list(dict.fromkeys(each.label for settings in drawn.values() for each in settings))
+    labels = list(dict.fromkeys(each.label for variants in drawn.values() for each in variants))
     legend = [textwrap.fill(label, 75) for label in labels]
     columns = min(len(drawn), 3 if len(drawn) <= 12 else 5)
     rows, foot = -(-len(drawn) // columns), 0.2 * sum(x.count("\n") + 1 for x in legend) + 0.1
@@ -120,7 +129,7 @@ def _panels(drawn: dict[str, list[Setting]], x: str, y: str, curves: Curves) -> 
     width, height = wide * columns, high * rows + foot
     figure, empty = Figure(figsize=(width, height)), True
     styles = {label: {"color": _COLORS[i % len(_COLORS)]} for i, label in enumerate(labels)}
-    for index, (game, settings) in enumerate(drawn.items()):
+    for index, (game, variants) in enumerate(drawn.items()):
         row, column = divmod(index, columns)
         left, bottom = column * wide + 0.8, height - (row + 1) * high + 0.5
         box = (left / width, bottom / height, (wide - 1) / width, (high - 0.85) / height)
@@ -129,10 +138,10 @@ def _panels(drawn: dict[str, list[Setting]], x: str, y: str, curves: Curves) -> 
         axes.yaxis.set_major_locator(MaxNLocator(5))
         if x == "frames":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        for setting in settings:
-            seeds = [lines for lines in map(curves, setting.runs.get(game, ())) if len(lines[0][0])]
+        for variant in variants:
+            seeds = [lines for lines in map(curves, variant.runs.get(game, ())) if len(lines[0][0])]
             for dashes, lines in zip(("-", "--"), zip(*seeds, strict=True), strict=False):
-                _band(axes, lines, styles[setting.label]["color"], dashes)
+                _band(axes, lines, styles[variant.label]["color"], dashes)
                 empty = False
         axes.set_xlim(left=0)
     handles = [Line2D([], [], color=styles[label]["color"]) for label in labels]
@@ -160,14 +169,15 @@ def _band(axes: Axes, lines: Sequence[Line], color: str, dashes: str) -> None:
 def _scores(study: Study) -> Figure | None:
     if not (games := study.comparisons[0].shared_games):
         return None
-    rows = [(each.setting.label, each.estimate) for each in study.overall][:_MOST_ROWS]
+    rows = [(each.variant.label, each.estimate) for each in study.overall][:_MOST_ROWS]
     for key, label in (("dqn", "DQN"), ("double_dqn", "Double DQN")):
         theirs = [human_normalized(game, (published_scores(game) or {})[key]) for game in games]
         rows.append(
             (f"published {label}, 200M frames", Estimate(float(stats.iqm(np.array(theirs)))))
         )
     figure = Figure(figsize=(8, 0.9 + 0.34 * len(rows)), layout="constrained")
-    _intervals(axes := figure.subplots(), rows, ours=len(rows) - 2)
+    axes = figure.subplots()
+    _intervals(axes, rows, ours=len(rows) - 2)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel(f"human-normalised IQM over {games[0] if len(games) == 1 else 'all games'}")
     return figure

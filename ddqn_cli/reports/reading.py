@@ -19,17 +19,17 @@ from ddqn_cli.runs.directory import (
     is_run,
     read_record,
 )
-from ddqn_cli.runs.metrics import RECENT_GAMES
+from ddqn_cli.runs.metrics import RECENT_EPISODES
 from ddqn_cli.types import Array
 
 Columns = dict[str, Array]
-_POINTS = 100  # of a training curve, each the mean of the games that ended in its stretch
-_FEWEST_GAMES = 5  # in a point, on average
+_POINTS = 100  # of a training curve, each the mean of the episodes that ended in its stretch
+_FEWEST_EPISODES = 5  # in a point, on average
 _EVALUATED = ("frames", "seconds", "mean", "value_estimate", "value_return")
 
 
 @dataclass(frozen=True)
-class Run:
+class RunData:
     name: str
     record: RunRecord
     status: str  # the record's, or `killed`
@@ -40,7 +40,7 @@ class Run:
     score: float | None
     scored_at: int  # frames
     scored_by: str | None  # `evaluation`, `curve` or `training`
-    capped: int | None  # of the games behind the score; None if the run did not count them
+    capped: int | None  # of the episodes behind the score; None if the run did not count them
 
     @property
     def game(self) -> str:
@@ -82,7 +82,9 @@ def _walk(place: Path) -> Iterator[Path]:
         seen.add(folder.resolve())
 
 
-def read_runs(folders: Sequence[Path], within: Path | None = None) -> tuple[list[Run], list[str]]:
+def read_runs(
+    folders: Sequence[Path], within: Path | None = None
+) -> tuple[list[RunData], list[str]]:
     """The runs, named by their paths below `within`, and why any were skipped."""
     runs, skipped = [], []
     if folders:
@@ -96,11 +98,11 @@ def read_runs(folders: Sequence[Path], within: Path | None = None) -> tuple[list
     return runs, skipped
 
 
-def _read_run(folder: Path, name: str) -> Run:
+def _read_run(folder: Path, name: str) -> RunData:
     record = read_record(folder)
     status = "killed" if record.status == "running" and not is_live(folder) else record.status
     whole = status == "finished"
-    games = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
+    episodes = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
     evaluations = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
     if record.score is not None and record.score not in evaluations["mean"][-1:]:
         raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
@@ -114,16 +116,19 @@ def _read_run(folder: Path, name: str) -> Run:
     if len(evaluations["mean"]):
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
         scored_by, capped = source, evaluations["capped"][-1]
-    elif len(games["score"]):
-        score, scored_at = float(games["score"][-RECENT_GAMES:].mean()), int(games["frames"][-1])
+    elif len(episodes["score"]):
+        score, scored_at = (
+            float(episodes["score"][-RECENT_EPISODES:].mean()),
+            int(episodes["frames"][-1]),
+        )
         scored_at, scored_by = max(scored_at, record.frames), "training"
-        capped = games["capped"][-RECENT_GAMES:].sum()
+        capped = episodes["capped"][-RECENT_EPISODES:].sum()
     if not (record.settings.has_updated_by(scored_at) or record.settings.init.weights):
         score, scored_by, capped = None, None, math.nan
-    frames = int(max([record.frames, *games["frames"][-1:], scored_at]))
-    seconds = float(max([0, *games["seconds"][-1:], *evaluations["seconds"][-1:]]))
-    training = _condensed(games)
-    return Run(
+    frames = int(max([record.frames, *episodes["frames"][-1:], scored_at]))
+    seconds = float(max([0, *episodes["seconds"][-1:], *evaluations["seconds"][-1:]]))
+    training = _condensed(episodes)
+    return RunData(
         name=name,
         record=record,
         status=status,
@@ -155,8 +160,8 @@ def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
         capped = np.full(len(values), np.nan)
         if len(values) and "capped" in (columns := header.split(",")):
             place = columns.index("capped")
-            capped[-RECENT_GAMES:] = [  # no score rests on earlier rows
-                float(row.split(",")[place] or "nan") for row in rows.split()[-RECENT_GAMES:]
+            capped[-RECENT_EPISODES:] = [  # no score rests on earlier rows
+                float(row.split(",")[place] or "nan") for row in rows.split()[-RECENT_EPISODES:]
             ]
     except (ValueError, IndexError):
         problem = f"is damaged: it must have the columns {','.join(names)}, and numbers in them"
@@ -166,12 +171,13 @@ def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
     return dict(zip(names, values.T, strict=True)) | {"capped": capped}
 
 
-def _condensed(games: Columns) -> Columns:
-    if not len(frames := games["frames"]):
-        return games
-    points = int(np.clip(len(frames) // _FEWEST_GAMES, min(len(frames), 10), _POINTS))
+def _condensed(episodes: Columns) -> Columns:
+    frames = episodes["frames"]
+    if not len(frames):
+        return episodes
+    points = int(np.clip(len(frames) // _FEWEST_EPISODES, min(len(frames), 10), _POINTS))
     stretch = np.ceil(frames * points / max(frames[-1], 1)).astype(int)
     counts = np.bincount(stretch)
     return {
-        key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in games.items()
+        key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in episodes.items()
     }

@@ -1,6 +1,6 @@
 """Statistics of scores, with the stratified bootstrap of Agarwal et al. 2021.
 
-A stratum is the scores of the seeds of one setting on one game. A redraw stays within each.
+A stratum is the scores of the seeds of one variant on one game. A redraw stays within each.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from scipy import stats
 from ddqn_cli.types import Array
 
 Statistic = Callable[[Array], Array]  # of pooled scores, along the last axis
-Cell = Sequence[Array]  # the strata of one setting
+Cell = Sequence[Array]  # the strata of one variant
 _REDRAWS = 50_000
 
 
@@ -30,8 +30,7 @@ def mean(scores: Array) -> Array:
 
 def iqm(scores: Array) -> Array:
     """The mean of what is left without the lowest and the highest quarter."""
-    cut = scores.shape[-1] // 4
-    return np.sort(scores)[..., cut : scores.shape[-1] - cut].mean(axis=-1)
+    return stats.trim_mean(scores, 0.25, axis=-1)
 
 
 def estimate(strata: Sequence[Array], statistic: Statistic) -> Estimate:

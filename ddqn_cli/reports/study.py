@@ -1,4 +1,4 @@
-"""Runs compared: each setting's result on each game and overall, and the effect of each key."""
+"""Runs compared: each variant's result on each game and overall, and the effect of each key."""
 
 import itertools
 from collections import defaultdict
@@ -10,8 +10,8 @@ import numpy as np
 
 from ddqn_cli.reports import stats
 from ddqn_cli.reports.baselines import human_normalized
-from ddqn_cli.reports.grouping import Setting, differences_besides, group, in_order
-from ddqn_cli.reports.reading import Run
+from ddqn_cli.reports.grouping import Variant, differences_besides, group, in_order
+from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.types import Array
 
@@ -19,18 +19,18 @@ OVERALL = "all games"
 
 
 class Scope(NamedTuple):
-    """One game in its own points, or all games that the settings share, human-normalised."""
+    """One game in its own points, or all games that the variants share, human-normalised."""
 
     name: str
     statistic: stats.Statistic
-    strata: dict[Setting, list[Array]]
+    strata: dict[Variant, list[Array]]
 
 
 class Result(NamedTuple):
     scope: str
     rank: int
-    setting: Setting
-    runs: list[Run]
+    variant: Variant
+    runs: list[RunData]
     estimate: Estimate
 
 
@@ -44,26 +44,26 @@ class Effect(NamedTuple):
 
 
 class Comparison:
-    """Runs whose settings can be set side by side: all Atari runs, or those of one other task."""
+    """Runs whose variants can be set side by side: all Atari runs, or those of one other task."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.settings, self.repeats = group(runs)
-        self.runs = [run for each in self.settings for seeds in each.runs.values() for run in seeds]
+    def __init__(self, runs: Sequence[RunData]) -> None:
+        self.variants, self.repeats = group(runs)
+        self.runs = [run for each in self.variants for seeds in each.runs.values() for run in seeds]
         self.games = sorted({run.game for run in runs})
-        self._ranked = [each for each in self.settings if _scored(each, self.games)]
+        self._ranked = [each for each in self.variants if _scored(each, self.games)]
         self.shared_games = [
             game
             for game in self.games
             if human_normalized(game, 0) is not None
             and self._ranked
-            and all(_scored(setting, [game]) for setting in self._ranked)
+            and all(_scored(variant, [game]) for variant in self._ranked)
         ]
 
     @cached_property
     def scopes(self) -> list[Scope]:
         scopes = []
         for game in self.games:
-            scored = ((each, _scored(each, [game])) for each in self.settings)
+            scored = ((each, _scored(each, [game])) for each in self.variants)
             strata = {
                 each: [np.array([run.score for run in runs])] for each, runs in scored if runs
             }
@@ -80,20 +80,20 @@ class Comparison:
         for name, statistic, strata in self.scopes:
             games = self.shared_games if name == OVERALL else [name]
             estimates = {each: stats.estimate(strata[each], statistic) for each in strata}
-            for setting, estimate in sorted(estimates.items(), key=lambda pair: -pair[1].value):
+            for variant, estimate in sorted(estimates.items(), key=lambda pair: -pair[1].value):
                 rank = 1 + sum(other.value > estimate.value for other in estimates.values())
-                results.append(Result(name, rank, setting, _scored(setting, games), estimate))
+                results.append(Result(name, rank, variant, _scored(variant, games), estimate))
         return results
 
     @cached_property
     def effects(self) -> list[Effect]:
         scopes = [s for s in self.scopes if s.name != OVERALL or len(self.shared_games) > 1]
-        keys = self.settings[0].named
+        keys = self.variants[0].named
         return [effect for scope in scopes for key in keys for effect in _effects(scope, key)]
 
 
 class Study:
-    def __init__(self, runs: Sequence[Run], skipped: Sequence[str]) -> None:
+    def __init__(self, runs: Sequence[RunData], skipped: Sequence[str]) -> None:
         self.runs, self.skipped = runs, skipped
         by_task = defaultdict(list)
         for run in runs:
@@ -113,20 +113,20 @@ class Study:
         return [effect for part in self.comparisons for effect in part.effects]
 
 
-def _scored(setting: Setting, games: Sequence[str]) -> list[Run]:
-    return [run for game in games for run in setting.runs.get(game, ()) if run.score is not None]
+def _scored(variant: Variant, games: Sequence[str]) -> list[RunData]:
+    return [run for game in games for run in variant.runs.get(game, ()) if run.score is not None]
 
 
-def _normalized(setting: Setting, game: str) -> Array:
-    return np.array([human_normalized(game, run.score or 0) for run in _scored(setting, [game])])
+def _normalized(variant: Variant, game: str) -> Array:
+    return np.array([human_normalized(game, run.score or 0) for run in _scored(variant, [game])])
 
 
 def _effects(scope: Scope, key: str) -> Iterator[Effect]:
     """Each value of `key` against its first, where the other keys have the same values."""
-    tried: dict[str, dict[tuple[str, ...], Setting]] = defaultdict(dict)
-    for setting in scope.strata:
-        others = tuple(value for other, value in setting.named.items() if other != key)
-        tried[setting.named[key]][others] = setting
+    tried: dict[str, dict[tuple[str, ...], Variant]] = defaultdict(dict)
+    for variant in scope.strata:
+        others = tuple(value for other, value in variant.named.items() if other != key)
+        tried[variant.named[key]][others] = variant
     values = sorted(tried, key=lambda value: in_order(key, value))
     for value in values[1:]:
         ours, base = list(tried[value].values()), list(tried[values[0]].values())
@@ -135,6 +135,6 @@ def _effects(scope: Scope, key: str) -> Iterator[Effect]:
             ours, base = ([tried[side][others] for others in shared] for side in (value, values[0]))
             pairs = list(zip(ours, base, strict=True))
         also = sorted({other for pair in pairs for other in differences_besides(key, *pair)})
-        cells = [[scope.strata[setting] for setting in side] for side in (ours, base)]
+        cells = [[scope.strata[variant] for variant in side] for side in (ours, base)]
         gap = stats.difference(cells[0], cells[1], scope.statistic)
         yield Effect(scope.name, key, value, values[0], also, gap)

@@ -35,7 +35,10 @@ def results_table(study: Study, published: bool = False) -> Table:
         game, runs = result.scope, result.runs
         theirs = published_scores(game) or {}
         return [
-            *(game, str(result.rank), result.setting.label, str(len(runs))),
+            game,
+            str(result.rank),
+            result.variant.label,
+            str(len(runs)),
             *_with_interval(result.estimate, format_score),
             percent(human_normalized(game, result.estimate.value)),
             _rounded(statistics.fmean(run.scored_at for run in runs)),
@@ -47,7 +50,7 @@ def results_table(study: Study, published: bool = False) -> Table:
             ),
         ]
 
-    columns = ["game", ">rank", "setting", ">seeds", ">score", ">95% interval", ">of human"]
+    columns = ["task", ">rank", "variant", ">seeds", ">score", ">95% interval", ">of human"]
     columns += [">frames", ">time"]
     if published:
         columns += [">published DQN", ">published Double DQN"]
@@ -56,12 +59,12 @@ def results_table(study: Study, published: bool = False) -> Table:
 
 def overall_table(study: Study) -> Table:
     rows = [
-        [str(rank), setting.label, str(len(runs)), *_with_interval(estimate, percent)]
-        for _, rank, setting, runs, estimate in study.overall
+        [str(rank), variant.label, str(len(runs)), *_with_interval(estimate, percent)]
+        for _, rank, variant, runs, estimate in study.overall
     ]
     games = counted(len(study.comparisons[0].shared_games), "game")
     title = f"Interquartile mean (IQM) of human-normalised scores, over {games}"
-    return Table(title, [">rank", "setting", ">runs", ">IQM", ">95% interval"], rows)
+    return Table(title, [">rank", "variant", ">runs", ">IQM", ">95% interval"], rows)
 
 
 def effects_table(study: Study) -> Table:
@@ -73,29 +76,34 @@ def effects_table(study: Study) -> Table:
             "the interval excludes 0": clear,
             f"also differs: {', '.join(also_differs)}": bool(also_differs),
         }
-        figures = _with_interval(estimate, percent if scope == OVERALL else format_score)
+        cells = _with_interval(estimate, percent if scope == OVERALL else format_score)
         rows.append(
-            [scope, f"{key}={value}", base, *figures, "; ".join(filter(remarks.get, remarks))]
+            [scope, f"{key}={value}", base, *cells, "; ".join(filter(remarks.get, remarks))]
         )
-    columns = ["game", "setting", "against", ">difference", ">95% interval", "remark"]
-    return _trimmed(Table("The effect of each setting", columns, rows))
+    columns = ["task", "key", "against", ">difference", ">95% interval", "remark"]
+    return _trimmed(Table("The effect of each key", columns, rows))
 
 
-def settings_table(comparison: Comparison) -> Table:
-    settings = comparison.settings
-    rows = [[each.label, *each.values.values()] for each in settings if each.values]
-    return Table("Every key that differs", ["setting", *settings[0].values], rows)
+def variants_table(comparison: Comparison) -> Table:
+    variants = comparison.variants
+    rows = [[each.label, *each.values.values()] for each in variants if each.values]
+    return Table("Every key that differs", ["variant", *variants[0].values], rows)
 
 
 def runs_table(study: Study) -> Table:
     rows = [
         [
-            *(run.name, run.game, str(run.seed), run.status, f"{run.frames:,}"),
-            *(format_duration(run.seconds), "" if run.score is None else format_score(run.score)),
+            run.name,
+            run.game,
+            str(run.seed),
+            run.status,
+            f"{run.frames:,}",
+            format_duration(run.seconds),
+            "" if run.score is None else format_score(run.score),
         ]
         for run in study.runs
     ]
-    return Table("Runs", ["run", "game", ">seed", "status", ">frames", ">time", ">score"], rows)
+    return Table("Runs", ["run", "task", ">seed", "status", ">frames", ">time", ">score"], rows)
 
 
 def _trimmed(table: Table) -> Table:
@@ -110,13 +118,13 @@ def as_text(study: Study, further_notes: Sequence[str] = (), published: bool = F
     tables = [results_table(study, published)]
     if len(study.comparisons[0].shared_games) > 1:
         tables.append(overall_table(study))
-    parts = [_aligned(table) for table in tables if table.rows]
+    parts = [aligned(table) for table in tables if table.rows]
     parts += ["".join(f"Note: {note}\n" for note in (*caveats(study), *further_notes))]
     text = "\n".join(filter(None, parts))
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def _aligned(table: Table) -> str:
+def aligned(table: Table) -> str:
     rows = [[name.lstrip(">") for name in table.columns], *table.rows]
     specs = [
         f"{'>' if name.startswith('>') else '<'}{max(len(row[index]) for row in rows)}"

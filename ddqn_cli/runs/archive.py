@@ -6,7 +6,8 @@ and everything else as JSON in the header, with the kind, the format version and
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,6 +77,16 @@ def read_json(path: Path, kind: str) -> State:
         raise DamagedFileError(path, "is damaged or was edited: its checksum does not match")
     del content["format_version"]
     return migrated(kind, version, content)
+
+
+@contextmanager
+def usable(path: Path) -> Iterator[None]:
+    """For making sense of a file's content, which may have a true checksum and yet be wrong."""
+    try:
+        yield
+    except (UsageError, LookupError, TypeError) as error:
+        reason = str(error).rstrip(".")
+        raise DamagedFileError(path, f"holds settings that cannot be used: {reason}") from None
 
 
 def check_version(path: Path, header: Mapping[str, Any]) -> int:

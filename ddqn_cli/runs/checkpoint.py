@@ -10,7 +10,7 @@ from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.files import sync_folder
 from ddqn_cli.runs import chunks
-from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.runs.archive import read_archive, usable, write_archive
 from ddqn_cli.types import Block, State
 
 FOLDER = "checkpoints"
@@ -61,12 +61,9 @@ def write_checkpoint(checkpoint: Checkpoint) -> None:
 def read_checkpoint(path: Path) -> Checkpoint:
     file = path / STATE_FILE
     content = read_archive(file, "checkpoint").content
-    try:
+    with usable(file):
         content["settings"] = parse_settings(content["settings"])
         checkpoint = Checkpoint(path, **content)
-    except (UsageError, KeyError, TypeError) as error:
-        reason = str(error).rstrip(".")
-        raise DamagedFileError(file, f"has a header that cannot be used: {reason}") from None
     if checkpoint.frames != int(path.name):
         raise DamagedFileError(file, f"belongs to the checkpoint at {checkpoint.frames} frames")
     return checkpoint
@@ -85,7 +82,8 @@ class Pruner:
     def is_own(self, path: Path) -> bool:
         if path not in self._needs:
             with suppress(UsageError):
-                if (checkpoint := read_checkpoint(path)).run_id == self._run_id:
+                checkpoint = read_checkpoint(path)
+                if checkpoint.run_id == self._run_id:
                     self._needs[path] = _chunk_names(checkpoint)
         return path in self._needs
 

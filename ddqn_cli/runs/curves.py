@@ -25,7 +25,8 @@ def write_curve(path: Path, curve: State) -> None:
 
 
 def check_vacant_curve(path: Path) -> None:
-    if not path.exists() and (table := path.with_suffix(".csv")).exists():
+    table = path.with_suffix(".csv")
+    if table.exists() and not path.exists():
         raise UsageError(f"The curve would overwrite {table}. Move it, or delete it.")
 
 
@@ -33,7 +34,7 @@ def read_curve(path: Path) -> State:
     try:
         return read_json(path, "curve")
     except DamagedFileError:
-        remedy = "Delete it, and its games are played again"
+        remedy = "Delete it, and its episodes are played again"
         raise DamagedFileError(path, f"is damaged. {remedy}") from None
 
 

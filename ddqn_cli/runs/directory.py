@@ -21,7 +21,7 @@ from ddqn_cli.config.yaml_limits import check_limits
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.files import check_writable, numbered, rename, write_atomically
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
-from ddqn_cli.runs.archive import read_json, write_json
+from ddqn_cli.runs.archive import read_json, usable, write_json
 from ddqn_cli.types import State
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
@@ -59,7 +59,7 @@ class RunRecord:
     settings: Settings
 
     @property
-    def origin(self) -> State:
+    def provenance(self) -> State:
         """What exact repetition depends on, besides the settings."""
         return {key: getattr(self, key) for key in ("runtime", "hardware", "packages", "code")}
 
@@ -75,12 +75,9 @@ def read_record(run: Path) -> RunRecord:
     if not path.is_file():
         raise DamagedFileError(path, "is missing")
     content = read_json(path, "record")
-    try:
+    with usable(path):
         settings = parse_settings(applied(content.pop("shares"), content.pop("settings")))
         return RunRecord(settings=settings, **content)
-    except (UsageError, LookupError, TypeError) as error:
-        reason = str(error).rstrip(".")
-        raise DamagedFileError(path, f"has settings that cannot be used: {reason}") from None
 
 
 def write_config(run: Path, settings: Settings) -> None:
@@ -102,7 +99,8 @@ _ConfigDumper.add_representer(
 
 def config_matches(run: Path, settings: Settings) -> bool:
     try:
-        check_limits(text := (run / CONFIG_FILE).read_text("utf-8-sig"))
+        text = (run / CONFIG_FILE).read_text("utf-8-sig")
+        check_limits(text)
         return parse_settings(dict(yaml.safe_load(text))) == settings
     except (OSError, TypeError, ValueError, yaml.YAMLError, UsageError):
         return False
@@ -152,6 +150,16 @@ def make_folder(path: Path, unique: bool = False) -> Path:
                     f"Cannot create {path}: {error.strerror}. Change run.dir."
                 ) from None
     return candidate
+
+
+def make_parent_folder(asked: Path | None, kind: str) -> Path:
+    """The folder for the runs of a sweep or a sequence: `run.dir`, or else a new one."""
+    if asked is None:
+        return make_folder(stamped(kind), unique=True)
+    check_writable(asked, "run.dir")
+    if is_run(asked):
+        raise UsageError(f"{asked} holds a single run. Give the {kind} another run.dir.")
+    return make_folder(asked)
 
 
 @contextmanager

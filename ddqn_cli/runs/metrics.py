@@ -1,4 +1,4 @@
-"""The three CSV files, and the same figures for TensorBoard.
+"""The three CSV files, and the same metrics for TensorBoard.
 
 A checkpoint carries the tables' text, and the event file is rebuilt from it whenever they are
 opened, so after any kind of stop they all go back to the checkpoint together.
@@ -23,17 +23,40 @@ from ddqn_cli.types import State
 COLUMNS = {
     "episodes": ("frames", "score", "clipped_return", "length", "seconds", "capped"),
     "metrics": (
-        *("frames", "steps", "updates", "episodes", "seconds", "frames_per_second"),
-        *("epsilon", "lr", "gamma", "n_step", "loss", "q_mean", "td_error", "grad_norm"),
-        *("buffer_size", "score_mean"),
+        "frames",
+        "steps",
+        "updates",
+        "episodes",
+        "seconds",
+        "frames_per_second",
+        "epsilon",
+        "lr",
+        "gamma",
+        "n_step",
+        "loss",
+        "q_mean",
+        "td_error",
+        "grad_norm",
+        "buffer_size",
+        "score_mean",
     ),
     "evaluations": (
-        *("frames", "seconds", "episodes", "mean", "std", "min", "max", "mean_length"),
-        *("value_estimate", "value_return", "value_cut_off", "capped"),
+        "frames",
+        "seconds",
+        "episodes",
+        "mean",
+        "std",
+        "min",
+        "max",
+        "mean_length",
+        "value_estimate",
+        "value_return",
+        "value_cut_off",
+        "capped",
     ),
 }
 FILES = tuple(f"{table}.csv" for table in COLUMNS)
-RECENT_GAMES = 20  # in the running mean score
+RECENT_EPISODES = 20  # in the running mean score
 
 
 BOARD_FOLDER = "tensorboard"
@@ -91,7 +114,7 @@ class Tables:
         self._open(table, b"\n".join([*lines, b""]))
 
     def add(self, table: str, row: Mapping[str, float]) -> None:
-        """Append a row. A figure that is absent, such as a loss before any update, stays empty."""
+        """Append a row. A metric that is absent, such as a loss before any update, stays empty."""
         if new := [name for name in row if name not in self._columns[table]]:
             self._widen(table, new)
         cells = (_cell(name, row[name]) if name in row else "" for name in self._columns[table])

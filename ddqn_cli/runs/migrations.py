@@ -24,6 +24,7 @@ def _from_version_1(kind: str, content: State) -> None:
         case "checkpoint":
             agent, state = content["settings"]["agent"], content["state"]
             _learner_from_version_1(agent, state["learner"])
+            state["ledger"].update(capped_episodes=0, pending_actions=None)
             if state["best"]:
                 _add_histogram_scale(agent, state["best"]["network"])
         case "agent":

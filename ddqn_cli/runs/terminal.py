@@ -41,15 +41,15 @@ class Terminal:
         self._log = log
         self._record("\n".join(self._unlogged))
 
-    def say(self, text: str) -> None:
+    def info(self, text: str) -> None:
         self._record(text)
         with suppress(OSError):  # a closed terminal or pipe must not cost the run
             print(text, flush=True)
 
     def warn(self, text: str) -> None:
-        self.complain(f"Warning: {text}")
+        self.error(f"Warning: {text}")
 
-    def complain(self, text: str) -> None:
+    def error(self, text: str) -> None:
         self._record(text)
         with suppress(OSError):
             print(text, file=sys.stderr, flush=True)
@@ -62,7 +62,8 @@ class Terminal:
         if self._log is None:
             self._unlogged.append(text)
             return
-        if (run := self._log.parent).is_absolute():  # the folder must not know where it is
+        run = self._log.parent
+        if run.is_absolute():  # the folder must not know where it is
             text = text.replace(quote(run), ".").replace(str(run), ".")
         with suppress(OSError), self._log.open("a", encoding="utf-8", errors="replace") as file:
             file.write(f"{text}\n" if text else "")
@@ -72,4 +73,4 @@ class Terminal:
         console = Console()
         if console.is_terminal:
             return Progress(total, unit, self._record, console)
-        return Progress(total, unit, self.say, None)
+        return Progress(total, unit, self.info, None)

@@ -1,7 +1,6 @@
 """Weights files: a network, with the settings that it takes to rebuild and play it."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from ddqn_cli.config.fields import Role, Section, flatten, keys_with, parse
 from ddqn_cli.config.settings import (
@@ -12,14 +11,15 @@ from ddqn_cli.config.settings import (
     OptimSettings,
     Settings,
 )
-from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.runs.archive import read_archive, write_archive
+from ddqn_cli.runs.archive import read_archive, usable, write_archive
 from ddqn_cli.types import State
 
 FOLDER = "weights"
 
 
-class Weights(NamedTuple):
+class Weights(Section):
+    """A weights file's content, and its `path`."""
+
     path: Path
     network: State
     frames: int
@@ -69,35 +69,15 @@ def weights_path(run: Path, name: str | int) -> Path:
 
 
 def write_weights(weights: Weights) -> None:
-    content = {
-        name: value.model_dump(mode="json") if isinstance(value, Section) else value
-        for name, value in weights._asdict().items()
-        if name != "path"
-    }
+    content = weights.model_dump(mode="json", exclude={"path", "network"})
     weights.path.parent.mkdir(exist_ok=True)
-    write_archive(weights.path, "weights", content)
+    write_archive(weights.path, "weights", {"network": weights.network, **content})
 
 
 def read_weights(path: Path) -> Weights:
     content = read_archive(path, "weights").content
-    try:
-        return Weights(
-            path=path,
-            network=content["network"],
-            frames=content["frames"],
-            seed=content["seed"],
-            env=parse(EnvSettings, content["env"], "env"),
-            model=parse(ModelSettings, content["model"], "model"),
-            agent=parse(AgentSettings, content["agent"], "agent"),
-            optim=parse(OptimSettings, content["optim"], "optim"),
-            buffer=parse(BufferSettings, content["buffer"], "buffer"),
-            eval_env=parse(EnvSettings, content["eval_env"], "eval.env"),
-            eval_epsilon=content["eval_epsilon"],
-            code=content["code"],
-        )
-    except (UsageError, KeyError) as error:
-        reason = str(error).rstrip(".")
-        raise DamagedFileError(path, f"has a header that cannot be used: {reason}") from None
+    with usable(path):
+        return parse(Weights, content | {"path": path})
 
 
 def numbered_weights(run: Path) -> dict[int, Path]:

@@ -90,7 +90,8 @@ class RunWriter:
 
     def _claimed(self, name: str | int) -> Path:
         """The path of a weights file, which holds nothing but the run's own."""
-        if (path := weights_path(self.run, name)).exists() and not self._is_own(path):
+        path = weights_path(self.run, name)
+        if path.exists() and not self._is_own(path):
             self._set_aside(path)
         return path
 
@@ -120,7 +121,7 @@ class RunWriter:
             run_id=self.record.id,
             frames=frames,
             settings=settings,
-            origin=self.record.origin,
+            origin=self.record.provenance,
             exact=self.record.exact,
             state=state | {"tables": self.tables.state_dict(), "best": self._best},
             chunks=entries,

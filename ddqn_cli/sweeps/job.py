@@ -9,20 +9,20 @@ from pathlib import Path
 
 from ddqn_cli.commands.train import train
 from ddqn_cli.errors import DdqnError
-from ddqn_cli.sweeps.job_files import Outcome, Ticket
+from ddqn_cli.sweeps.job_files import JobFiles, JobResult
 
 
-def run_job(ticket: Ticket) -> Outcome:
+def run_job(files: JobFiles) -> JobResult:
     """Train, and note how that ended. Only a stop is raised."""
     try:
-        outcome = Outcome(0, train(ticket.job()).score)
+        result = JobResult(0, train(files.job()).score)
     except DdqnError as error:
-        outcome = Outcome(error.exit_status, message=str(error))
+        result = JobResult(error.exit_status, message=str(error))
     except (Exception, SystemExit) as error:  # a user's code may do anything
         traceback.print_exc()
-        outcome = Outcome(1, message=repr(error))
-    ticket.close(outcome)
-    return outcome
+        result = JobResult(1, message=repr(error))
+    files.write_result(result)
+    return result
 
 
 def _stop_when_input_closes() -> None:
@@ -34,6 +34,6 @@ if __name__ == "__main__":
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
     run = Path(sys.argv[1])
     try:
-        sys.exit(run_job(Ticket(run.parent, run.name)).status)
+        sys.exit(run_job(JobFiles(run.parent, run.name)).status)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -15,13 +15,13 @@ from ddqn_cli.files import write_atomically
 FOLDER = ".jobs"
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     status: int  # as `ddqn train` would exit
     score: float | None = None
     message: str = ""
 
 
-class Ticket(NamedTuple):
+class JobFiles(NamedTuple):
     sweep: Path
     name: str
 
@@ -37,7 +37,7 @@ class Ticket(NamedTuple):
     def file(self, kind: str) -> Path:
         return self.sweep / FOLDER / f"{self.name}.{kind}"
 
-    def issue(self, job: Job) -> None:
+    def write_job(self, job: Job) -> None:
         content = job._asdict() | {"settings": job.settings.as_written(), "folder": None}
         write_atomically(self.file("job"), json.dumps(content).encode())
 
@@ -47,20 +47,20 @@ class Ticket(NamedTuple):
             **content | {"settings": parse_settings(content["settings"]), "folder": self.run}
         )
 
-    def close(self, outcome: Outcome) -> None:
-        write_atomically(self.file("outcome"), json.dumps(outcome).encode())
+    def write_result(self, result: JobResult) -> None:
+        write_atomically(self.file("outcome"), json.dumps(result).encode())
 
-    def outcome(self) -> Outcome | None:
+    def result(self) -> JobResult | None:
         """How the job ended. One that a signal stopped has not."""
         file = self.file("outcome")
-        return Outcome(*json.loads(file.read_bytes())) if file.exists() else None
+        return JobResult(*json.loads(file.read_bytes())) if file.exists() else None
 
 
-def clear_tickets(sweep: Path) -> None:
+def clear_job_files(sweep: Path) -> None:
     (sweep / FOLDER).mkdir(exist_ok=True)
-    for ticket in Ticket.all_of(sweep):
+    for files in JobFiles.all_of(sweep):
         for kind in ("outcome", "log", "lock", "job"):
-            ticket.file(kind).unlink(missing_ok=True)
+            files.file(kind).unlink(missing_ok=True)
     stop_file(sweep).unlink(missing_ok=True)
 
 

@@ -16,9 +16,9 @@ from ddqn_cli.hardware import free_memory, usable_cores, visible_gpus
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
 from ddqn_cli.sweeps.job import run_job
-from ddqn_cli.sweeps.job_files import Ticket, stop_file
+from ddqn_cli.sweeps.job_files import JobFiles, stop_file
 from ddqn_cli.sweeps.monitor import announce, watching
-from ddqn_cli.sweeps.processes import SideBySide, on_slurm
+from ddqn_cli.sweeps.processes import ParallelRunner, on_slurm
 from ddqn_cli.sweeps.task import JobError, SweepTask
 
 _PROCESS_BYTES = 500 * 10**6  # Python, PyTorch and the emulators
@@ -26,7 +26,7 @@ _MOST_JOBS_ON_A_GPU = 4
 _MOST_REQUEUES = 1000  # after time limits
 
 
-def share_machine(plan: Plan, needs: Sequence[int]) -> SideBySide:
+def share_machine(plan: Plan, needs: Sequence[int]) -> ParallelRunner:
     """How many jobs run at once, and with what, given the memory that each one needs."""
     cores, gpus, asked = usable_cores(), visible_gpus(), plan.launcher_keys["n_jobs"]
     settings = [job.settings for job in plan.jobs.values()]
@@ -46,21 +46,21 @@ def share_machine(plan: Plan, needs: Sequence[int]) -> SideBySide:
             f"{format_bytes(free)} is free. Lower hydra.launcher.n_jobs to {fitting}, or lower "
             "buffer.capacity."
         )
-    return SideBySide(os.getpid(), min(at_once, fitting), share, gpus)
+    return ParallelRunner(os.getpid(), min(at_once, fitting), share, gpus)
 
 
-def launch(composer: Composer, plan: Plan, folder: Path, sharing: SideBySide | None) -> None:
-    """Returns when every job has ended, and leaves their outcomes on their tickets."""
+def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner | None) -> None:
+    """Returns when every job has ended, and leaves their results on their jobs."""
     terminal = Terminal()
     frames = 0 if plan.searches else sum(job.settings.schedule.frames for job in plan.jobs.values())
 
-    def hand_over(run: Callable[[Ticket], object], **launcher_keys: object) -> None:
+    def hand_over(run: Callable[[JobFiles], object], **launcher_keys: object) -> None:
         with suppress(JobError):
             task = SweepTask(folder, plan.swept, plan.searches, plan.earlier_names, run)
             composer.sweep(plan, folder, task, launcher_keys)
 
     if sharing:
-        terminal.say(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")
+        terminal.info(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")
         with stop_on_signals() as stop:
 
             def pass_on_stop() -> None:
@@ -73,7 +73,7 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: SideBySide | N
             finally:
                 stop.check()
     elif plan.launcher == "basic":
-        hand_over(_InTurn(plan, terminal))
+        hand_over(_SerialRunner(plan, terminal))
     elif plan.launcher == "submitit":
         requeues = plan.launcher_keys.get("max_num_timeout") == 0  # the plugin's default: never
         with watching(folder, frames, lambda: None), _submitit_explained():
@@ -107,16 +107,17 @@ def _submitit_explained() -> Iterator[None]:
         ) from None
 
 
-class _InTurn:
+class _SerialRunner:
     """Runs each job in this process, on this terminal."""
 
     def __init__(self, plan: Plan, terminal: Terminal) -> None:
         self._terminal, self._begun = terminal, 0
         self._of_all = "" if plan.searches else f" of {len(plan.jobs)}"
 
-    def __call__(self, ticket: Ticket) -> None:
+    def __call__(self, files: JobFiles) -> None:
         self._begun += 1
-        self._terminal.say(f"\nJob {self._begun}{self._of_all}: {ticket.name}")
-        if (outcome := run_job(ticket)).status:
-            announce(ticket, outcome, self._terminal)
+        self._terminal.info(f"\nJob {self._begun}{self._of_all}: {files.name}")
+        result = run_job(files)
+        if result.status:
+            announce(files, result, self._terminal)
         gc.collect()  # the next job's replay must not wait for this one's to go

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.sweeps.job_files import Outcome, Ticket
+from ddqn_cli.sweeps.job_files import JobFiles, JobResult
 
 _POLL_SECONDS = 0.5
 
@@ -27,7 +27,8 @@ def watching(sweep: Path, frames: int, on_poll: Callable[[], None]) -> Iterator[
                     if frames:
                         progress.show(min(watch.frames, frames), watch.tally)
 
-    (thread := threading.Thread(target=keep_watch, daemon=True)).start()
+    thread = threading.Thread(target=keep_watch, daemon=True)
+    thread.start()
     try:
         yield
     finally:
@@ -36,20 +37,20 @@ def watching(sweep: Path, frames: int, on_poll: Callable[[], None]) -> Iterator[
         watch.report(terminal)
 
 
-def announce(ticket: Ticket, outcome: Outcome, terminal: Terminal) -> None:
-    if outcome.status:
-        terminal.complain(f"Job {ticket.name} failed: {outcome.message}")
+def announce(files: JobFiles, result: JobResult, terminal: Terminal) -> None:
+    if result.status:
+        terminal.error(f"Job {files.name} failed: {result.message}")
     else:
-        score = "" if outcome.score is None else f", with a score of {format_score(outcome.score)}"
-        terminal.say(f"Job {ticket.name} has finished{score}.")
+        score = "" if result.score is None else f", with a score of {format_score(result.score)}"
+        terminal.info(f"Job {files.name} has finished{score}.")
 
 
 class _Watch:
     def __init__(self, sweep: Path) -> None:
         self._sweep = sweep
-        self._frames: dict[Ticket, int] = {}
-        self._lines_shown: dict[Ticket, int] = {}  # of each job that has started
-        self._ended: set[Ticket] = set()
+        self._frames: dict[JobFiles, int] = {}
+        self._lines_shown: dict[JobFiles, int] = {}  # of each job that has started
+        self._ended: set[JobFiles] = set()
 
     @property
     def frames(self) -> int:
@@ -60,25 +61,26 @@ class _Watch:
         return f"{counted(len(self._ended), 'job')} done"
 
     def report(self, terminal: Terminal) -> None:
-        for ticket in Ticket.all_of(self._sweep):
-            if ticket in self._ended:
+        for files in JobFiles.all_of(self._sweep):
+            if files in self._ended:
                 continue
-            outcome = ticket.outcome()  # first, so that no line written before it is missed
-            self._frames[ticket] = _frames_logged(ticket.run)
-            self._pass_on_log(ticket, terminal)
-            if outcome:
-                self._ended.add(ticket)
-                announce(ticket, outcome, terminal)
+            result = files.result()  # first, so that no line written before it is missed
+            self._frames[files] = _frames_logged(files.run)
+            self._pass_on_log(files, terminal)
+            if result:
+                self._ended.add(files)
+                announce(files, result, terminal)
 
-    def _pass_on_log(self, ticket: Ticket, terminal: Terminal) -> None:
-        if not (log := ticket.file("log")).exists():
+    def _pass_on_log(self, files: JobFiles, terminal: Terminal) -> None:
+        log = files.file("log")
+        if not log.exists():
             return
-        if ticket not in self._lines_shown:
-            terminal.say(f"Job {ticket.name} has started.")
+        if files not in self._lines_shown:
+            terminal.info(f"Job {files.name} has started.")
         lines = log.read_text("utf-8", errors="replace").split("\n")[:-1]
-        for line in lines[self._lines_shown.get(ticket, 0) :]:
-            terminal.complain(f"[{ticket.name}] {line}")
-        self._lines_shown[ticket] = len(lines)
+        for line in lines[self._lines_shown.get(files, 0) :]:
+            terminal.error(f"[{files.name}] {line}")
+        self._lines_shown[files] = len(lines)
 
 
 def _frames_logged(run: Path) -> int:

@@ -18,7 +18,7 @@ import filelock
 import psutil
 
 from ddqn_cli.signals import STOPPING
-from ddqn_cli.sweeps.job_files import FOLDER, Outcome, Ticket, stop_file
+from ddqn_cli.sweeps.job_files import FOLDER, JobFiles, JobResult, stop_file
 
 _POLL_SECONDS = 0.1
 _received: set[int] = set()  # by this process, since it began to supervise
@@ -30,11 +30,11 @@ def _note_signals() -> None:
             signal.signal(number, lambda number, _: _received.add(number))
 
 
-def _supervise(ticket: Ticket, variables: Mapping[str, str], stopping: Callable[[], bool]) -> None:
+def _supervise(files: JobFiles, variables: Mapping[str, str], stopping: Callable[[], bool]) -> None:
     """Run the job until it ends or has been stopped. Closing its input asks it to save and stop."""
-    command = [sys.executable, "-P", "-m", "ddqn_cli.sweeps.job", str(ticket.run)]
+    command = [sys.executable, "-P", "-m", "ddqn_cli.sweeps.job", str(files.run)]
     with (
-        ticket.file("log").open("ab") as log,
+        files.file("log").open("ab") as log,
         subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -46,14 +46,14 @@ def _supervise(ticket: Ticket, variables: Mapping[str, str], stopping: Callable[
         while process.poll() is None and not stopping():
             time.sleep(_POLL_SECONDS)
     status = process.returncode
-    if ticket.outcome() is None and not {-status, status - 128} & set(STOPPING):
+    if files.result() is None and not {-status, status - 128} & set(STOPPING):
         time.sleep(1)  # if the whole job is being killed, this process must not call that a failure
         cause = "was killed, perhaps for lack of memory" if status == -9 else "crashed"
-        ticket.close(Outcome(1, message=f"Its process {cause} (status {status})."))
+        files.write_result(JobResult(1, message=f"Its process {cause} (status {status})."))
 
 
 @dataclass(frozen=True)
-class SideBySide:
+class ParallelRunner:
     """Runs a job in one of joblib's workers, with its share of the machine."""
 
     sweep_pid: int
@@ -61,22 +61,22 @@ class SideBySide:
     cores: int  # for each job
     gpus: tuple[str, ...]
 
-    def __call__(self, ticket: Ticket) -> None:
+    def __call__(self, files: JobFiles) -> None:
         if os.getpid() != self.sweep_pid:  # with one job at a time, joblib starts no worker
             _note_signals()
 
         def stopping() -> bool:
             orphaned = not psutil.pid_exists(self.sweep_pid)
-            return bool(_received) or orphaned or stop_file(ticket.sweep).exists()
+            return bool(_received) or orphaned or stop_file(files.sweep).exists()
 
         if not stopping():
-            with self._place(ticket.sweep) as place:
+            with self._place(files.sweep) as place:
                 variables = {"DDQN_CORES": str(self.cores)}
                 variables["DDQN_JOBS_ON_GPU"] = str(self.at_once)
-                if self.gpus and ticket.job().settings.device in ("auto", "cuda"):
+                if self.gpus and files.job().settings.device in ("auto", "cuda"):
                     variables["DDQN_JOBS_ON_GPU"] = str(-(-self.at_once // len(self.gpus)))
                     variables["CUDA_VISIBLE_DEVICES"] = self.gpus[place % len(self.gpus)]
-                _supervise(ticket, variables, stopping)
+                _supervise(files, variables, stopping)
 
     @contextmanager
     def _place(self, sweep: Path) -> Iterator[int]:
@@ -92,7 +92,7 @@ class SideBySide:
         raise RuntimeError("More jobs run than the launcher was asked for.")
 
 
-def on_slurm(ticket: Ticket) -> None:
+def on_slurm(files: JobFiles) -> None:
     """Runs a job under submitit. After any signal it saves, and then:
 
     USR2   the time limit is near: submitit's own handler requeues the job, and exits.
@@ -101,9 +101,9 @@ def on_slurm(ticket: Ticket) -> None:
     """
     requeue = signal.getsignal(signal.SIGUSR2)
     _note_signals()
-    while ticket.outcome() is None:
+    while files.result() is None:
         if signal.SIGUSR2 in _received and callable(requeue):
             with suppress(subprocess.CalledProcessError):  # Slurm has requeued it already
                 requeue(signal.SIGUSR2, None)
         _received.clear()
-        _supervise(ticket, {}, lambda: bool(_received))
+        _supervise(files, {}, lambda: bool(_received))

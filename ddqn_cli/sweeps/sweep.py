@@ -1,4 +1,4 @@
-"""`ddqn train --multirun`: check every job, run them in a folder each, and rank the settings."""
+"""`ddqn train --multirun`: check every job, run them in a folder each, and rank the variants."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,64 +9,66 @@ from ddqn_cli.config.compose import Composer, Plan
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted
 from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.files import check_writable
-from ddqn_cli.runs.directory import is_live, is_run, locked, make_folder, stamped
+from ddqn_cli.runs.directory import (
+    is_live,
+    is_run,
+    locked,
+    make_parent_folder,
+)
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.sweeps.job_files import FOLDER as JOBS_FOLDER
-from ddqn_cli.sweeps.job_files import Ticket, clear_tickets
+from ddqn_cli.sweeps.job_files import JobFiles, clear_job_files
 from ddqn_cli.sweeps.launch import check_slurm, launch, share_machine
-from ddqn_cli.training.build import rehearse
+from ddqn_cli.training.build import dry_run
 
 _SEARCH_FILES = ("optimization_results.yaml", "multirun.yaml")  # Hydra's plugins write these
 
 
 def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
     """`arguments` are those typed after `train`."""
-    needs = _rehearse(plan)
+    needs = _dry_run(plan)
     check_slurm(plan)
     sharing = share_machine(plan, needs) if plan.launcher == "joblib" else None
-    if folder := next(iter(plan.jobs.values())).folder:
-        plan = _fitted(plan, folder)
-        make_folder(folder)
-    else:
-        folder = make_folder(stamped("sweep"), unique=True)
-        arguments = [*arguments, f"run.dir={folder}"]
+    asked = next(iter(plan.jobs.values())).folder
+    folder = make_parent_folder(asked, "sweep")
+    plan = _fitted(plan, folder)
+    arguments = arguments if asked else [*arguments, f"run.dir={folder}"]
 
     terminal, again = Terminal(), command("train", *arguments)
     with locked(folder):
-        clear_tickets(folder)
+        clear_job_files(folder)
         if not plan.searches:
-            terminal.say(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
+            terminal.info(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
         try:
             launch(composer, plan, folder, sharing)
         except KeyboardInterrupt:
             if plan.launcher == "submitit":
-                terminal.say(
+                terminal.info(
                     "The jobs go on, unless you scancel them. Let them leave the queue first."
                 )
-            terminal.say(f"To continue the whole sweep:\n  {again}")
+            terminal.info(f"To continue the whole sweep:\n  {again}")
             raise
-        tickets = [Ticket(folder, name) for name in sorted(plan.jobs)]
-        tickets = Ticket.all_of(folder) if plan.searches else tickets
-    _rank(folder, [ticket.run for ticket in tickets if is_run(ticket.run)], terminal)
-    _raise_failures(tickets, again)
+        jobs = [JobFiles(folder, name) for name in sorted(plan.jobs)]
+        jobs = JobFiles.all_of(folder) if plan.searches else jobs
+    _rank(folder, [files.run for files in jobs if is_run(files.run)], terminal)
+    _raise_failures(jobs, again)
 
 
-def _rehearse(plan: Plan) -> list[int]:
+def _dry_run(plan: Plan) -> list[int]:
     """Refuse what no machine could run. Returns the memory that each kind of job needs."""
     needs = {}
     for name, job in plan.jobs.items():
-        if (kind := _kind_of(job.settings)) not in needs:
+        if (kind := _dry_run_key(job.settings)) not in needs:
             try:
-                needs[kind] = rehearse(job.settings)
+                needs[kind] = dry_run(job.settings)
             except UsageError as error:
                 raise UsageError(f"Job {name}: {error}") from None
     return list(needs.values())
 
 
-def _kind_of(settings: Settings) -> str:
-    """What a rehearsal depends on. Atari games all pass it alike, unless evaluations change one."""
+def _dry_run_key(settings: Settings) -> str:
+    """What a dry run depends on. Atari games all pass it alike, unless evaluations change one."""
     agent, buffer = settings.agent, settings.buffer
     env = vars(settings.env) | ({} if settings.eval.env else {"game": None})
     sizes = agent.head, agent.atoms, agent.quantiles, agent.dueling, agent.noisy, agent.batch_size
@@ -78,9 +80,6 @@ def _kind_of(settings: Settings) -> str:
 
 def _fitted(plan: Plan, folder: Path) -> Plan:
     """The plan, with each job that the folder holds already under the name that it has there."""
-    check_writable(folder, "run.dir")
-    if is_run(folder):
-        raise UsageError(f"{folder} holds a single run. Give the sweep another run.dir.")
     held = {}
     for run in filter(is_run, sorted(folder.glob("*/"))):
         if is_live(run):
@@ -115,19 +114,17 @@ def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:
 
     runs, skipped = read_runs(folders, within=folder)
     if runs:
-        terminal.say(f"\n{as_text(Study(runs, skipped))}\nNext:\n  {command('report', folder)}")
+        terminal.info(f"\n{as_text(Study(runs, skipped))}\nNext:\n  {command('report', folder)}")
 
 
-def _raise_failures(tickets: Sequence[Ticket], again: str) -> None:
-    outcomes = {ticket.name: ticket.outcome() for ticket in tickets}
-    failed = {name: each for name, each in outcomes.items() if each is None or each.status}
+def _raise_failures(jobs: Sequence[JobFiles], again: str) -> None:
+    results = {files.name: files.result() for files in jobs}
+    failed = {name: each for name, each in results.items() if each is None or each.status}
     if not failed:
         return
-    lines = [f"{len(failed)} of {counted(len(tickets), 'job')} did not finish:"]
-    for name, outcome in failed.items():
-        lines.append(
-            f"  {name}: {outcome.message.splitlines()[0] if outcome else 'It was stopped.'}"
-        )
+    lines = [f"{len(failed)} of {counted(len(jobs), 'job')} did not finish:"]
+    for name, result in failed.items():
+        lines.append(f"  {name}: {result.message.splitlines()[0] if result else 'It was stopped.'}")
     lines.append(f"To try those again:\n  {again}")
     mistaken = all(each and each.status == UsageError.exit_status for each in failed.values())
     raise (UsageError if mistaken else DdqnError)("\n".join(lines))

@@ -5,9 +5,9 @@ from ddqn_cli.config.units import counted
 from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime
 from ddqn_cli.training.schedules import epsilon_at, epsilon_curve
-from ddqn_cli.training.trainer import Parts
 
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
 
@@ -25,10 +25,10 @@ def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
             "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
             "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
         )
-    if left_out := parts.lanes.task.left_out:
+    if left_out := parts.envs.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
-    if settings.init.weights and curve[0][1] > 0.5 and not parts.ledger.frames:
-        terminal.say(
+    if settings.init.weights and curve[0][1] > 0.5 and not parts.state.frames:
+        terminal.info(
             "Warm-up plays mostly at random. "
             "With schedule.epsilon.start=0.05 it plays the loaded policy."
         )
@@ -45,11 +45,11 @@ def on_cores(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
 
 
 def suggest_workers(record: RunRecord, playing: float, seconds: float, terminal: Terminal) -> None:
-    """If `playing`, the seconds that this process spent on games, was much of its `seconds`."""
+    """If `playing`, the seconds spent stepping environments, was much of its `seconds`."""
     runtime, env = Runtime(**record.runtime), record.settings.env
     possible = usable_cores() > 1 and not env.workers and not env.render
     if possible and playing > max(_DOMINATING * seconds, _WORTH_A_WORD):
-        terminal.say(
+        terminal.info(
             f"Playing took {playing / seconds:.0%} of the time. To play on other cores while this "
             f"one learns, add: {_worker_keys(runtime)}"
         )
@@ -57,4 +57,4 @@ def suggest_workers(record: RunRecord, playing: float, seconds: float, terminal:
 
 def _worker_keys(runtime: Runtime) -> str:
     threads = min(runtime.threads, usable_cores() // 2)
-    return "env.workers=auto" + f" threads={threads}" * (runtime.device == "cpu")
+    return f"env.workers=auto threads={threads}" if runtime.device == "cpu" else "env.workers=auto"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from enum import IntEnum
+from enum import IntEnum, unique
 
 import numpy as np
 import torch
@@ -16,8 +16,8 @@ from ddqn_cli.agent.optimizers import make_optimizer
 from ddqn_cli.config.games import GYM
 from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.config.units import format_bytes, format_count
-from ddqn_cli.envs.batch import Lane, Lanes
-from ddqn_cli.envs.factory import make_game
+from ddqn_cli.envs.batch import EnvBatch, Lane
+from ddqn_cli.envs.factory import make_env, task_spec
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError
@@ -30,16 +30,18 @@ from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.training.evaluation import Evaluation, play
+from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, configured
 from ddqn_cli.training.schedules import interpolate
-from ddqn_cli.training.state import Ledger
-from ddqn_cli.training.trainer import Evaluator, Parts
-from ddqn_cli.types import Task
+from ddqn_cli.training.state import TrainState
+from ddqn_cli.training.trainer import Evaluator
+from ddqn_cli.types import TaskSpec
 
 _BYTES_PER_WEIGHT = 4 * 8  # two networks, a gradient, two moments, `best`, and copies in a save
 
 
-class Stream(IntEnum):
+@unique
+class RngStream(IntEnum):
     """The independent random streams of a seed. Their numbers are part of every result."""
 
     NETWORK = 0
@@ -53,20 +55,22 @@ class Stream(IntEnum):
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
 
 
-def generator(seed: int, stream: Stream, *more: int) -> np.random.Generator:
+def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *more)))
 
 
 def make_lanes(env: EnvSettings, count: int, watched: bool = False) -> list[Lane]:
     """If `watched`, the first can show pictures."""
-    return [Lane(make_game(env, watched and not index), env) for index in range(count)]
+    return [Lane(make_env(env, watched and not index), env) for index in range(count)]
 
 
 @contextmanager
-def built(settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]) -> Iterator[Parts]:
+def open_parts(
+    settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]
+) -> Iterator[Parts]:
     """A run's parts. Within, the process is configured for them, and their workers are alive."""
     with configured(runtime, settings.deterministic), ExitStack() as stack:
-        stack.enter_context(seeded_globals(generator(settings.seed, Stream.GLOBALS)))
+        stack.enter_context(seeded_globals(generator(settings.seed, RngStream.GLOBALS)))
         yield _make_parts(settings, runtime, callbacks, stack)
 
 
@@ -83,74 +87,76 @@ def _make_parts(
     learner, workers = make_learner(settings, task, runtime), None
     if runtime.workers:
         workers = stack.enter_context(closing(Workers(env, task, runtime.workers)))
-        lanes = [Lane(game, env) for game in workers.games]
+        lanes = [Lane(remote, env) for remote in workers.envs]
     else:
         lanes += make_lanes(env, env.num_envs - 1)
     parts = Parts(
-        ledger=Ledger(learning_starts=settings.learning_starts),
-        lanes=Lanes(lanes, generator(seed, Stream.LANES), workers),
+        state=TrainState(learning_starts=settings.learning_starts),
+        envs=EnvBatch(lanes, generator(seed, RngStream.LANES), workers),
         actor=make_actor(settings, task, learner),
         learner=learner,
         replay=make_replay(settings, task, runtime),
         callbacks=_make_callbacks(settings, callbacks),
     )
     if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
-        state = {"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()}
-        check_savable({"state": state}, learner.online.state_dict())
+        users = {"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()}
+        check_savable({"state": users}, learner.online.state_dict())
     return parts
 
 
 def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
     def seeded(*moment: int) -> AbstractContextManager[None]:
-        return seeded_globals(generator(settings.seed, Stream.CALLBACKS, *moment))
+        return seeded_globals(generator(settings.seed, RngStream.CALLBACKS, *moment))
 
     return make_callbacks(settings.callback, given, seeded)
 
 
-def make_learner(settings: Settings, task: Task, runtime: Runtime) -> Learner:
+def make_learner(settings: Settings, task: TaskSpec, runtime: Runtime) -> Learner:
     network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
-    rng = generator(settings.seed, Stream.LEARNER)
+    rng = generator(settings.seed, RngStream.LEARNER)
     return Learner(network, settings, rng, bf16=runtime.precision == "bf16")
 
 
-def make_actor(settings: Settings, task: Task, learner: Learner) -> Actor:
-    rng, hold = generator(settings.seed, Stream.ACTOR), settings.agent.random_hold
+def make_actor(settings: Settings, task: TaskSpec, learner: Learner) -> Actor:
+    rng, hold = generator(settings.seed, RngStream.ACTOR), settings.agent.random_hold
     return Actor(learner.online, len(task.actions), rng, hold, settings.cuda_graphs)
 
 
-def make_replay(settings: Settings, task: Task, runtime: Runtime) -> ReplayBuffer:
+def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayBuffer:
     layout = _layout(settings, task)
     frames = make_store(plan_store(settings, task, runtime.device), layout, runtime.device)
     return ReplayBuffer(layout, _make_sampler(settings, layout), frames)
 
 
-def _layout(settings: Settings, task: Task) -> Layout:
+def _layout(settings: Settings, task: TaskSpec) -> Layout:
     return Layout(task, settings.env.num_envs, settings.buffer.capacity, settings.agent.horizon)
 
 
 def make_network(
-    task: Task, model: ModelSettings, agent: AgentSettings, seed: int, device: str
+    task: TaskSpec, model: ModelSettings, agent: AgentSettings, seed: int, device: str
 ) -> QNetwork:
     """It is drawn on the CPU, so that a seed starts from the same weights on every device."""
-    with seeded_globals(generator(seed, Stream.NETWORK)):
+    with seeded_globals(generator(seed, RngStream.NETWORK)):
         network = QNetwork(task, model, agent)
     if not model.path:
         network.torso.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.to(device).eval()
 
 
-def load_network(weights: Weights, task: Task, device: str) -> QNetwork:
+def load_network(weights: Weights, task: TaskSpec, device: str) -> QNetwork:
     check_fits(weights, task, weights.model, weights.agent)
     network = make_network(task, weights.model, weights.agent, 0, device)
     network.load_state_dict(weights.network)
     return network
 
 
-def check_fits(weights: Weights, task: Task, model: ModelSettings, agent: AgentSettings) -> None:
+def check_fits(
+    weights: Weights, task: TaskSpec, model: ModelSettings, agent: AgentSettings
+) -> None:
     """Refuse weights that have another shape than this network, which takes no memory to tell."""
     wanted, found = (
         {name: x.shape for name, x in state.items() if isinstance(x, torch.Tensor)}
-        for state in (_outline(task, model, agent).state_dict(), weights.network)
+        for state in (_meta_network(task, model, agent).state_dict(), weights.network)
     )
     for name in wanted | found:
         if wanted.get(name) != found.get(name):
@@ -164,7 +170,7 @@ def check_fits(weights: Weights, task: Task, model: ModelSettings, agent: AgentS
             )
 
 
-def _outline(task: Task, model: ModelSettings, agent: AgentSettings) -> QNetwork:
+def _meta_network(task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> QNetwork:
     if model.path:  # a user's code may need real values
         return make_network(task, model, agent, 0, "cpu")
     with torch.device("meta"):
@@ -177,7 +183,7 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
     def evaluate(frames: int, on_step: Callable[[int], None]) -> Evaluation:
         # New emulators each time: a reset depends on earlier play, which a resume does not have.
         env = settings.eval_env.rewarded_like(settings.env)
-        rng = generator(settings.seed, Stream.PERIODIC_EVALUATION, frames)
+        rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
         with seeded_globals(rng):
             return play(
                 network,
@@ -194,24 +200,24 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
 
 
 def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
-    buffer, rng = settings.buffer, generator(settings.seed, Stream.REPLAY)
+    buffer, rng = settings.buffer, generator(settings.seed, RngStream.REPLAY)
     if buffer.sampler == "prioritized":
         return PrioritizedSampler(layout.slots, buffer.alpha, buffer.priority_floor, rng)
     return UniformSampler(layout.slots, rng)
 
 
-def _check_evaluation_task(settings: Settings, task: Task) -> None:
+def _check_evaluation_task(settings: Settings, task: TaskSpec) -> None:
     if settings.eval.env:
-        other = make_lanes(settings.eval_env, 1)[0].task
+        other = task_spec(settings.eval_env)
         if mismatch := task.mismatch(other.signature):
             raise UsageError(
                 f"eval.env gives {mismatch}. Keep the game and env.full_action_space of training."
             )
 
 
-def rehearse(settings: Settings) -> int:
-    """Refuse what `built` would on any machine. Returns the bytes that the run needs."""
-    task = make_lanes(settings.env, 1)[0].task
+def dry_run(settings: Settings) -> int:
+    """Refuse what `open_parts` would on any machine. Returns the bytes that the run needs."""
+    task = task_spec(settings.env)
     _check_evaluation_task(settings, task)
     needs = _memory_needs(settings, task, wanted_device(settings.device))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
@@ -220,8 +226,8 @@ def rehearse(settings: Settings) -> int:
     return sum(needs.values())
 
 
-def _memory_needs(settings: Settings, task: Task, device: str) -> dict[str, int]:
-    weights = _outline(task, settings.model, settings.agent).parameters()
+def _memory_needs(settings: Settings, task: TaskSpec, device: str) -> dict[str, int]:
+    weights = _meta_network(task, settings.model, settings.agent).parameters()
     capacity, batch_size = format_count(settings.buffer.capacity), settings.agent.batch_size
     return {
         f"The replay (buffer.capacity={capacity})": plan_store(settings, task, device).memory,
@@ -231,7 +237,7 @@ def _memory_needs(settings: Settings, task: Task, device: str) -> dict[str, int]
     }
 
 
-def check_memory(settings: Settings, task: Task, device: str) -> None:
+def check_memory(settings: Settings, task: TaskSpec, device: str) -> None:
     needs = _memory_needs(settings, task, device)
     if sum(needs.values()) > (free := free_memory()):
         largest = max(needs, key=needs.__getitem__)

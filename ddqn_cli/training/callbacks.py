@@ -1,4 +1,4 @@
-"""Code of the user's own that follows a run, with figures and state that the run keeps."""
+"""Code of the user's own that follows a run, with metrics and state that the run keeps."""
 
 import zlib
 from collections import Counter
@@ -15,56 +15,56 @@ from ddqn_cli.types import State
 if TYPE_CHECKING:
     from torch import nn
 
-    from ddqn_cli.training.state import Ledger
+    from ddqn_cli.training.state import TrainState
 
 # Seeds the global random generators by the run's seed and some further numbers.
 Seeded = Callable[..., AbstractContextManager[None]]
 
 
-class Run:
+class RunContext:
     """What a callback sees of the run."""
 
     def __init__(
-        self, folder: Path, settings: Settings, ledger: "Ledger", network: "nn.Module"
+        self, folder: Path, settings: Settings, state: "TrainState", network: "nn.Module"
     ) -> None:
         self.folder = folder
         self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
         self.network = network
-        self._ledger, self._budget = ledger, settings.schedule.frames
+        self._state, self._budget = state, settings.schedule.frames
 
     @property
     def frames(self) -> int:
-        return self._ledger.frames
+        return self._state.frames
 
     @property
     def updates(self) -> int:
-        return self._ledger.updates
+        return self._state.updates
 
     @property
     def episodes(self) -> int:
-        return self._ledger.episodes
+        return self._state.episodes
 
     def finish(self) -> None:
         """End the run after this step, as if its budget were spent."""
-        self._ledger.budget_given_up = self._budget
+        self._state.finish_requested_at = self._budget
 
 
 class Callback:
     """Subclass it, and override what you need."""
 
-    def on_start(self, run: Run) -> None:
+    def on_start(self, run: RunContext) -> None:
         """Before the first step, and again after each resume."""
 
-    def on_step(self, run: Run) -> None:
-        """After each step of all lanes."""
+    def on_step(self, run: RunContext) -> None:
+        """After each step of all environments."""
 
-    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
-        """After each training game, with its row of `episodes.csv`."""
+    def on_episode(self, run: RunContext, row: Mapping[str, float]) -> None:
+        """After each training episode, with its row of `episodes.csv`."""
 
-    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+    def on_evaluation(self, run: RunContext, row: Mapping[str, float]) -> None:
         """After each evaluation, with its row of `evaluations.csv`."""
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunContext) -> None:
         """After the last save of a run that has finished."""
 
     def figures(self) -> Mapping[str, float]:
@@ -86,27 +86,28 @@ class Callbacks:
         seen: Counter[str] = Counter()
         self._members: dict[str, Callback] = {}
         for member in members:
-            seen[name := type(member).__name__] += 1
+            name = type(member).__name__
+            seen[name] += 1
             self._members[name if seen[name] == 1 else f"{name}-{seen[name]}"] = member
         self._seeded = seeded
         self._unclaimed: State = {}  # of callbacks that this resume was not given
 
-    def on_start(self, run: Run) -> None:
+    def on_start(self, run: RunContext) -> None:
         self._call("on_start", run)
 
-    def on_step(self, run: Run) -> None:
+    def on_step(self, run: RunContext) -> None:
         self._call("on_step", run)
 
-    def on_episode(self, run: Run, row: Mapping[str, float]) -> None:
+    def on_episode(self, run: RunContext, row: Mapping[str, float]) -> None:
         self._call("on_episode", run, row)
 
-    def on_evaluation(self, run: Run, row: Mapping[str, float]) -> None:
+    def on_evaluation(self, run: RunContext, row: Mapping[str, float]) -> None:
         self._call("on_evaluation", run, row)
 
-    def on_end(self, run: Run) -> None:
+    def on_end(self, run: RunContext) -> None:
         self._call("on_end", run)
 
-    def _call(self, hook: str, run: Run, *row: Mapping[str, float]) -> None:
+    def _call(self, hook: str, run: RunContext, *row: Mapping[str, float]) -> None:
         for name, member in self._members.items():
             method = getattr(member, hook)
             if getattr(method, "__func__", None) is not getattr(Callback, hook):  # seeding is slow
@@ -114,7 +115,7 @@ class Callbacks:
                     method(run, *row)
 
     @contextmanager
-    def _guarded(self, name: str, method: str, run: Run) -> Iterator[None]:
+    def _guarded(self, name: str, method: str, run: RunContext) -> Iterator[None]:
         """Random numbers within depend on the seed and on where the run stands, and on no other
         call. So they repeat across resumes, and however often the run evaluates or logs.
         """
@@ -122,12 +123,12 @@ class Callbacks:
         with self._seeded(*moment), plugins.blamed(f"The callback {name}.{method}"):
             yield
 
-    def figures_at(self, run: Run) -> dict[str, float]:
+    def metrics(self, run: RunContext) -> dict[str, float]:
         found: dict[str, float] = {}
         for name, member in self._members.items():
             with self._guarded(name, "figures", run):
-                figures = plugins.figures_of(member, "callback.")
-            for column, value in figures.items():
+                metrics = plugins.metrics_of(member, "callback.")
+            for column, value in metrics.items():
                 found[f"{column}.{name}" if column in found else column] = value
         return found
 

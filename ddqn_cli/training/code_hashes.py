@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings, Settings
-from ddqn_cli.envs.gym import GymGame
+from ddqn_cli.envs.gym import GymEnv
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.callbacks import Callback
@@ -15,7 +15,7 @@ def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[
     tasks = {env.name: env for env in (settings.env, settings.eval_env) if env.imports}
     paths = {f"{key}.path": getattr(settings, key).path for key in ("model", "loss", "callback")}
     return (
-        {name: GymGame(env).fingerprint() for name, env in tasks.items()}
+        {name: GymEnv(env).fingerprint() for name, env in tasks.items()}
         | {
             path: plugins.fingerprint(plugins.load(path, key))
             for key, path in paths.items()
@@ -25,14 +25,14 @@ def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[
     )
 
 
-def vet_code(
+def check_code(
     weights: Weights, env: EnvSettings, trust: bool, terminal: Terminal, typed_task: bool = False
 ) -> list[str]:
     """Refuse the imports that weights ask for, unless trusted. Tells how that code changed."""
     model = [weights.model.path] if weights.model.path else []
     plugins.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
     now = {path: plugins.fingerprint(plugins.load(path, "model.path")) for path in model}
-    now |= {name: GymGame(env).fingerprint() for name in env.imports}
+    now |= {name: GymEnv(env).fingerprint() for name in env.imports}
     changes = plugins.code_changes(
         {name: x for name, x in weights.code.items() if name in now}, now
     )

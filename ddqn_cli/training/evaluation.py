@@ -1,4 +1,4 @@
-"""Whole games with a frozen policy: their scores, and how well it foresaw its returns."""
+"""Whole episodes with a frozen policy: their scores, and how well it foresaw its returns."""
 
 import math
 import statistics
@@ -17,16 +17,16 @@ from ddqn_cli.types import Array, Episode
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The games that a frozen policy played; there is at least one."""
+    """The episodes that a frozen policy played; there is at least one."""
 
-    games: Sequence[Episode]
+    episodes: Sequence[Episode]
     value_estimate: float  # the best Q-value, averaged over the states that they visited
     value_return: float  # the discounted return that followed, averaged likewise
     value_cut_off: float  # the share of that return which lay past a cap, and is only estimated
 
     @property
     def scores(self) -> list[float]:
-        return [game.score for game in self.games]
+        return [episode.score for episode in self.episodes]
 
     @property
     def mean(self) -> float:
@@ -37,40 +37,40 @@ class Evaluation:
 
     def summary(self) -> dict[str, float]:
         return {
-            "episodes": len(self.games),
+            "episodes": len(self.episodes),
             "mean": self.mean,
             "std": statistics.pstdev(self.scores),
             "min": min(self.scores),
             "max": max(self.scores),
-            "mean_length": statistics.fmean(game.length for game in self.games),
+            "mean_length": statistics.fmean(episode.length for episode in self.episodes),
             "value_estimate": self.value_estimate,
             "value_return": self.value_return,
             "value_cut_off": self.value_cut_off,
-            "capped": sum(game.capped for game in self.games),
+            "capped": sum(episode.capped for episode in self.episodes),
         }
 
 
 def describe_scores(summary: Mapping[str, float]) -> str:
     mean, std, low, high = (format_score(summary[key]) for key in ("mean", "std", "min", "max"))
-    text = f"mean score {mean} over {counted(summary['episodes'], 'game')}"
+    text = f"mean score {mean} over {counted(summary['episodes'], 'episode')}"
     text += f" (std {std}, from {low} to {high})"
     if capped := summary.get("capped"):
         text += f", of which env.max_episode_frames cut {capped} short"
     return text
 
 
-class Spectator(Protocol):
-    """Follows the first game, which the first lane plays."""
+class EpisodeObserver(Protocol):
+    """Follows the first episode, which the first lane plays."""
 
     def on_choice(self, values: Array, action: int) -> None: ...
 
-    def game_over(self) -> None: ...
+    def on_episode_end(self) -> None: ...
 
 
 @dataclass
-class _Game:
+class _Episode:
     number: int
-    luck: np.random.Generator
+    rng: np.random.Generator
     estimates: float = 0.0  # summed over its states
     steps: list[Step] = field(default_factory=list)
 
@@ -84,52 +84,55 @@ def play(
     gamma: float,
     episodes: int = 0,
     frames: int = 0,
-    on_step: Callable[[int], None] = lambda games_done: None,
-    spectator: Spectator | None = None,
+    on_step: Callable[[int], None] = lambda episodes_done: None,
+    observer: EpisodeObserver | None = None,
 ) -> Evaluation:
-    """Begin games until there are `episodes`, or the finished ones hold `frames`; 0 is no limit.
+    """Begin episodes until there are `episodes`, or the finished ones hold `frames`; 0 is no limit.
 
-    Every game that begins is played to its end: taking the first to finish would favour short
-    ones. Each has a generator of its own, so its luck does not depend on the other lanes.
+    Every episode that begins is played to its end: taking the first to finish would favour short
+    ones. Each has a generator of its own, so its randomness does not depend on the other lanes.
     """
     results: dict[int, Episode] = {}
-    playing: dict[Lane, _Game] = {}
-    sums: list[tuple[float, float, float]] = []  # a game's estimates, returns and shares cut off
+    playing: dict[Lane, _Episode] = {}
+    sums: list[
+        tuple[float, float, float]
+    ] = []  # an episode's estimates, returns and shares cut off
     begun = played = states = 0
     while True:
         for lane in lanes:
             wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
             if wanted and lane not in playing:
-                (luck,) = rng.spawn(1)
-                lane.start(int(luck.integers(2**63)))
-                playing[lane] = _Game(begun, luck)
+                (own,) = rng.spawn(1)
+                lane.start(int(own.integers(2**63)))
+                playing[lane] = _Episode(begun, own)
                 begun += 1
         if not playing:
-            games = [results[number] for number in range(begun)]
-            return Evaluation(games, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
+            in_order = [results[number] for number in range(begun)]
+            return Evaluation(in_order, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
 
         on_step(len(results))
         values = q_values(network, observe(list(playing)))
         best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), strict=True)
-        for (lane, game), (action, value) in zip(list(playing.items()), best, strict=True):
-            if game.luck.random() < epsilon:
-                action = int(game.luck.integers(len(lane.task.actions)))
-            if spectator and game.number == 0:
-                spectator.on_choice(values[0], action)
-            game.estimates += value
-            game.steps.append(step := lane.step(action))
+        for (lane, episode), (action, value) in zip(list(playing.items()), best, strict=True):
+            if episode.rng.random() < epsilon:
+                action = int(episode.rng.integers(len(lane.task.actions)))
+            if observer and episode.number == 0:
+                observer.on_choice(values[0], action)
+            episode.estimates += value
+            step = lane.step(action)
+            episode.steps.append(step)
             if step.episode:
                 rest = float(q_values(network, observe([lane])).max()) if step.truncated else 0.0
-                sums.append((game.estimates, *summed_returns(game.steps, gamma, rest)))
-                results[game.number] = step.episode
-                played, states = played + step.episode.length, states + len(game.steps)
+                sums.append((episode.estimates, *summed_returns(episode.steps, gamma, rest)))
+                results[episode.number] = step.episode
+                played, states = played + step.episode.length, states + len(episode.steps)
                 del playing[lane]
-                if spectator and game.number == 0:
-                    spectator.game_over()
+                if observer and episode.number == 0:
+                    observer.on_episode_end()
 
 
 def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:
-    """The discounted return from each of a game's states, and the weight of `rest` in it, summed.
+    """The discounted return from each state of an episode, and the weight of `rest`, summed.
 
     As in training, a return ends at a terminal step, and `rest` stands for what a cap cut off.
     """

@@ -5,19 +5,18 @@ from contextlib import contextmanager
 
 from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.settings import Settings, differences
-from ddqn_cli.envs.batch import play_alike
+from ddqn_cli.envs.batch import is_deterministic
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import has_bf16, has_device, usable_cores
 from ddqn_cli.plugins import code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import built, make_lanes
+from ddqn_cli.training.build import make_lanes, open_parts
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, asked_runtime, describe, training_runtime
-from ddqn_cli.training.state import Ledger
-from ddqn_cli.training.trainer import Parts
 from ddqn_cli.training.warm_start import warm_start
 from ddqn_cli.types import State
 
@@ -33,12 +32,12 @@ def restored(
     """The parts, with the process configured for them and `record` brought up to date."""
     changes = differences(record.settings, settings)
     for key, (old, new) in changes.items():
-        terminal.say(f"{key} changes from {old} to {new}.")
+        terminal.info(f"{key} changes from {old} to {new}.")
     runtime = _runtime(record, settings)
     origin = describe(runtime)
     if runtime.workers != (before := record.runtime["workers"]):
-        terminal.say(f"There were {before} workers, and are now {runtime.workers}.")
-    with built(settings, runtime, callbacks) as parts:
+        terminal.info(f"There were {before} workers, and are now {runtime.workers}.")
+    with open_parts(settings, runtime, callbacks) as parts:
         record.code = code_hashes(settings, callbacks)
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)
@@ -58,7 +57,7 @@ def restored(
         )
         record.resumes.append(
             {
-                "frames": parts.ledger.frames,
+                "frames": parts.state.frames,
                 "changes": {key: {"from": old, "to": new} for key, (old, new) in changes.items()},
                 "inexact": inexact,
             }
@@ -96,38 +95,33 @@ def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Setting
 
 def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]:
     """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
-    state, inexact = checkpoint.state, []
-    parts.ledger = ledger = Ledger(**state["ledger"])
-    parts.actor.load_state_dict(state["actor"])
-    parts.callbacks.load_state_dict(state["callbacks"])
+    inexact = []
     try:
-        parts.learner.load_state_dict(state["learner"])
+        episodes_repeat = parts.load_state_dict(checkpoint.state, checkpoint.chunks is not None)
     except RuntimeError as error:
         raise UsageError(
             f"{checkpoint.path} no longer fits the network. Bring back the code of the task and "
             f"the model that it was saved with. {' '.join(str(error).split())[:300]}"
         ) from None
 
-    if checkpoint.chunks is not None:
-        parts.replay.load_state_dict(state["replay"])
-        for block in checkpoint.blocks():
-            parts.replay.load_block(block)
-    elif held := int((state["replay"]["written"] - state["replay"]["oldest"]).sum()):
-        pause = max(
-            settings.learning_starts,
-            min(settings.checkpoint.refill, held * settings.env.frame_skip),
-        )
-        ledger.learning_starts = max(ledger.learning_starts, ledger.frames + pause)
+    for block in checkpoint.blocks():
+        parts.replay.load_block(block)
+    replay, state = checkpoint.state["replay"], parts.state
+    held = int((replay["written"] - replay["oldest"]).sum())
+    if checkpoint.chunks is None and held:
+        refill = min(settings.checkpoint.refill, held * settings.env.frame_skip)
+        pause = max(settings.learning_starts, refill)
+        state.learning_starts = max(state.learning_starts, state.frames + pause)
         inexact.append(
             "there is no saved replay, so the loaded policy plays "
-            f"{ledger.learning_starts - ledger.frames:,} frames to refill it before it learns"
+            f"{state.learning_starts - state.frames:,} frames to refill it before it learns"
         )
 
-    # Games that have only just begun would not show that a task has luck of its own.
-    repeats = not settings.env.id or play_alike(*make_lanes(settings.env, 2))
-    if not (parts.lanes.load_state_dict(state["lanes"]) and repeats):
-        parts.replay.cut(dict(enumerate(parts.lanes.newest_frames())))
-        parts.lanes.restart()
+    # Episodes that have only just begun would not show that a task has randomness of its own.
+    task_repeats = not settings.env.id or is_deterministic(*make_lanes(settings.env, 2))
+    if not (episodes_repeat and task_repeats):
+        parts.replay.truncate(dict(enumerate(parts.envs.newest_frames())))
+        parts.envs.restart()
         parts.actor.end_episodes(True)
-        inexact.append("the task does not repeat from its seed and actions, so fresh games begin")
+        inexact.append("the task does not repeat from its seed and actions, so new episodes begin")
     return inexact

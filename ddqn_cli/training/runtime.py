@@ -31,7 +31,8 @@ class Runtime(NamedTuple):
 
 def choose_runtime(device: str, threads: int | str) -> Runtime:
     """For playing, which is always in fp32 and in this process."""
-    if not has_device(device := wanted_device(device)):
+    device = wanted_device(device)
+    if not has_device(device):
         raise UsageError(
             f"device={device}: PyTorch {torch.__version__} finds no such GPU here. "
             "Use device=cpu, or install a build of PyTorch for your GPU."

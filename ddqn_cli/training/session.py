@@ -17,7 +17,8 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import advice, summary
 from ddqn_cli.training.build import make_evaluator
-from ddqn_cli.training.trainer import Parts, Trainer
+from ddqn_cli.training.parts import Parts
+from ddqn_cli.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -32,43 +33,44 @@ class TrainResult:
         return str(self.folder)
 
 
-def drive(
+def run_training(
     run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
 ) -> TrainResult:
     """Train in the locked folder `run`, from `start` or from the beginning."""
-    ledger, earlier_seconds = parts.ledger, parts.ledger.seconds
+    state, earlier_seconds = parts.state, parts.state.seconds
     with stop_on_signals() as stop, ExitStack() as stack:
-        if (env := record.settings.env).render:
-            parts.lanes.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
+        env = record.settings.env
+        if env.render:
+            parts.envs.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
         try:
             with closing(RunWriter(run, record, start, terminal.warn)) as writer:
                 terminal.log_to(run / LOG_FILE)
                 summary.opening(run, record, parts, terminal)
                 reason = _train(writer, parts, start, terminal, stop)
         except Abandoned:
-            terminal.say(f"Ended by a second signal. {_how_to_go_on(run, record)}")
+            terminal.info(f"Ended by a second signal. {_how_to_go_on(run, record)}")
             raise
         except Stopped as stopped:
-            terminal.say(
-                f"Stopped by {signal.Signals(stopped.signal).name} at {ledger.frames:,} frames, "
+            terminal.info(
+                f"Stopped by {signal.Signals(stopped.signal).name} at {state.frames:,} frames, "
                 f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
             )
             raise
         except (DivergedError, CodeError, SystemExit, OSError, torch.OutOfMemoryError) as error:
-            failure = DdqnError(_explain(error, run, record, ledger.frames))
+            failure = DdqnError(_explain(error, run, record, state.frames))
             terminal.note_failure(failure)
             if type(error) is CodeError and isinstance(error.__cause__, Exception):
                 # A caller may be waiting for it, as a search waits for its callback's pruning.
-                terminal.complain(_how_to_go_on(run, record))
+                terminal.error(_how_to_go_on(run, record))
                 raise error.__cause__ from None
             raise failure from error
         except Exception as error:
             terminal.note_failure(error)
             raise
         advice.suggest_workers(
-            record, parts.lanes.seconds, ledger.seconds - earlier_seconds, terminal
+            record, parts.envs.seconds, state.seconds - earlier_seconds, terminal
         )
-        summary.closing(run, record, ledger, reason, terminal)
+        summary.closing(run, record, state, reason, terminal)
         stop.check()  # a signal during the last save must still end a sweep
     return TrainResult(run, record.frames, record.score)
 
@@ -89,10 +91,10 @@ def _train(
     except BaseException as error:
         with suppress(OSError):
             stopped = isinstance(error, KeyboardInterrupt)
-            writer.set_status("stopped" if stopped else "failed", parts.ledger.frames)
+            writer.set_status("stopped" if stopped else "failed", parts.state.frames)
         raise
-    record.reason, record.score = reason, parts.ledger.current_score
-    writer.set_status("finished", parts.ledger.frames)
+    record.reason, record.score = reason, parts.state.current_score
+    writer.set_status("finished", parts.state.frames)
     return reason
 
 

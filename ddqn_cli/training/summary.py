@@ -11,11 +11,11 @@ from ddqn_cli.replay.storage import plan_store
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.training import advice
+from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
-from ddqn_cli.training.state import Ledger
-from ddqn_cli.training.trainer import Parts
-from ddqn_cli.types import Task
+from ddqn_cli.training.state import TrainState
+from ddqn_cli.types import TaskSpec
 
 _MOST_ACTIONS = 18  # that are named
 
@@ -24,7 +24,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     settings, layout = record.settings, parts.replay.layout
     env, schedule, task = settings.env, settings.schedule, layout.task
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
-    rate, runtime = _rate(settings, parts.ledger.frames), Runtime(**record.runtime)
+    rate, runtime = _rate(settings, parts.state.frames), Runtime(**record.runtime)
     hold = settings.agent.random_hold
     held = f"; held for up to {hold} steps" if hold > 1 else ""
     lines = {
@@ -47,12 +47,12 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Hardware": _hardware(settings, runtime),
         "Folder": quote(run),
     }
-    terminal.say("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
+    terminal.info("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
     advice.on_settings(settings, parts, terminal)
     advice.on_cores(settings, runtime, terminal)
 
 
-def protocol(env: EnvSettings, task: Task) -> str:
+def protocol(env: EnvSettings, task: TaskSpec) -> str:
     cap, shape = format_count(env.max_episode_frames), "x".join(map(str, task.frame_shape))
     shape += " numbers" if len(task.frame_shape) == 1 else ""
     rules = [
@@ -122,7 +122,7 @@ def _evaluation(settings: Settings) -> str:
     plan = settings.eval
     if not plan.every.length:
         return "never"
-    length = counted(plan.episodes, "game") if plan.episodes else counted(plan.frames, "frame")
+    length = counted(plan.episodes, "episode") if plan.episodes else counted(plan.frames, "frame")
     differing = "".join(f", {key}={value}" for key, value in plan.env.items())
     return f"{_every(settings, plan.every)}; {length}, epsilon {plan.epsilon:g}{differing}"
 
@@ -139,37 +139,41 @@ def _every(settings: Settings, period: Period) -> str:
     if not period.length:
         return "never"
     if period.unit == "episodes":
-        return f"every {counted(period.length, 'game')}"
+        return f"every {counted(period.length, 'episode')}"
     return f"every {_span(settings, period.length)}"
 
 
-def closing(run: Path, record: RunRecord, ledger: Ledger, reason: str, terminal: Terminal) -> None:
+def closing(
+    run: Path, record: RunRecord, state: TrainState, reason: str, terminal: Terminal
+) -> None:
     score = "No evaluation was asked for."
     if record.score is not None:
-        games = counted(ledger.evaluation["episodes"], "game")
-        score = f"Score: {format_score(record.score)}, the mean of {games}."
-    elif recent := ledger.recent_scores:
-        games = counted(len(recent), "training game")
-        score = f"Score: {format_score(sum(recent) / len(recent))}, the mean of the last {games}."
-    end = f"at {ledger.frames:,} frames, by {reason}, after {format_duration(ledger.seconds)}"
-    if ledger.updates:
-        terminal.say(f"Finished {end}. {score}")
+        episodes = counted(state.evaluation["episodes"], "episode")
+        score = f"Score: {format_score(record.score)}, the mean of {episodes}."
+    elif recent := state.recent_scores:
+        episodes = counted(len(recent), "training episode")
+        score = (
+            f"Score: {format_score(sum(recent) / len(recent))}, the mean of the last {episodes}."
+        )
+    end = f"at {state.frames:,} frames, by {reason}, after {format_duration(state.seconds)}"
+    if state.updates:
+        terminal.info(f"Finished {end}. {score}")
     else:
-        terminal.say(f"Ended {end}, before any update: this run learned nothing. {score}")
-    if cut := _capped(record, ledger):
+        terminal.info(f"Ended {end}, before any update: this run learned nothing. {score}")
+    if cut := _capped(record, state):
         terminal.warn(
             f"env.max_episode_frames cut short {cut}, whose scores are incomplete. "
             "If they would have ended by themselves, raise it."
         )
-    terminal.say(next_steps(run, record, reason))
+    terminal.info(next_steps(run, record, reason))
 
 
-def _capped(record: RunRecord, ledger: Ledger) -> str:
+def _capped(record: RunRecord, state: TrainState) -> str:
     counts = []
-    if ledger.capped_episodes:
-        counts.append(f"{ledger.capped_episodes:,} of {counted(ledger.episodes, 'training game')}")
-    if record.score is not None and (capped := ledger.evaluation.get("capped")):
-        counts.append(f"{capped:,} of the last evaluation's {ledger.evaluation['episodes']:,}")
+    if state.capped_episodes:
+        counts.append(f"{state.capped_episodes:,} of {counted(state.episodes, 'training episode')}")
+    if record.score is not None and (capped := state.evaluation.get("capped")):
+        counts.append(f"{capped:,} of the last evaluation's {state.evaluation['episodes']:,}")
     return " and ".join(counts)
 
 

@@ -1,57 +1,30 @@
-"""The loop: act, step and learn, store, then log, evaluate and save."""
+"""The loop: act, step and learn, store, then log, save and evaluate."""
 
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.heads import beyond_atoms
-from ddqn_cli.agent.learner import Learner
 from ddqn_cli.config.fields import Period
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_score
-from ddqn_cli.envs.batch import Lanes
 from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
-from ddqn_cli.replay.buffer import ReplayBuffer
-from ddqn_cli.runs.metrics import RECENT_GAMES
+from ddqn_cli.runs.metrics import RECENT_EPISODES
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest
-from ddqn_cli.training.callbacks import Callbacks, Run
+from ddqn_cli.training.callbacks import RunContext
 from ddqn_cli.training.evaluation import Evaluation
+from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
-from ddqn_cli.training.state import Ledger, reason_to_finish
-from ddqn_cli.training.updates import learn
-from ddqn_cli.types import Episode, State
+from ddqn_cli.training.state import stop_reason
+from ddqn_cli.training.updates import run_updates
+from ddqn_cli.types import Episode
 
-
-@dataclass
-class Parts:
-    """All that changes as a run goes on."""
-
-    ledger: Ledger
-    lanes: Lanes
-    actor: Actor
-    learner: Learner
-    replay: ReplayBuffer
-    callbacks: Callbacks
-
-    def state_dict(self) -> State:
-        return {
-            "ledger": asdict(self.ledger),
-            "lanes": self.lanes.state_dict(),
-            "actor": self.actor.state_dict(),
-            "learner": self.learner.state_dict(),
-            "replay": self.replay.state_dict(),
-            "callbacks": self.callbacks.state_dict(),
-        }
-
-
-# Plays the evaluation for a frame count, calling back on every step with the games finished.
+# Plays the evaluation for a frame count, calling back on every step with the episodes finished.
 Evaluator = Callable[[int, Callable[[int], None]], Evaluation]
 
 
@@ -65,24 +38,24 @@ class Trainer:
         terminal: Terminal,
         stop: StopRequest,
     ) -> None:
-        self._settings, self._parts, self._ledger = settings, parts, parts.ledger
+        self.settings, self.parts, self.state = settings, parts, parts.state
         self._evaluator, self._writer = evaluator, writer
-        self._terminal, self._stop = terminal, stop
-        self._view = Run(writer.run, settings, parts.ledger, parts.learner.online)
-        self._began = time.perf_counter() - parts.ledger.seconds
+        self._terminal, self.stop = terminal, stop
+        self.context = RunContext(writer.run, settings, parts.state, parts.learner.online)
+        self._began = time.perf_counter() - parts.state.seconds
         self._warned_of_atoms = False
 
     def run(self) -> str:
         """Train to the end and return why it ended. A stop, or a user's error, saves first."""
-        settings, ledger = self._settings, self._ledger
+        settings, state = self.settings, self.state
         with self._terminal.progress(settings.schedule.frames, "frames") as self._progress:
-            self._parts.callbacks.on_start(self._view)
+            self.parts.callbacks.on_start(self.context)
             try:
-                self._settle()
-                while not (reason := reason_to_finish(settings, ledger)):
-                    self._stop.check()
-                    self._advance()
-                    self._settle()
+                self._save_and_evaluate()
+                while not (reason := stop_reason(settings, state)):
+                    self.stop.check()
+                    self.step()
+                    self._save_and_evaluate()
                 self._finish()
             except Abandoned:
                 raise
@@ -93,137 +66,141 @@ class Trainer:
                 self._writer.record.exact = False
                 self.save(numbered=False)
                 raise
-        self._parts.callbacks.on_end(self._view)
+        self.parts.callbacks.on_end(self.context)
         return reason
 
-    def _advance(self) -> None:
-        """One pass: a step on every lane, and the updates that those frames pay for."""
-        settings, parts, ledger = self._settings, self._parts, self._ledger
-        before, after = ledger.frames, ledger.frames + settings.frames_per_pass
+    def step(self) -> None:
+        """Step every environment once, and run the updates that fall in those frames."""
+        settings, parts, state = self.settings, self.parts, self.state
+        start, end = state.frames, state.frames + settings.frames_per_step
 
-        if ledger.pending_actions is None:
-            epsilon = epsilon_at(settings.schedule, before)
-            actions = parts.actor.act(parts.lanes.observations(), epsilon)
-            parts.lanes.begin(actions)
-            learn(settings, parts.learner, parts.replay, ledger, after)  # from earlier passes alone
-            ledger.pending_actions = actions.tolist()
-        with parts.lanes.undone_on_failure(), self._droppable():
-            transitions, games = parts.lanes.step(np.array(ledger.pending_actions))
+        if state.pending_actions is None:
+            epsilon = epsilon_at(settings.schedule, start)
+            actions = parts.actor.act(parts.envs.observations(), epsilon)
+            parts.envs.step_async(actions)
+            # Updates sample only what earlier steps stored, so workers can play meanwhile.
+            run_updates(settings, parts.learner, parts.replay, state, until=end)
+            state.pending_actions = actions.tolist()
+        with parts.envs.undone_on_failure(), self._droppable():
+            transitions, episodes = parts.envs.step_wait(np.array(state.pending_actions))
         parts.replay.add(transitions)
         parts.actor.end_episodes(transitions.last)
 
-        ledger.frames, ledger.pending_actions = after, None
-        self._tick()
-        for game in games:
-            self._log_game(game)
-        parts.callbacks.on_step(self._view)
-        if multiples(settings.log.every, before, after):
+        state.frames, state.pending_actions = end, None
+        self._update_clock()
+        for episode in episodes:
+            self._log_episode(episode)
+        parts.callbacks.on_step(self.context)
+        if self._is_due(Period(settings.log.every, "frames"), len(episodes)):
             self._log_metrics()
-        ledger.owes_evaluation = self._is_due(settings.eval.every, len(games))
-        ledger.owes_checkpoint = self._is_due(settings.checkpoint.every, len(games))
+        state.evaluation_due = self._is_due(settings.eval.every, len(episodes))
+        state.checkpoint_due = self._is_due(settings.checkpoint.every, len(episodes))
         self._show_progress()
 
     @contextmanager
     def _droppable(self) -> Iterator[None]:
         """Play that a second signal may cut off, which then is a stop like any other."""
         try:
-            with self._stop.interruptible():
+            with self.stop.interruptible():
                 yield
         except Abandoned as abandoned:
             raise Stopped(abandoned.signal) from None
 
     def _show_progress(self) -> None:
-        recent = self._ledger.recent_scores
+        recent = self.state.recent_scores
         score = f"score {format_score(sum(recent) / len(recent))}" if recent else ""
-        self._progress.show(self._ledger.frames, score)
-        if (target := self._parts.learner.target_beyond_atoms) and not self._warned_of_atoms:
+        self._progress.show(self.state.frames, score)
+        if (target := self.parts.learner.target_beyond_atoms) and not self._warned_of_atoms:
             self._warned_of_atoms = True
-            self._terminal.warn(beyond_atoms(self._settings.agent, target))
+            self._terminal.warn(beyond_atoms(self.settings.agent, target))
 
-    def _is_due(self, period: Period, new_games: int) -> bool:
-        now, gained = self._ledger.frames, self._settings.frames_per_pass
+    def _is_due(self, period: Period, new_episodes: int) -> bool:
+        now, gained = self.state.frames, self.settings.frames_per_step
         if period.unit == "episodes":
-            now, gained = self._ledger.episodes, new_games
+            now, gained = self.state.episodes, new_episodes
         return bool(multiples(period.length, now - gained, now))
 
-    def _settle(self) -> None:
-        """Pay what is owed. An evaluation is still owed in the save before it, and after a stop."""
-        if self._ledger.owes_checkpoint:
-            self._ledger.owes_checkpoint = False
+    def _save_and_evaluate(self) -> None:
+        """Whichever is due. In the save, and after a stop, the evaluation is still due."""
+        if self.state.checkpoint_due:
+            self.state.checkpoint_due = False
             self.save(numbered=True)
-        if self._ledger.owes_evaluation:
+        if self.state.evaluation_due:
             self._evaluate()
 
     def _finish(self) -> None:
-        ledger = self._ledger
-        ledger.owes_evaluation = bool(self._settings.eval.every.length) and (
-            ledger.current_score is None
+        state = self.state
+        state.evaluation_due = bool(self.settings.eval.every.length) and (
+            state.current_score is None
         )
         self.save(numbered=True)
-        if ledger.owes_evaluation:
+        if state.evaluation_due:
             self._evaluate()
             self.save(numbered=True)
 
     def _evaluate(self) -> None:
-        ledger, learner = self._ledger, self._parts.learner
+        state, learner = self.state, self.parts.learner
 
-        def on_step(games: int) -> None:
-            self._stop.check()
-            self._progress.show(ledger.frames, f"evaluating: {games} done", paused=True)
+        def on_step(episodes: int) -> None:
+            self.stop.check()
+            self._progress.show(state.frames, f"evaluating: {episodes} done", paused=True)
 
         learner.check_finite()
         with self._droppable():
-            result = self._evaluator(ledger.frames, on_step)
-        ledger.owes_evaluation = False
-        ledger.evaluation = {"frames": ledger.frames, "seconds": self._tick(), **result.summary()}
-        self._writer.tables.add("evaluations", ledger.evaluation)
-        self._writer.offer_best(learner.online.state_dict(), ledger.frames, result.mean)
-        self._terminal.say(f"Evaluation at {ledger.frames:,} frames: {result}")
-        self._parts.callbacks.on_evaluation(self._view, dict(ledger.evaluation))
+            result = self._evaluator(state.frames, on_step)
+        state.evaluation_due = False
+        state.evaluation = {
+            "frames": state.frames,
+            "seconds": self._update_clock(),
+            **result.summary(),
+        }
+        self._writer.tables.add("evaluations", state.evaluation)
+        self._writer.offer_best(learner.online.state_dict(), state.frames, result.mean)
+        self._terminal.info(f"Evaluation at {state.frames:,} frames: {result}")
+        self.parts.callbacks.on_evaluation(self.context, dict(state.evaluation))
 
     def save(self, numbered: bool) -> None:
-        parts = self._parts
+        parts = self.parts
         parts.learner.check_finite()
-        self._tick()
-        record, ledger = self._writer.record, self._ledger
-        record.updates, record.capped_episodes = ledger.updates, ledger.capped_episodes
-        with self._stop.shielded():
-            self._writer.save(ledger.frames, parts.state_dict(), parts.replay, numbered)
+        self._update_clock()
+        record, state = self._writer.record, self.state
+        record.updates, record.capped_episodes = state.updates, state.capped_episodes
+        with self.stop.shielded():
+            self._writer.save(state.frames, parts.state_dict(), parts.replay, numbered)
 
-    def _log_game(self, game: Episode) -> None:
-        ledger = self._ledger
-        ledger.episodes += 1
-        ledger.capped_episodes += game.capped
-        ledger.recent_scores = [*ledger.recent_scores, game.score][-RECENT_GAMES:]
-        row = {"frames": ledger.frames, "seconds": ledger.seconds, **game._asdict()}
-        row["capped"] = int(game.capped)
+    def _log_episode(self, episode: Episode) -> None:
+        state = self.state
+        state.episodes += 1
+        state.capped_episodes += episode.capped
+        state.recent_scores = [*state.recent_scores, episode.score][-RECENT_EPISODES:]
+        row = {"frames": state.frames, "seconds": state.seconds, **episode._asdict()}
+        row["capped"] = int(episode.capped)
         self._writer.tables.add("episodes", row)
-        self._parts.callbacks.on_episode(self._view, row)
+        self.parts.callbacks.on_episode(self.context, row)
 
     def _log_metrics(self) -> None:
-        settings, ledger = self._settings, self._ledger
-        frames, seconds = ledger.frames, ledger.seconds
+        settings, state = self.settings, self.state
+        frames, seconds = state.frames, state.seconds
         row = {
             "frames": frames,
             "steps": frames // settings.env.frame_skip,
-            "updates": ledger.updates,
-            "episodes": ledger.episodes,
+            "updates": state.updates,
+            "episodes": state.episodes,
             "seconds": seconds,
-            "frames_per_second": (frames - ledger.logged_frames)
-            / (seconds - ledger.logged_seconds),
+            "frames_per_second": (frames - state.logged_frames) / (seconds - state.logged_seconds),
             "epsilon": epsilon_at(settings.schedule, frames),
             "lr": lr_at(settings.optim, frames),
             "gamma": interpolate(settings.agent.gamma, frames),
             "n_step": n_step_at(settings.agent, frames),
-            "buffer_size": len(self._parts.replay),
-            **self._parts.learner.take_figures(),
-            **self._parts.callbacks.figures_at(self._view),
+            "buffer_size": len(self.parts.replay),
+            **self.parts.learner.pop_metrics(),
+            **self.parts.callbacks.metrics(self.context),
         }
-        if ledger.recent_scores:
-            row["score_mean"] = statistics.fmean(ledger.recent_scores)
+        if state.recent_scores:
+            row["score_mean"] = statistics.fmean(state.recent_scores)
         self._writer.tables.add("metrics", row)
-        ledger.logged_frames, ledger.logged_seconds = frames, seconds
+        state.logged_frames, state.logged_seconds = frames, seconds
 
-    def _tick(self) -> float:
-        self._ledger.seconds = time.perf_counter() - self._began
-        return self._ledger.seconds
+    def _update_clock(self) -> float:
+        self.state.seconds = time.perf_counter() - self._began
+        return self.state.seconds

@@ -11,7 +11,7 @@ from ddqn_cli.training.schedules import interpolate, lr_at, multiples, n_step_at
 from ddqn_cli.training.state import Counters
 
 
-def learn(
+def run_updates(
     settings: Settings, learner: Learner, replay: ReplayBuffer, counters: Counters, until: int
 ) -> None:
     """Run the updates that fall after `counters.frames` and up to `until`.
@@ -38,7 +38,7 @@ def learn(
         if not np.isfinite(found).all():
             raise DivergedError("The TD error is no longer finite.")
         priorities, targets = found
-        replay.prioritize(np.concatenate(slots), priorities)
+        replay.update_priorities(np.concatenate(slots), priorities)
         learner.fit_range(float(targets.min()), float(targets.max()))
 
 
@@ -47,4 +47,5 @@ def _fit_input(model: ModelSettings, learner: Learner, replay: ReplayBuffer) -> 
         mean, std = replay.pixel_statistics()
         learner.standardize(replay.background() if model.subtract_background else mean, std)
     elif model.subtract_background:
-        learner.standardize(background := replay.background(), np.zeros_like(background))
+        background = replay.background()
+        learner.standardize(background, np.zeros_like(background))

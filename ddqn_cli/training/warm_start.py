@@ -8,28 +8,31 @@ from ddqn_cli.agent.learner import Learner
 from ddqn_cli.config.fields import Role, keys_with
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.errors import UsageError
-from ddqn_cli.replay.transfer import pour
+from ddqn_cli.replay.transfer import copy_into
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.build import check_fits
-from ddqn_cli.training.trainer import Parts
-from ddqn_cli.types import Task
+from ddqn_cli.training.parts import Parts
+from ddqn_cli.types import TaskSpec
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
     if settings.init.weights:
         weights = load_weights(
-            Path(settings.init.weights), settings, parts.lanes.task, parts.learner
+            Path(settings.init.weights), settings, parts.envs.task, parts.learner
         )
-        terminal.say(f"Starting from {weights.path}, trained for {weights.frames:,} frames.")
+        terminal.info(f"Starting from {weights.path}, trained for {weights.frames:,} frames.")
     if settings.init.replay:
-        game = _load_replay(source := Path(settings.init.replay), settings, parts)
-        terminal.say(f"Starting with {len(parts.replay):,} transitions of {game} from {source}.")
+        source = Path(settings.init.replay)
+        source_task = _load_replay(source, settings, parts)
+        terminal.info(
+            f"Starting with {len(parts.replay):,} transitions of {source_task} from {source}."
+        )
 
 
-def load_weights(source: Path, settings: Settings, task: Task, learner: Learner) -> Weights:
+def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Learner) -> Weights:
     weights = find_weights(source)
     if weights.env.view != settings.env.view:
         raise UsageError(
@@ -62,11 +65,11 @@ def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
             raise UsageError(
                 f"init.replay: {source} was played with env.{key}={theirs}. Use the same value."
             )
-    saved, game = checkpoint.state["replay"], checkpoint.settings.env.name
-    if mismatch := parts.lanes.task.mismatch(saved["task"]):
+    saved, source_task = checkpoint.state["replay"], checkpoint.settings.env.name
+    if mismatch := parts.envs.task.mismatch(saved["task"]):
         raise UsageError(
-            f"init.replay: {source} holds {game}, with {mismatch}. Atari games have the same "
-            "actions only with env.full_action_space=true."
+            f"init.replay: {source} holds {source_task}, with {mismatch}. Atari games have the "
+            "same actions only with env.full_action_space=true."
         )
-    pour(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], parts.replay)
-    return game
+    copy_into(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], parts.replay)
+    return source_task

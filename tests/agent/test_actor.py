@@ -5,7 +5,7 @@ import torch
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.training.build import make_network
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
 
 OBS = np.zeros((400, 42, 42, 4), np.uint8)
@@ -14,7 +14,7 @@ OBS = np.zeros((400, 42, 42, 4), np.uint8)
 @pytest.fixture
 def network():
     s = settings_for()
-    return make_network(Task((42, 42), 4, tuple("abcdefghij")), s.model, s.agent, 0, "cpu")
+    return make_network(TaskSpec((42, 42), 4, tuple("abcdefghij")), s.model, s.agent, 0, "cpu")
 
 
 def test_each_lane_explores_by_its_own_draw(network):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ddqn_cli.agent.heads import HistogramHead, Target
-from ddqn_cli.agent.losses import blur
+from ddqn_cli.agent.losses import hl_gauss
 from tests.support import settings_for
 
 
@@ -10,7 +10,7 @@ def learned(value, limit):
     """The Q-value at which the histogram loss for the target `value` is least."""
     head = HistogramHead(settings_for(f"agent.histogram_limit={limit}").agent)
     logits = torch.zeros(1, head.size, requires_grad=True)
-    uniform = head.returns(logits.detach())
+    uniform = head.values(logits.detach())
     head.losses(logits, None, Target(torch.tensor([value]), torch.zeros(1), uniform)).backward()
     return head.mean(uniform - logits.grad).item()  # the gradient is softmax less target
 
@@ -26,8 +26,8 @@ def test_a_histogram_holds_any_value_up_to_its_limit(limit, share):
 @pytest.mark.parametrize("needed", [51, 150])
 def test_wider_bins_keep_the_value_that_was_learned(value, needed):
     head = HistogramHead(settings_for().agent)
-    shares = blur(torch.asinh(torch.tensor([value]) / head.UNIT), head.edges, head.BLUR)[0]
+    shares = hl_gauss(torch.asinh(torch.tensor([value]) / head.UNIT), head.edges, head.BLUR)[0]
     logits = (shares + 1e-7).log()
     matrix, offset = head.widen(needed)
     assert head.limit == {51: 100, 150: 200}[needed]
-    assert head.mean(head.returns(matrix @ logits + offset)) == pytest.approx(value, 0.03, abs=0.02)
+    assert head.mean(head.values(matrix @ logits + offset)) == pytest.approx(value, 0.03, abs=0.02)

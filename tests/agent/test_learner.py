@@ -6,7 +6,7 @@ from ddqn_cli.agent.learner import Learner
 from ddqn_cli.config.fields import flatten
 from ddqn_cli.runs.archive import read_archive, write_archive
 from ddqn_cli.training.build import make_network
-from ddqn_cli.types import Batch, Task
+from ddqn_cli.types import Batch, TaskSpec
 from tests.support import settings_for
 
 TINY = ["model.convs=[[4,3,2]]", "model.hidden=[8]", "model.output_gain=1"]
@@ -15,7 +15,7 @@ PLAIN = ["agent.head=q", "agent.loss=mse", "agent.advantage_learning=0"]
 
 def make_learner(*overrides, seed=0, device="cpu", bf16=False):
     s = settings_for(*TINY, *overrides)
-    network = make_network(Task((7, 7), 4, tuple("abc")), s.model, s.agent, seed, device)
+    network = make_network(TaskSpec((7, 7), 4, tuple("abc")), s.model, s.agent, seed, device)
     return Learner(network, s, np.random.default_rng(seed), bf16)
 
 
@@ -48,9 +48,9 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
 
     target_before = weights_of(learner.target)
     assert learner.update(batch, lr=0.1).priorities.numpy() == pytest.approx(abs(errors), abs=1e-5)
-    assert learner.take_figures()["loss"] == pytest.approx((batch.weight * errors**2).mean(), 1e-4)
+    assert learner.pop_metrics()["loss"] == pytest.approx((batch.weight * errors**2).mean(), 1e-4)
     assert torch.equal(weights_of(learner.target), target_before)
-    assert learner.take_figures() == {}
+    assert learner.pop_metrics() == {}
 
 
 @pytest.mark.parametrize("keys", ["agent.dueling=true", "agent.dueling=false agent.noisy=true"])
@@ -76,7 +76,7 @@ def test_the_logged_norm_is_the_gradients_before_clipping():
     for learner in (free, clipped):
         learner.update(make_batch(), lr=1.0)
     step = (weights_of(free.online) - before).norm().item()
-    assert clipped.take_figures()["grad_norm"] == pytest.approx(step, rel=1e-4)
+    assert clipped.pop_metrics()["grad_norm"] == pytest.approx(step, rel=1e-4)
 
 
 def test_both_networks_are_standardised_and_only_once():
@@ -117,8 +117,19 @@ def test_gradients_are_clipped(key, order):
 @pytest.mark.parametrize(
     "name",
     [
-        *("DeepMindRMSprop", "Adam", "AdamW", "SGD", "RMSprop", "Adagrad", "Adadelta"),
-        *("Adafactor", "Adamax", "ASGD", "NAdam", "RAdam", "Rprop"),
+        "DeepMindRMSprop",
+        "Adam",
+        "AdamW",
+        "SGD",
+        "RMSprop",
+        "Adagrad",
+        "Adadelta",
+        "Adafactor",
+        "Adamax",
+        "ASGD",
+        "NAdam",
+        "RAdam",
+        "Rprop",
     ],
 )
 def test_every_optimiser_goes_on_exactly_from_a_file(name, tmp_path):
@@ -133,7 +144,7 @@ def test_every_optimiser_goes_on_exactly_from_a_file(name, tmp_path):
             learner.update(make_batch(seed), lr=0.01)
     assert torch.equal(weights_of(old.online), weights_of(new.online))
     assert not torch.equal(weights_of(old.online), before)
-    assert old.take_figures() == new.take_figures()
+    assert old.pop_metrics() == new.pop_metrics()
 
 
 @pytest.mark.parametrize(

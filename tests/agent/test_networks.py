@@ -4,13 +4,13 @@ import torch
 
 from ddqn_cli.agent.networks import dueling
 from ddqn_cli.training.build import make_network
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
 
 
 def nature(*overrides, seed=0, recipe="dqn"):
     s = settings_for(f"recipe={recipe}", *overrides)
-    return make_network(Task((84, 84), 4, tuple("abcdef")), s.model, s.agent, seed, "cpu")
+    return make_network(TaskSpec((84, 84), 4, tuple("abcdef")), s.model, s.agent, seed, "cpu")
 
 
 @pytest.mark.parametrize(
@@ -51,11 +51,11 @@ def test_dueling_takes_its_mean_over_actions_not_the_batch():
     ]
 
 
-@pytest.mark.parametrize(("apart", "distinct"), [(False, 1), (True, 3)])
-def test_lanes_get_noise_of_their_own_and_evaluation_gets_none(apart, distinct):
+@pytest.mark.parametrize(("per_row", "distinct"), [(False, 1), (True, 3)])
+def test_lanes_get_noise_of_their_own_and_evaluation_gets_none(per_row, distinct):
     network, obs = nature(recipe="der"), torch.ones(3, 4, 84, 84)
     plain = network(obs)
-    with network.drawing(np.random.default_rng(0), apart):
+    with network.sample_noise(np.random.default_rng(0), per_row):
         first, second = network(obs), network(obs)
     assert len(first[:, 0].round(decimals=5).unique()) == distinct
     assert not torch.equal(first, second)

@@ -3,7 +3,8 @@ import torch
 
 from ddqn_cli.agent.heads import Head
 from ddqn_cli.agent.networks import Prediction
-from ddqn_cli.agent.objectives import Objective, Sample
+from ddqn_cli.agent.objectives import Objective
+from ddqn_cli.agent.targets import Sample
 from tests.support import settings_for
 
 HERE, NEXT = torch.tensor([0]), torch.tensor([1])
@@ -19,6 +20,9 @@ class Table(torch.nn.Module):
     def predict(self, state):
         return Prediction(self.q[state][..., None], None)
 
+    def values(self, state):
+        return self.predict(state).outputs
+
     def forward(self, state):
         return self.q[state]
 
@@ -30,7 +34,7 @@ def target_for(overrides, discount, online_next, target_here, target_next, other
     batch = Sample(
         HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT, torch.ones(1)
     )
-    return Objective(agent)(batch, online, Table(agent, target_here, target_next)).errors.item()
+    return Objective(agent)(batch, online, Table(agent, target_here, target_next)).td_errors.item()
 
 
 @pytest.mark.parametrize(

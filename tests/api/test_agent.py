@@ -89,7 +89,7 @@ def test_calls_that_make_no_sense_are_refused():
         agent.observe([0, 1], np.nan, False)
     agent.observe([0, 1], 0, False)
     agent.act(0)
-    with pytest.raises(DdqnError, match="2 games at a time"):
+    with pytest.raises(DdqnError, match="2 environments at a time"):
         agent.observe(0, 0, False)
 
 

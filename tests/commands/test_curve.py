@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli import evaluate
-from ddqn_cli.commands.evaluator import Match
+from ddqn_cli.commands.evaluator import WeightsEvaluator
 from ddqn_cli.reports.reading import read_runs
 from tests.support import FORK, HARD, ddqn, results, spawn, train
 
@@ -26,8 +26,10 @@ def test_each_point_is_what_its_weights_score_alone(finished):
 
 def test_only_new_or_changed_weights_are_played_again(finished, monkeypatch, capsys):
     first = evaluate(finished, [*FEW, "weights=all"])
-    played, play = [], Match.play
-    monkeypatch.setattr(Match, "play", lambda *args: played.append(args[1].frames) or play(*args))
+    played, play = [], WeightsEvaluator.play
+    monkeypatch.setattr(
+        WeightsEvaluator, "play", lambda *args: played.append(args[1].frames) or play(*args)
+    )
     assert (evaluate(finished, [*FEW, "weights=all"]), played) == (first, [])
     assert ddqn("resume", finished, "schedule.frames=2100") == 0
     (finished / "weights/50.safetensors").write_text("junk")
@@ -55,7 +57,14 @@ def test_a_report_takes_the_curve_of_a_run_without_evaluations():
 
 
 @pytest.mark.parametrize(
-    "keys", ["weights=all video=v.mp4", "q_values=true", "weights=first", "env.workers=2"]
+    ("keys", "message"),
+    [
+        ("weights=all video=v.mp4", "Leave one of them out"),
+        ("q_values=true", "Add video="),
+        ("weights=first", "weights=first: expected 'latest'"),
+        ("env.workers=2", "Leave out env.workers"),
+    ],
 )
-def test_what_does_not_go_together_is_refused(keys, straight):
+def test_what_does_not_go_together_is_refused(keys, message, straight, capsys):
     assert ddqn("evaluate", straight, *keys.split()) == 2
+    assert message in capsys.readouterr().err

@@ -64,7 +64,15 @@ def test_gymnasiums_own_wrappers_give_the_score_of_evaluate():
     assert float(theirs) == ours > 0
 
 
-@pytest.mark.parametrize("keys", [[], ["output=p.pt"], ["output=p.onnx", "outptu=x"]])
-def test_a_mistake_writes_nothing(keys, straight):
-    assert ddqn("export", straight, *keys) == 2
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("", "Name the file to write"),
+        ("output=p.pt", "ending in .onnx"),
+        ("output=p.onnx outptu=x", "Did you mean output?"),
+    ],
+)
+def test_a_mistake_writes_nothing(keys, message, straight, capsys):
+    assert ddqn("export", straight, *keys.split()) == 2
+    assert message in capsys.readouterr().err
     assert not list(Path().iterdir())

@@ -123,7 +123,8 @@ def test_an_effect_is_taken_only_where_the_other_keys_match(report):
         ("threads=1", "threads=2", {"threads=1", "threads=2"}),
         ("threads=1", "threads=2 seed=1 log.every=5k", {"recipe=quick"}),
         (
-            *("", "agent.n_step=1 optim.lr=0.1"),
+            "",
+            "agent.n_step=1 optim.lr=0.1",
             {"agent.n_step=5 optim.lr=0.0015", "agent.n_step=1 optim.lr=0.1"},
         ),
     ],
@@ -194,7 +195,9 @@ def test_names_stay_text():
 
 def test_mistakes_and_other_peoples_files(report, capsys):
     Path("out").mkdir()
-    assert (ddqn("report"), ddqn("report", "nowhere"), ddqn("report", "out")) == (2, 2, 2)
+    for words, message in {"": "Which runs?", "nowhere": "not a folder", "out": "no run"}.items():
+        assert ddqn("report", *words.split()) == 2
+        assert message in capsys.readouterr().err
     Path("out/runs.csv").write_text("mine")
     assert ddqn("report", made_up("run", 1), "output=out") == 2
     assert contents(Path("out")) == {"runs.csv": b"mine"}

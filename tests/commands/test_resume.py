@@ -7,7 +7,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ddqn_cli import files
-from ddqn_cli.envs.resize import Shrinker
+from ddqn_cli.envs.resize import IncrementalResize
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
 from tests.support import HARD, column, contents, ddqn, network, record, results, slow, train
@@ -173,10 +173,10 @@ def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
 
 
 def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monkeypatch, capsys):
-    shrink = Shrinker.__call__
-    monkeypatch.setattr(Shrinker, "__call__", lambda *arguments: shrink(*arguments) + 1)
+    shrink = IncrementalResize.__call__
+    monkeypatch.setattr(IncrementalResize, "__call__", lambda *arguments: shrink(*arguments) + 1)
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
-    assert "fresh games begin" in capsys.readouterr().err
+    assert "new episodes begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0
     assert "not exact" not in capsys.readouterr().err
     assert not record(stopped)["exact"]

@@ -14,7 +14,12 @@ SHORT = ["schedule.frames=440", "eval.every=0"]
 def test_the_run_folder(straight):
     files = contents(straight)
     assert {name for name in files if not name.startswith(("replay/", "tensorboard/"))} == {
-        *("config.yaml", "run.json", "train.log", "episodes.csv", "metrics.csv", "evaluations.csv"),
+        "config.yaml",
+        "run.json",
+        "train.log",
+        "episodes.csv",
+        "metrics.csv",
+        "evaluations.csv",
         *(f"weights/{name}.safetensors" for name in ("latest", "best", 1008, 2004)),
         *(f"checkpoints/{frames}/state.safetensors" for frames in (1008, 2004)),
     }

@@ -1,29 +1,29 @@
 import numpy as np
 
-from ddqn_cli.envs.batch import Lane, Lanes
-from ddqn_cli.envs.game import Outcome
-from ddqn_cli.types import Episode, Task
+from ddqn_cli.envs.base import TimeStep
+from ddqn_cli.envs.batch import EnvBatch, Lane
+from ddqn_cli.types import Episode, TaskSpec
 from tests.support import settings_for
 
 
 class Countdown:
     """Shows its step number and pays 5 a step. A life goes at step 2, and the last at step 4."""
 
-    task, origin, pay = Task((1, 1), 4, ("NOOP",)), b"", 5.0
+    task, snapshot, pay = TaskSpec((1, 1), 4, ("NOOP",)), b"", 5.0
 
-    def reset(self, seed, origin=None):
+    def reset(self, seed, snapshot=None):
         self.time = -1
         return self.step(0)
 
     def step(self, action):
         self.time += 1
         frame = np.full((1, 1), self.time, np.uint8)
-        return Outcome(frame, self.pay, self.time == 4, False, lives=2 - self.time // 2)
+        return TimeStep(frame, self.pay, self.time == 4, False, lives=2 - self.time // 2)
 
 
 def play(*overrides, steps):
-    lanes = Lanes([Lane(Countdown(), settings_for(*overrides).env)], np.random.default_rng(0))
-    return lanes, [lanes.step(np.zeros(1, int)) for _ in range(steps)]
+    lanes = EnvBatch([Lane(Countdown(), settings_for(*overrides).env)], np.random.default_rng(0))
+    return lanes, [lanes.step_wait(np.zeros(1, int)) for _ in range(steps)]
 
 
 def test_a_score_is_unclipped_and_spans_all_lives():

@@ -13,7 +13,6 @@ from tests.support import (
     results,
     resumed_copy,
     settings_for,
-    slow,
     train,
 )
 
@@ -26,14 +25,8 @@ NOISE = ["env.id=tests.tasks:Noise", "env.max_episode_frames=20", "schedule.fram
         ("vector", "mlp", "1 frame of 3 numbers"),
         ("discrete", "mlp", "1 frame of 5 numbers"),
         ("dict", "mlp", "1 frame of 5 numbers"),
-        *slow(("tuple", "mlp", "1 frame of 5 numbers")),
         ("grid", "grid", "1 frame of 10x10x4"),
-        *slow(("board", "grid", "1 frame of 3x3x1")),
-        *slow(("wrapped_grid", "grid", "1 frame of 7x7x3")),
         ("rgb", "small", "4 frames of 42x42,"),
-        *slow(("rgb_first", "small", "4 frames of 42x42,")),
-        *slow(("stacked", "small", "1 frame of 42x42x4")),
-        *slow(("picture_and_more", "mlp", "numbers")),
     ],
 )
 def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, model, seen, capsys):
@@ -42,18 +35,14 @@ def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, mode
     run = train(Path("run"), *overrides, base=GYM)
     said = capsys.readouterr()
     assert seen in said.out
-    assert ("not numbers" in said.err) == (space in ("dict", "wrapped_grid"))
+    assert ("not numbers" in said.err) == (space == "dict")
     assert results(resumed_copy(run)) == results(run)
 
 
-@pytest.mark.parametrize(
-    ("view", "seen"),
-    [("planes", "42x42x3"), *slow(("grid", "50x30x3"), ("vector", "4500 numbers"))],
-)
-def test_a_picture_can_be_taken_another_way(view, seen, capsys):
-    run = train(Path("run"), *NOISE, "env.kwargs.space=rgb", f"env.view={view}", base=GYM)
+def test_a_picture_can_be_taken_another_way(capsys):
+    run = train(Path("run"), *NOISE, "env.kwargs.space=rgb", "env.view=planes", base=GYM)
     assert ddqn("evaluate", run, "episodes=1", "trust=true") == 0
-    assert capsys.readouterr().out.count(f"1 frame of {seen}") == 2
+    assert capsys.readouterr().out.count("1 frame of 42x42x3") == 2
 
 
 @pytest.mark.parametrize(

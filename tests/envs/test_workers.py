@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from ddqn_cli import Callback, DdqnError, train
-from ddqn_cli.envs.batch import Lane, Lanes
-from ddqn_cli.envs.factory import make_game
+from ddqn_cli.envs.batch import EnvBatch, Lane
+from ddqn_cli.envs.factory import make_env
 from ddqn_cli.envs.workers import Workers
 from tests import support
 from tests.support import (
@@ -51,9 +51,9 @@ def test_workers_change_nothing_even_across_resumes(straight, stop_at):
 
 def test_workers_step_before_they_are_waited_for():
     env = settings_for("env.num_envs=1").env
-    with closing(Workers(env, make_game(env).task, 1)) as workers:
-        lanes = Lanes([Lane(workers.games[0], env)], np.random.default_rng(0), workers)
-        lanes.begin(np.array([0]))
+    with closing(Workers(env, make_env(env).task, 1)) as workers:
+        lanes = EnvBatch([Lane(workers.envs[0], env)], np.random.default_rng(0), workers)
+        lanes.step_async(np.array([0]))
         assert workers._workers[0].pipe.poll(60)  # the answer has come
 
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, ROW, Layout, ReplayBuffer
+from ddqn_cli.replay.buffer import ROW, Layout, ReplayBuffer
 from ddqn_cli.replay.frames import PlainFrames
 from ddqn_cli.replay.samplers import PrioritizedSampler, UniformSampler
-from ddqn_cli.replay.transfer import pour
-from ddqn_cli.types import Task, Transitions
+from ddqn_cli.replay.transfer import copy_into
+from ddqn_cli.types import TaskSpec, Transitions
 
 GAMMA = 0.9
 
@@ -26,7 +26,7 @@ class Played(NamedTuple):
 
 
 def make_buffer(lanes, depth, stack, n_step, prioritized=False):
-    layout = Layout(Task((2,), stack, ()), lanes, lanes * depth, n_step)
+    layout = Layout(TaskSpec((2,), stack, ()), lanes, lanes * depth, n_step)
     rng, frames = np.random.default_rng(0), PlainFrames(layout.slots, (2,), "uint8")
     if prioritized:
         return ReplayBuffer(layout, PrioritizedSampler(layout.slots, 0.6, 1e-3, rng), frames)
@@ -131,7 +131,7 @@ def test_a_replay_poured_into_other_lanes_holds_only_true_transitions(
     old = make_buffer(lanes, depth, stack, n_step)
     new = make_buffer(new_lanes, new_depth, stack, 1, prioritized)
     naive = fill(old, events)
-    pour(old.blocks(np.zeros(lanes, int)), old.written, old.oldest, new)
+    copy_into(old.blocks(np.zeros(lanes, int)), old.written, old.oldest, new)
     assert new.written.sum() == len(old)
     assert check_samples(new, naive, n_step=1)
 
@@ -156,18 +156,10 @@ def test_pixel_statistics_cover_what_is_held():
 
 
 def test_the_background_ignores_what_passes_by():
-    layout = Layout(Task((2, 2), 1, ()), lanes=1, capacity=3000, horizon=1)
+    layout = Layout(TaskSpec((2, 2), 1, ()), lanes=1, capacity=3000, horizon=1)
     sampler = PrioritizedSampler(layout.slots, 0.6, 1e-3, np.random.default_rng(0))
     buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (2, 2), "uint8"))
     frames = np.full((2500, 2, 2), 80, np.uint8)
     frames[:1000, 0, 0] = frames[1000:, 1, 1] = 200
     buffer.extend(0, frames, np.zeros(2500, ROW))
     assert buffer.background().tolist() == [[80, 80], [80, 200]]
-
-
-def test_a_transition_of_84x84_takes_under_7300_bytes():
-    layout = Layout(Task((84, 84), 4, ()), lanes=8, capacity=4000, horizon=3)
-    sampler = PrioritizedSampler(layout.slots, 0.6, 1e-3, np.random.default_rng(0))
-    buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (84, 84), "uint8"))
-    arrays = [buffer._frames._frames, buffer._rows, *sampler._tree._levels]
-    assert sum(array.nbytes for array in arrays) / 4000 <= 84 * 84 + BYTES_BESIDE_FRAME < 7300

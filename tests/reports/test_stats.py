@@ -1,8 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
 from ddqn_cli.reports.stats import difference, estimate, iqm, mean
 
@@ -10,11 +7,6 @@ from ddqn_cli.reports.stats import difference, estimate, iqm, mean
 def test_iqm_drops_a_quarter_from_each_end():
     assert iqm(np.array([0, 0.1, 0.2, 0.4, 0.8, 1, 2, 10])) == pytest.approx(0.6)
     assert iqm(np.array([100, 1, 2, 3, 4, 10])) == 4.75
-
-
-@given(st.lists(st.integers(-50, 50), min_size=1, max_size=20))
-def test_iqm_is_the_trimmed_mean(scores):
-    assert iqm(np.array(scores)) == pytest.approx(stats.trim_mean(scores, 0.25))
 
 
 def test_seeds_are_redrawn_within_each_game():

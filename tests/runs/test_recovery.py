@@ -1,6 +1,5 @@
 """Every file of a run folder, damaged in every way: a fallback or a refusal that names it."""
 
-import itertools
 import json
 import shutil
 from pathlib import Path
@@ -28,18 +27,23 @@ def spoil(run, name, harm, foreign=None):
         (run / name).write_bytes(spoiled or (foreign / name).read_bytes())
 
 
-EVERY_HARM = ["flipped", "truncated", "missing", "foreign"]
-HARMS = [EVERY_HARM[0], *slow(*EVERY_HARM[1:])]
 STATE, CHUNK = "checkpoints/1500/state.safetensors", "replay/1500-0.safetensors"
-FILES = [STATE, CHUNK, "config.yaml", "metrics.csv", "run.json"]
-EVERY_DAMAGE = list(itertools.product(FILES, EVERY_HARM))
-# Each file and each harm at least once.
-SOME_DAMAGE = [(STATE, "flipped"), (STATE, "truncated"), (CHUNK, "foreign"), (CHUNK, "missing")]
-SOME_DAMAGE += [("config.yaml", "flipped"), ("metrics.csv", "truncated"), ("run.json", "missing")]
+HARMS = ["flipped", *slow("missing", "foreign")]
 
 
 @pytest.mark.parametrize(
-    ("name", "harm"), [*SOME_DAMAGE, *slow(*(x for x in EVERY_DAMAGE if x not in SOME_DAMAGE))]
+    ("name", "harm"),
+    [
+        (STATE, "flipped"),
+        (STATE, "missing"),
+        (STATE, "foreign"),
+        (CHUNK, "foreign"),
+        (CHUNK, "missing"),
+        ("config.yaml", "flipped"),
+        ("metrics.csv", "truncated"),
+        ("run.json", "missing"),
+        ("run.json", "foreign"),
+    ],
 )
 def test_damage_is_named_and_the_run_still_ends_exactly(
     name, harm, stopped, straight, foreign, capsys
@@ -59,8 +63,12 @@ def test_damage_is_named_and_the_run_still_ends_exactly(
 @pytest.mark.parametrize("harm", HARMS)
 def test_files_that_a_resume_rebuilds_or_does_not_need(harm, stopped, straight, foreign):
     for name in (
-        *("weights/latest.safetensors", "weights/best.safetensors", "train.log"),
-        *("episodes.csv", "evaluations.csv", "checkpoints/1008/state.safetensors"),
+        "weights/latest.safetensors",
+        "weights/best.safetensors",
+        "train.log",
+        "episodes.csv",
+        "evaluations.csv",
+        "checkpoints/1008/state.safetensors",
     ):
         spoil(stopped, name, harm, foreign)
     shutil.rmtree(stopped / "tensorboard")

@@ -8,17 +8,17 @@ import pytest
 from ddqn_cli.config.compose import composer
 from ddqn_cli.signals import STOPPING
 from ddqn_cli.sweeps import processes
-from ddqn_cli.sweeps.job_files import Outcome, Ticket, clear_tickets
+from ddqn_cli.sweeps.job_files import JobFiles, JobResult, clear_job_files
 
 
 @pytest.fixture
-def ticket():
+def files():
     Path("s").mkdir()
-    clear_tickets(Path("s"))
+    clear_job_files(Path("s"))
     with composer([]) as config:
-        (ticket := Ticket(Path("s"), "job")).issue(config.job())
+        (files := JobFiles(Path("s"), "job")).write_job(config.job())
     handlers = {number: signal.getsignal(number) for number in STOPPING}
-    yield ticket
+    yield files
     processes._received.clear()
     for number, handler in handlers.items():
         signal.signal(number, handler)
@@ -28,46 +28,46 @@ def legs_that_meet(signals, monkeypatch):
     """Stands in for the job: each leg meets the next signal, and the last one finishes."""
     left = list(signals)
 
-    def supervise(ticket, variables, stopping):
+    def supervise(files, variables, stopping):
         assert not stopping()
         if not left:
-            return ticket.close(Outcome(0, 1.5))
+            return files.write_result(JobResult(0, 1.5))
         signal.raise_signal(left.pop(0))
         assert stopping()
 
     monkeypatch.setattr(processes, "_supervise", supervise)
 
 
-def test_on_slurm_a_job_goes_on_after_term_and_is_requeued_after_usr2(ticket, monkeypatch):
+def test_on_slurm_a_job_goes_on_after_term_and_is_requeued_after_usr2(files, monkeypatch):
     def requeue(*_):
         raise SystemExit("requeued")
 
     signal.signal(signal.SIGUSR2, requeue)
     legs_that_meet([signal.SIGTERM, signal.SIGTERM, signal.SIGUSR2], monkeypatch)
     with pytest.raises(SystemExit, match="requeued"):
-        processes.on_slurm(ticket)
-    assert ticket.outcome() is None
+        processes.on_slurm(files)
+    assert files.result() is None
 
 
-def test_a_job_that_slurm_has_requeued_already_does_not_fail(ticket, monkeypatch):
+def test_a_job_that_slurm_has_requeued_already_does_not_fail(files, monkeypatch):
     def requeue(*_):
         raise subprocess.CalledProcessError(1, "scontrol")
 
     signal.signal(signal.SIGUSR2, requeue)
     legs_that_meet([signal.SIGUSR2], monkeypatch)
-    processes.on_slurm(ticket)
-    assert ticket.outcome() == Outcome(0, 1.5)
+    processes.on_slurm(files)
+    assert files.result() == JobResult(0, 1.5)
 
 
-def test_jobs_that_run_at_once_get_different_gpus(ticket, monkeypatch):
-    sharing, given = processes.SideBySide(os.getpid(), 3, 2, ("4", "7")), []
+def test_jobs_that_run_at_once_get_different_gpus(files, monkeypatch):
+    sharing, given = processes.ParallelRunner(os.getpid(), 3, 2, ("4", "7")), []
 
-    def supervise(ticket, variables, stopping):
+    def supervise(files, variables, stopping):
         given.append(variables["CUDA_VISIBLE_DEVICES"])
         if len(given) < 3:
-            sharing(ticket)
+            sharing(files)
 
     monkeypatch.setattr(processes, "_supervise", supervise)
-    sharing(ticket)
-    sharing(ticket)
+    sharing(files)
+    sharing(files)
     assert given == ["4", "7", "4", "4"]

@@ -78,7 +78,7 @@ def test_nothing_of_a_job_outlives_it_even_if_it_fails():
     gc.collect()
     before, during, run_job = held(), [], launch.run_job
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launch, "run_job", lambda ticket: during.append(held()) or run_job(ticket))
+        patch.setattr(launch, "run_job", lambda files: during.append(held()) or run_job(files))
         assert ddqn("train", *TINY, "optim=sgd", "optim.lr=1e30,0.1", "seed=0,1", "-m") == 1
     assert during == [(before[0], during[0][1])] * 4
 

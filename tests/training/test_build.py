@@ -1,10 +1,10 @@
-from ddqn_cli.training.build import Stream, built
+from ddqn_cli.training.build import RngStream, open_parts
 from ddqn_cli.training.runtime import training_runtime
 from tests.support import settings_for
 
 
 def test_the_random_streams_keep_their_numbers():
-    assert {name: stream.value for name, stream in Stream.__members__.items()} == {
+    assert {name: stream.value for name, stream in RngStream.__members__.items()} == {
         "NETWORK": 0,
         "LANES": 1,
         "ACTOR": 2,
@@ -21,12 +21,12 @@ def test_seed_0_draws_what_it_always_has():
     """No CPU rounds these, so they hold on every machine and across releases."""
     keys = ["buffer=uniform", "env.num_envs=2", "agent.random_hold=4", "agent.n_step=1"]
     settings = settings_for("env=cartpole", "device=cpu", "threads=1", *keys)
-    with built(settings, training_runtime(settings), ()) as parts:
-        seeds = [lane["seed"] for lane in parts.lanes.state_dict()["lanes"].values()]
+    with open_parts(settings, training_runtime(settings), ()) as parts:
+        seeds = [lane["seed"] for lane in parts.envs.state_dict()["lanes"].values()]
         actions = []
         for _ in range(8):
-            chosen = parts.actor.act(parts.lanes.observations(), epsilon=1)
-            parts.replay.add(parts.lanes.step(chosen)[0])
+            chosen = parts.actor.act(parts.envs.observations(), epsilon=1)
+            parts.replay.add(parts.envs.step_wait(chosen)[0])
             actions.append(chosen.tolist())
         slots = parts.replay.sample(6, n_step=1, gamma=0.9, beta=1).slot.tolist()
     assert seeds == [6246038554070098266, 2241157181836120544]

@@ -4,7 +4,7 @@ import torch
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay import storage
 from ddqn_cli.training.runtime import configured, training_runtime
-from ddqn_cli.types import Task
+from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
 
 
@@ -71,4 +71,4 @@ def test_where_frames_are_kept(store, side, device, kind, monkeypatch):
     monkeypatch.setattr(storage, "has_device", lambda _: True)
     monkeypatch.setattr(storage, "gpu_memory_share", lambda _: 500e6)
     settings = settings_for(f"buffer.store={store}", "buffer.capacity=100k")
-    assert storage.plan_store(settings, Task((side, side), 4, ()), device).kind == kind
+    assert storage.plan_store(settings, TaskSpec((side, side), 4, ()), device).kind == kind

@@ -5,7 +5,10 @@ import pytest
 import safetensors.numpy
 import torch
 
+from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner, Update
+from ddqn_cli.envs.batch import EnvBatch
+from ddqn_cli.replay.buffer import ReplayBuffer
 from tests.support import (
     HARD,
     SMOKE,
@@ -56,6 +59,26 @@ def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypat
     assert column(run, "metrics", "updates") == [480 // every * each]
 
 
+def test_environments_are_set_going_before_the_updates_and_awaited_after(monkeypatch):
+    calls = []
+
+    def note(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: calls.append(name) or method(*args))
+
+    order = {
+        "act": Actor,
+        "step_async": EnvBatch,
+        "update": Learner,
+        "step_wait": EnvBatch,
+        "add": ReplayBuffer,
+    }
+    for name, owner in order.items():
+        note(owner, name)
+    train(Path("run"), *QUIET, "schedule.frames=416")
+    assert calls[-5:] == list(order)
+
+
 def test_learning_can_start_without_a_warm_up():
     run = train(Path("run"), *QUIET, "schedule.warmup=0", "schedule.frames=200")
     assert column(run, "metrics", "updates") == [5]  # at 64, 96, 128, 160 and 192 frames
@@ -100,12 +123,12 @@ def test_without_evaluations_there_is_no_best():
 
 @pytest.mark.parametrize("update", [20, 50])  # the 50th is the last before the final save
 def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
-    descend, count = Learner._descend, iter(range(1, 99))
+    descend, count = Learner._optimizer_step, iter(range(1, 99))
 
     def poisoned(learner, lr):
         descend(learner, torch.nan if next(count) == update else lr)
 
-    monkeypatch.setattr(Learner, "_descend", poisoned)
+    monkeypatch.setattr(Learner, "_optimizer_step", poisoned)
     assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1
     assert "The checkpoint at 1,000 frames is whole" in capsys.readouterr().err
     run = Path("run")

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,8 @@ def test_a_new_run_begins_with_the_weights_and_the_replay_of_an_old_one(straight
     run = train(Path("run"), *IDLE, f"init.weights={straight}", f"init.replay={straight}")
     assert network(run) == network(straight)
     assert column(run, "metrics", "buffer_size")[0] == 201 + 200 / 4
-    assert not [name for name, data in contents(run).items() if b" /" + b"tmp" in data]
+    absolute = re.compile(rb"(?<![.\w])" + re.escape(bytes(straight)))
+    assert not [name for name, data in contents(run).items() if absolute.search(data)]
 
 
 def test_warm_up_can_play_the_loaded_policy(straight, monkeypatch):

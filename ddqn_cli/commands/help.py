@@ -6,9 +6,9 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn train recipe=smoke    check the installation, in a few seconds
   ddqn train env=pong        learn Pong, in minutes on a laptop
   ddqn train env=cartpole    learn CartPole, in under a minute
-  ddqn evaluate RUN          play games with what a run has learned
+  ddqn evaluate RUN          play episodes with what a run has learned
   ddqn resume RUN            continue a run that was interrupted
-  ddqn report FOLDER         tables, figures and a page for runs and sweeps
+  ddqn report FOLDER         tables, plots and a page for runs and sweeps
   ddqn export RUN output=F   write the policy as the ONNX file F
   ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, recipes and models
@@ -45,7 +45,7 @@ common keys (`ddqn train --cfg job` shows them all):
   threads=auto            PyTorch's threads; env.workers=auto plays on the other cores
   schedule.frames=4M      the budget; also schedule.max_seconds, .max_episodes, .stop_score
   optim.lr=1e-4           the learning rate
-  buffer.capacity=500k    replay size, in transitions
+  buffer.capacity=500k    the replay buffer's size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
   env.render=true         watch it learn, in a window
   model.path=module:Name  your own network; also loss.path and callback.path, with *.kwargs.*
@@ -53,7 +53,8 @@ common keys (`ddqn train --cfg job` shows them all):
 Lengths are in emulator frames: 4000000, 4e6, 4M, 10000steps, or 10% of the budget.
 """
 
-RESUME = """\
+RESUMABLE_KEYS = "<the keys whose role is RESUMABLE>"
+RESUME = f"""\
 Continue a run exactly where it stopped, with its saved settings.
 
 examples:
@@ -62,17 +63,14 @@ examples:
   ddqn resume outputs/RUN/checkpoints/250000     an older checkpoint, in a new folder
 
 keys:
-  schedule.frames, .max_seconds, .max_episodes, .stop_score
-  device, precision, threads, deterministic, cuda_graphs
-  env.workers, env.render, buffer.store
-  eval.every, .episodes, .frames, .num_envs; checkpoint.*; log.every
+  {RESUMABLE_KEYS}
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)
   trust=true         import the code of your own that the run names
 """
 
 EVALUATE = """\
-Play whole games with a run's latest weights, or with a weights file.
+Play whole episodes with a run's latest weights, or with a weights file.
 
 examples:
   ddqn evaluate outputs/RUN
@@ -80,11 +78,11 @@ examples:
   ddqn evaluate outputs/RUN episodes=1 video=game.mp4 q_values=true
 
 keys:
-  episodes=30            how many games
+  episodes=30            how many episodes
   epsilon=0.05           the share of random actions; by default the run's eval.epsilon
-  seed=0                 which games
+  seed=0                 which episodes
   output=FILE            write the scores and the protocol as JSON
-  video=FILE             record the first game, as .mp4, .webm or .gif
+  video=FILE             record the first episode, as .mp4, .webm or .gif
   q_values=true          with the agent's values beside it
   render=true            watch in a window
   weights=latest         or best, or all: the run's curve, with a point for each checkpoint
@@ -110,14 +108,14 @@ keys:
 """
 
 REPORT = """\
-Compare runs, live or finished. Seeds are grouped by the settings that differ.
+Compare runs, live or finished. Runs that differ only in task and seed are one variant.
 
 examples:
   ddqn report outputs/SWEEP
   ddqn report outputs/RUN outputs/OTHER output=comparison
 
 keys:
-  output=DIR   for report.html, CSV files and figures; by default FOLDER/report
+  output=DIR   for report.html, CSV files and plots; by default FOLDER/report
 """
 
 EXPORT = """\

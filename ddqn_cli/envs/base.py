@@ -1,18 +1,18 @@
-"""What a lane needs of a game."""
+"""What a lane needs of an environment."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import cv2
 
-from ddqn_cli.types import Array, Task
+from ddqn_cli.types import Array, TaskSpec
 
 
-class Outcome(NamedTuple):
+class TimeStep(NamedTuple):
     frame: Array
     reward: float
-    game_over: bool
-    truncated: bool  # cut short by a limit of the game's own
+    terminated: bool
+    truncated: bool  # cut short by a limit of the task's own
     lives: int
 
 
@@ -32,14 +32,14 @@ def enlarged(picture: Array) -> Array:
     return cv2.resize(picture, None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST)
 
 
-class Game(Protocol):
-    """A game that repeats, given its seed, its origin and the actions played."""
+class Env(Protocol):
+    """An environment that repeats, given its seed, its snapshot and the actions played."""
 
-    task: Task
+    task: TaskSpec
     watchers: list[Watcher]
-    origin: bytes  # what, besides the seed, decided how the current game began
+    snapshot: bytes  # what, besides the seed, decided how the current episode began
 
-    def reset(self, seed: int, origin: bytes | None = None) -> Outcome:
-        """Begin a game; given an `origin`, begin that game again."""
+    def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
+        """Begin an episode; given a `snapshot`, begin that episode again."""
 
-    def step(self, action: int) -> Outcome: ...
+    def step(self, action: int) -> TimeStep: ...

@@ -1,0 +1,53 @@
+"""The targets that a Q-value is pulled towards. Shapes: B batch, A actions, N outputs each.
+
+The target network runs first in each, since both networks draw their noise from one generator.
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ddqn_cli.agent import losses
+from ddqn_cli.agent.heads import Target
+from ddqn_cli.agent.networks import QNetwork
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A batch of n-step transitions on the device. A user's loss is given this too."""
+
+    obs: Tensor  # scaled, as the networks take them
+    action: Tensor  # [B]
+    reward: Tensor  # [B] the discounted sum of up to n rewards
+    discount: Tensor  # [B] multiplies the value of next_obs; 0 after a termination
+    next_obs: Tensor
+    weight: Tensor  # [B] importance weights, by which the learner multiplies the losses
+
+
+def dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
+    """DQN: the target network chooses the next action, and values it."""
+    next_values = target.values(batch.next_obs)  # [B, A, N]
+    next_action = target.head.mean(next_values).argmax(dim=1)
+    return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
+
+
+def double_dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
+    """Double DQN: the online network chooses the next action, and the target network values it."""
+    next_values = target.values(batch.next_obs)  # [B, A, N]
+    next_action = online(batch.next_obs).argmax(dim=1)
+    return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
+
+
+def munchausen_target(
+    batch: Sample, online: QNetwork, target: QNetwork, temperature: float, alpha: float
+) -> Target:
+    """Munchausen DQN: a soft maximum of the next values, and a bonus for the policy's choice."""
+    next_values = target.values(batch.next_obs)  # [B, A, N]
+    bonus = losses.munchausen_bonus(target(batch.obs), batch.action, temperature, alpha)
+    soft_value, entropy = losses.soft_value(target.head.mean(next_values), next_values, temperature)
+    return Target(batch.reward + bonus + batch.discount * entropy, batch.discount, soft_value)
+
+
+def with_advantage_learning(target: Target, q: Tensor, action: Tensor, share: float) -> Target:
+    """Lower by a share of each action's gap to the best of q [B, A] (Bellemare et al. 2016)."""
+    return target._replace(reward=target.reward - share * losses.action_gap(q, action))

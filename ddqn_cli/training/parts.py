@@ -1,0 +1,43 @@
+"""The parts of a run, which a checkpoint saves and loads together."""
+
+from dataclasses import dataclass
+
+from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.envs.batch import EnvBatch
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.training.callbacks import Callbacks
+from ddqn_cli.training.state import TrainState
+from ddqn_cli.types import State
+
+
+@dataclass
+class Parts:
+    """All that changes as a run goes on."""
+
+    state: TrainState
+    envs: EnvBatch
+    actor: Actor
+    learner: Learner
+    replay: ReplayBuffer
+    callbacks: Callbacks
+
+    def state_dict(self) -> State:
+        return {
+            "ledger": self.state.state_dict(),
+            "lanes": self.envs.state_dict(),
+            "actor": self.actor.state_dict(),
+            "learner": self.learner.state_dict(),
+            "replay": self.replay.state_dict(),
+            "callbacks": self.callbacks.state_dict(),
+        }
+
+    def load_state_dict(self, saved: State, with_replay: bool) -> bool:
+        """Returns whether every episode could be played up to where it was."""
+        self.state.load_state_dict(saved["ledger"])
+        self.actor.load_state_dict(saved["actor"])
+        self.learner.load_state_dict(saved["learner"])
+        self.callbacks.load_state_dict(saved["callbacks"])
+        if with_replay:
+            self.replay.load_state_dict(saved["replay"])
+        return self.envs.load_state_dict(saved["lanes"])
