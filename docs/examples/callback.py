@@ -10,7 +10,7 @@ from ddqn_cli import Callback
 
 
 class Patience(Callback):
-    """Finishes the run when several evaluations in a row have set no record."""
+    """Finishes the run when several evaluations in a row have not beaten the best score."""
 
     def __init__(self, evaluations: int = 3) -> None:
         self.evaluations = evaluations

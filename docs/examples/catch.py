@@ -1,4 +1,4 @@
-"""A pixel game of your own: move a paddle under a falling ball.
+"""A task of your own with pixel observations: move a paddle under a falling ball.
 
 ddqn train env=gym env.id=catch:Catch-v0 env.kwargs.width=8 schedule.frames=10k
 """
@@ -20,7 +20,7 @@ class Catch(gymnasium.Env[np.ndarray, int]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
-        # All luck comes from `self.np_random`, so a run of this game resumes exactly.
+        # All randomness comes from `self.np_random`, so a run on this task resumes exactly.
         self.row, self.column = 0, int(self.np_random.integers(self.width))
         self.paddle = self.width // 2
         return self.picture(), {}

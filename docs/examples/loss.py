@@ -1,4 +1,4 @@
-"""A loss of your own, target included: an uncapped relative of `agent.advantage_learning`.
+"""A loss of your own, with its target. It is like `agent.advantage_learning` with no cap.
 
 ddqn train env=cartpole loss.path=loss:AdvantageLearning loss.kwargs.alpha=0.5
 """
@@ -11,14 +11,14 @@ from torch.nn import functional
 
 
 class AdvantageLearning:
-    """Double DQN's target, less a share of the action's gap to the best (Bellemare et al. 2016)."""
+    """Lowers Double DQN's target by a share of the action gap (Bellemare et al. 2016)."""
 
     def __init__(self, alpha: float = 0.5) -> None:
         self.alpha = alpha
-        self.gap = torch.zeros(())  # a running mean
+        self.gap = torch.zeros(())  # a running mean of the action gap
 
     def __call__(self, batch: Any, online: nn.Module, target: nn.Module) -> tuple[Tensor, Tensor]:
-        """A loss for each transition, and the TD errors that set their priorities."""
+        """Return a loss for each transition, and the TD errors that become the priorities."""
         action = batch.action.unsqueeze(1)
         with torch.no_grad():
             choice = online(batch.next_obs).argmax(dim=1, keepdim=True)
@@ -30,7 +30,7 @@ class AdvantageLearning:
         q = online(batch.obs).gather(1, action).squeeze(1)
         return functional.huber_loss(q, wanted, reduction="none"), q - wanted
 
-    # The rest is optional.
+    # The other methods are optional. They log a metric, and keep it in checkpoints.
 
     def figures(self) -> dict[str, float]:
         return {"gap": self.gap.item()}

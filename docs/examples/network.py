@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 
 class Gated(nn.Module):
-    """Features that a learned gate lets through."""
+    """Computes features, and multiplies each by a learned gate between 0 and 1."""
 
     def __init__(self, shape: tuple[int, ...], width: int = 64, dropout: float = 0.0) -> None:
-        """`shape` is (numbers,) or (channels, height, width). The rest are `model.kwargs`."""
+        """`shape` is (size,) or (channels, height, width). The rest come from `model.kwargs`."""
         super().__init__()
         self.content = nn.Linear(math.prod(shape), width)
         self.gate = nn.Linear(math.prod(shape), width)
@@ -23,5 +23,5 @@ class Gated(nn.Module):
         return self.dropout(self.content(obs) * self.gate(obs).sigmoid())
 
     def figures(self) -> dict[str, float]:
-        """Optional. This becomes the column `model.gate_norm` of metrics.csv."""
+        """This optional method logs the metric `model.gate_norm` to metrics.csv."""
         return {"gate_norm": self.gate.weight.detach().norm().item()}

@@ -1,4 +1,4 @@
-"""An `Agent` in a loop of your own: it finds the habit of an opponent at rock, paper, scissors.
+"""An `Agent` in a loop of your own: it learns an opponent's habit at rock, paper, scissors.
 
 python opponent.py
 """
@@ -9,12 +9,12 @@ from gymnasium import spaces
 
 from ddqn_cli import Agent
 
-ROUNDS = 10  # in a match
-NOTHING = 3  # stands for the last moves before the first round
+ROUNDS = 10  # in a match, which is one episode
+NOTHING = 3  # stands for the previous move in the first round, when there is none
 
 
 def opponent(its_last: int, yours: int, luck: random.Random) -> int:
-    """Mostly it repeats a move that won, and otherwise plays what beats your last."""
+    """Repeat a move that won, or else beat your last move. One move in five is random."""
     if its_last == NOTHING or luck.random() < 0.2:
         return luck.randrange(3)
     return its_last if outcome(its_last, yours) == 1 else (yours + 1) % 3
@@ -25,7 +25,7 @@ def outcome(move: int, against: int) -> int:
 
 
 def match(agent: Agent, luck: random.Random) -> float:
-    """The agent's wins less its losses, per round."""
+    """Play one match, and return the agent's wins minus its losses, per round."""
     last, total = (NOTHING, NOTHING), 0
     for number in range(1, ROUNDS + 1):
         mine, theirs = agent.act(last), opponent(last[1], last[0], luck)

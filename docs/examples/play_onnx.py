@@ -1,8 +1,8 @@
-"""An exported Atari policy, played by ONNX Runtime with Gymnasium's own wrappers and without ddqn.
+"""Play an exported Atari policy with ONNX Runtime and Gymnasium's wrappers, without ddqn.
 
-python play_onnx.py pong.onnx [GAMES]
+python play_onnx.py pong.onnx [EPISODES]
 
-It plays greedily. Gymnasium's wrapper always pools, so the run must have had env.max_pool=true.
+It plays greedily. Gymnasium's wrapper always max-pools, so the run needs env.max_pool=true.
 """
 
 import json

@@ -1,5 +1,5 @@
 #!/bin/bash
-# One run for each seed, which saves and goes on after a time limit, a requeue or a preemption:
+# Trains one run for each seed. Each saves and continues after a time limit, requeue or preemption:
 #   sbatch train.sbatch runs/pong env=pong recipe=double_dqn
 #SBATCH --job-name=ddqn
 #SBATCH --array=0-2
@@ -18,12 +18,12 @@ trap 'kill -TERM $run 2>/dev/null' TERM
 while true; do
   ddqn train "$@" "seed=$SLURM_ARRAY_TASK_ID" "run.dir=$folder/seed=$SLURM_ARRAY_TASK_ID" &
   run=$!
-  while kill -0 $run 2>/dev/null; do wait $run; done  # a signal ends a wait, and the run is saving
+  while kill -0 $run 2>/dev/null; do wait $run; done  # a signal ends `wait` before the run has saved
   wait $run
   status=$?
-  # Anything but a stop by USR2 or TERM is the run's own end.
+  # Unless USR2 or TERM stopped the run, it has finished or failed, so the job ends too.
   [[ $status == 140 || $status == 143 ]] || exit $status
   [[ $out_of_time ]] && scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
-  # Go on until Slurm kills this job: one that leaves in a preemption's grace time is not requeued.
+  # Train until Slurm kills this job. A job that exits in a preemption's grace time is not requeued.
   out_of_time=
 done
