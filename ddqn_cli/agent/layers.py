@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ddqn_cli.agent import kernels
 from ddqn_cli.types import Array
 
 _COSINES = 64
@@ -46,7 +45,7 @@ class InputScaling(nn.Module):
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
 
 
-class NoisyLinear(kernels.Linear):
+class NoisyLinear(nn.Linear):
     """Factorised Gaussian noise (Fortunato et al. 2018). Without a draw, it is its mean alone."""
 
     def __init__(self, inputs: int, outputs: int, sigma: float, bias: bool = True) -> None:

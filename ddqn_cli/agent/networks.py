@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ddqn_cli.agent import kernels
 from ddqn_cli.agent.heads import HEADS
 from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, OutputStream
 from ddqn_cli.agent.torsos import activation, make_torso
@@ -118,7 +117,7 @@ class Dense(nn.Module):
     def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
         if self._agent.noisy:
             return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)
-        return kernels.Linear(inputs, outputs, bias)
+        return nn.Linear(inputs, outputs, bias)
 
     def _hidden(self, features: int, sizes: Sequence[int]) -> tuple[nn.Sequential, int]:
         layers, norm = nn.Sequential(), self._model.norm

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
+import cv2
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
-from ddqn_cli.envs.resize import IncrementalResize
 from ddqn_cli.types import Array, TaskSpec
 
 
@@ -35,7 +35,6 @@ class AtariEnv:
         self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
         height, width = ale.getScreenDims()
         self._screens = np.zeros((2, height, width), np.uint8)
-        self._resize = IncrementalResize(height, width, settings.screen_size)
         self.task = TaskSpec(
             frame_shape=(settings.screen_size, settings.screen_size),
             frame_stack=settings.frame_stack,
@@ -79,6 +78,9 @@ class AtariEnv:
         if pooled:
             np.maximum(screens[0], screens[1], out=screens[0])
         return TimeStep(self._resize(screens[0]), reward, ale.game_over(), False, ale.lives())
+
+    def _resize(self, screen: Array) -> Array:
+        return cv2.resize(screen, self.task.frame_shape[::-1], interpolation=cv2.INTER_AREA)
 
     def picture(self) -> Array:
         return enlarged(self._ale.getScreenRGB())

@@ -7,7 +7,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ddqn_cli import files
-from ddqn_cli.envs.resize import IncrementalResize
+from ddqn_cli.envs.atari import AtariEnv
 from ddqn_cli.runs.checkpoint import read_checkpoint
 from ddqn_cli.runs.directory import read_record, write_record
 from tests.support import HARD, column, contents, ddqn, network, record, results, slow, train
@@ -173,8 +173,8 @@ def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
 
 
 def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monkeypatch, capsys):
-    shrink = IncrementalResize.__call__
-    monkeypatch.setattr(IncrementalResize, "__call__", lambda *arguments: shrink(*arguments) + 1)
+    resize = AtariEnv._resize
+    monkeypatch.setattr(AtariEnv, "_resize", lambda *arguments: resize(*arguments) + 1)
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
     assert "new episodes begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0
