@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ddqn_cli.errors import UsageError
 
-PARTIAL = ".partial"
+PARTIAL = ".ddqn-partial"  # no user's file has this suffix
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -46,9 +46,9 @@ def blamed(culprit: str, kind: type[CodeError] = CodeError) -> Iterator[None]:
     """Whatever is raised within, even an exit, is the fault of the user's code `culprit`."""
     try:
         yield
-    except DdqnError:
+    except (DdqnError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         own_frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)

@@ -24,6 +24,7 @@ class StopRequest:
     def __init__(self) -> None:
         self._signal: int | None = None
         self._since = 0.0
+        self.repeated = False
         self._patience = _PATIENCE_SECONDS
 
     @property
@@ -55,6 +56,7 @@ class StopRequest:
         if self._signal is None:
             self._signal, self._since = number, time.monotonic()
             return
+        self.repeated |= time.monotonic() - self._since > _ECHO_SECONDS
         patience = _ECHO_SECONDS if number == signal.SIGINT else self._patience
         if time.monotonic() - self._since > patience:
             self._since = time.monotonic()  # the echo of this one must not end the save

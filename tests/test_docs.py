@@ -6,6 +6,7 @@ import pytest
 
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.fields import keys_of
+from ddqn_cli.config.keys import RESUMABLE
 from ddqn_cli.config.settings import EvaluateSettings, Settings
 from ddqn_cli.reports import csv_files
 from ddqn_cli.runs.metrics import COLUMNS
@@ -44,3 +45,9 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, (page.name, name)
+
+
+def test_every_key_that_the_page_on_resuming_offers_may_change():
+    section = (DOCS / "resume.md").read_text().partition("## What a resume may change")[2]
+    table = "".join(re.findall(r"^\|.*", section.partition("\n## ")[0], re.M))
+    assert set(re.findall(r"`(\S+)`", table)) <= set(RESUMABLE)

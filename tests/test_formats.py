@@ -106,3 +106,8 @@ def test_its_command_continues_a_run_with_the_defaults_that_it_began_with(capsys
     assert "agent.batch_size is 4 there, and 5 here" in capsys.readouterr().err
     assert ddqn(*command, "run.dir=run") == 0
     assert (record(run)["status"], record(run)["settings"]["agent"]["head"]) == ("finished", "q")
+
+
+def test_a_longer_budget_keeps_an_older_runs_schedule_and_says_so(run, capsys):
+    resume(run, "schedule.frames=2200")
+    assert "stays at 0.1 from 2,000 on" in capsys.readouterr().err

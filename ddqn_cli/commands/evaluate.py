@@ -19,7 +19,7 @@ from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.files import check_output, check_writable, write_atomically
 from ddqn_cli.reports.baselines import FULL_EPISODE
-from ddqn_cli.runs.curves import check_vacant_curve, curve_path, read_curve, write_curve
+from ddqn_cli.runs.curves import check_own_table, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import is_live, is_run, read_record
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
@@ -142,7 +142,6 @@ class _Curve:
         self._seen: dict[Path, int] = {}  # when each file was written
         self.path = curve_path(run, _name(options))
         check_writable(self.path.parent, "its permissions, or copy the run")
-        check_vacant_curve(self.path)
         self.content: State = {
             "game": self._evaluator.game,
             "run": record.id,
@@ -150,6 +149,7 @@ class _Curve:
             "code_changes": self._evaluator.code_changes,
         }
         saved = read_curve(self.path) if self.path.exists() else {}
+        check_own_table(self.path, saved.get("points", []))
         same = all(saved.get(key) == self.content[key] for key in ("run", "code_changes"))
         self.content["points"] = saved["points"] if same else []
         terminal.info(

@@ -64,7 +64,7 @@ class WeightsEvaluator:
     def play(self, weights: Weights, stop: StopRequest) -> Evaluation:
         options = self._options
         rng = generator(options.seed, RngStream.EVALUATE_COMMAND)
-        with configured(self._runtime), seeded_globals(rng):
+        with configured(self._runtime), seeded_globals(rng), stop.interruptible():
             network = load_network(weights, self._task, self._runtime.device)
             lanes = make_lanes(
                 self._env, self._count, watched=bool(options.video or options.render)

@@ -27,7 +27,8 @@ _LARGEST_FILE = 100_000
 _GROUPS = (*GROUPS, "launcher")
 _KEYS = keys_of(Settings)
 _SECTIONS = {key.rpartition(".")[0] for key in _KEYS} | {"eval.env", "run", "launcher"}
-_SECTIONS |= {"hydra", "hydra.job", "hydra.launcher", "hydra.sweeper", "hydra.sweeper.params"}
+_SECTIONS |= {"hydra", "hydra.job", "hydra.job.env_set", "hydra.run", "hydra.sweep"}
+_SECTIONS |= {"hydra.launcher", "hydra.sweeper", "hydra.sweeper.params"}
 _NOT_DECIMAL = re.compile(r"0[0-7]*[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+")  # octal, and base 60
 # What a group that is chosen on the command line takes from a file. Other groups take all.
 _CHOSEN_WITH = {"env": ("game", "id", "kwargs", "view"), "buffer": ("sampler",)}

@@ -91,6 +91,8 @@ def _about_seeds(comparison: Comparison) -> Iterator[str]:
 def _about_fairness(comparison: Comparison) -> Iterator[str]:
     runs = [run for run in comparison.runs if run.score is not None]
     protocols = [_protocol(run) for run in runs]
+    if runs and runs[0].record.settings.env.id and not any(run.capped for run in runs):
+        protocols = [each | {"env.max_episode_frames": 0} for each in protocols]  # none has acted
     if keys := [key for key in (protocols or [{}])[0] if len({str(p[key]) for p in protocols}) > 1]:
         yield f"Not comparable: the protocols differ, in {', '.join(keys)}."
     caps = {run.record.settings.eval_env.max_episode_frames for run in runs}

@@ -73,11 +73,12 @@ def still_needed(entries: Iterable[State], oldest: Array) -> list[State]:
 
 def remove_chunks(run: Path, but: Collection[str]) -> None:
     """Also those that a kill left half written. A file that is no chunk stays."""
+    for file in (run / FOLDER).glob(f"*{PARTIAL}"):
+        file.unlink()
     for file in (run / FOLDER).glob("*"):
-        if file.name not in but and re.fullmatch(r"\d+-\d+\.safetensors(\.partial)?", file.name):
+        if file.name not in but and re.fullmatch(r"\d+-\d+\.safetensors", file.name):
             with suppress(UsageError):
-                if file.suffix != PARTIAL:
-                    read_archive(file, "replay")
+                read_archive(file, "replay")
                 file.unlink()
 
 

@@ -24,17 +24,21 @@ def write_curve(path: Path, curve: State) -> None:
     write_atomically(path.with_suffix(".csv"), as_csv(_COLUMNS, curve["points"]))
 
 
-def check_vacant_curve(path: Path) -> None:
+def check_own_table(path: Path, points: list[State]) -> None:
+    """Refuse to go on with a curve whose CSV file holds anything but the saved `points`."""
     table = path.with_suffix(".csv")
-    if table.exists() and not path.exists():
-        raise UsageError(f"The curve would overwrite {table}. Move it, or delete it.")
+    if table.exists():
+        lines = table.read_text(errors="replace").splitlines()
+        columns = [name for name in _COLUMNS if name in "".join(lines[:1]).split(",")]
+        if not set(lines) <= set(as_csv(columns, points).decode().splitlines()):
+            raise UsageError(f"The curve would overwrite {table}. Move it, or delete it.")
 
 
 def read_curve(path: Path) -> State:
     try:
         return read_json(path, "curve")
     except DamagedFileError:
-        remedy = "Delete it, and its episodes are played again"
+        remedy = "Delete it and its CSV file, and its episodes are played again"
         raise DamagedFileError(path, f"is damaged. {remedy}") from None
 
 

@@ -101,7 +101,8 @@ def config_matches(run: Path, settings: Settings) -> bool:
     try:
         text = (run / CONFIG_FILE).read_text("utf-8-sig")
         check_limits(text)
-        return parse_settings(dict(yaml.safe_load(text))) == settings
+        has_notes = text.count("#") > str(settings.as_written()).count("#")
+        return not has_notes and parse_settings(dict(yaml.safe_load(text))) == settings
     except (OSError, TypeError, ValueError, yaml.YAMLError, UsageError):
         return False
 

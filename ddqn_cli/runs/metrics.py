@@ -6,6 +6,7 @@ opened, so after any kind of stop they all go back to the checkpoint together.
 
 import csv
 import io
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -59,6 +60,7 @@ FILES = tuple(f"{table}.csv" for table in COLUMNS)
 RECENT_EPISODES = 20  # in the running mean score
 
 
+_ADDED_COLUMN = re.compile(rb"(model|loss|callback)\.|(capped|success|success_rate)$")
 BOARD_FOLDER = "tensorboard"
 
 
@@ -80,8 +82,11 @@ def altered_tables(run: Path, state: State | None) -> list[Path]:
 
 
 def _grew_from(before: bytes, now: bytes) -> bool:
-    """Whether a table has only gained rows and columns."""
+    """Whether a table has only gained rows, and columns that a run may add."""
     old, new = before.split(b"\n")[:-1], now.split(b"\n")[:-1]
+    added = now.partition(b"\n")[0].split(b",")[old[0].count(b",") + 1 :]
+    if not all(map(_ADDED_COLUMN.match, added)):
+        return False
     pairs = zip(old, new, strict=False)
     return len(old) <= len(new) and all((b + b",").startswith(a + b",") for a, b in pairs)
 

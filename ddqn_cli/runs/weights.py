@@ -68,10 +68,11 @@ def weights_path(run: Path, name: str | int) -> Path:
     return run / FOLDER / f"{name}.safetensors"
 
 
-def write_weights(weights: Weights) -> None:
+def write_weights(weights: Weights) -> str:
+    """Returns the checksum."""
     content = weights.model_dump(mode="json", exclude={"path", "network"})
     weights.path.parent.mkdir(exist_ok=True)
-    write_archive(weights.path, "weights", {"network": weights.network, **content})
+    return write_archive(weights.path, "weights", {"network": weights.network, **content})
 
 
 def read_weights(path: Path) -> Weights:

@@ -7,7 +7,6 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from ddqn_cli.errors import UsageError
 from ddqn_cli.files import write_atomically
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.checkpoint import (
@@ -22,10 +21,9 @@ from ddqn_cli.runs.metrics import Tables
 from ddqn_cli.runs.weights import (
     Weights,
     numbered_weights,
-    read_weights,
     weights_path,
-    write_weights,
 )
+from ddqn_cli.runs.weights_folder import WeightsFolder
 from ddqn_cli.types import Array, Block, State
 
 
@@ -44,6 +42,7 @@ class RunWriter:
     ) -> None:
         """Bring the folder to where it was at `start`, or to where a new run begins."""
         self.run, self.record, self._warn = run, record, warn
+        self._weights = WeightsFolder(run, self._set_aside)
         self._pruner = Pruner(run, record.id, record.settings.checkpoint.keep)
         self._chunks: list[State] = []
         self._saved_rows = np.zeros(record.settings.env.num_envs, np.int64)
@@ -61,8 +60,8 @@ class RunWriter:
 
     def _roll_back_weights(self, start: Checkpoint | None) -> None:
         for frames, file in numbered_weights(self.run).items():
-            if (start is None or frames > start.frames) and self._is_own(file):
-                file.unlink()
+            if start is None or frames > start.frames:
+                self._weights.remove(file)
         if start:
             self._write_weights("latest", start.state["learner"]["online"], start.frames)
             for frames, file in numbered_weights(start.run).items():
@@ -70,30 +69,11 @@ class RunWriter:
                 if start.run != self.run and frames <= start.frames:
                     write_atomically(weights_path(self.run, frames), file.read_bytes())
         else:
-            self._claimed("latest").unlink(missing_ok=True)
+            self._weights.remove(weights_path(self.run, "latest"))
         if self._best:
             self._write_weights("best", self._best["network"], self._best["frames"])
         else:
-            self._claimed("best").unlink(missing_ok=True)
-
-    def _is_own(self, file: Path) -> bool:
-        """Whether this run saved these weights, and under this name."""
-        try:
-            weights = read_weights(file)
-        except UsageError:
-            return False
-        return weights.fit(self.record.settings) and file.stem in (
-            "latest",
-            "best",
-            str(weights.frames),
-        )
-
-    def _claimed(self, name: str | int) -> Path:
-        """The path of a weights file, which holds nothing but the run's own."""
-        path = weights_path(self.run, name)
-        if path.exists() and not self._is_own(path):
-            self._set_aside(path)
-        return path
+            self._weights.remove(weights_path(self.run, "best"))
 
     def _set_aside(self, path: Path) -> None:
         kept = set_aside(self.run, path)
@@ -141,5 +121,7 @@ class RunWriter:
         write_record(self.run, self.record)
 
     def _write_weights(self, name: str | int, network: State, frames: int) -> None:
-        path = self._claimed(name)
-        write_weights(Weights.of(path, network, frames, self.record.settings, self.record.code))
+        path = weights_path(self.run, name)
+        self._weights.write(
+            Weights.of(path, network, frames, self.record.settings, self.record.code)
+        )

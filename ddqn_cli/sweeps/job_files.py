@@ -65,5 +65,5 @@ def clear_job_files(sweep: Path) -> None:
 
 
 def stop_file(sweep: Path) -> Path:
-    """While it exists, jobs that run side by side stop, and none begins."""
+    """While it exists, jobs that run side by side stop, and none begins. Text in it insists."""
     return sweep / FOLDER / "stop"

@@ -61,11 +61,11 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner
 
     if sharing:
         terminal.info(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")
-        with stop_on_signals() as stop:
+        with stop_on_signals() as stop, stop.shielded():
 
             def pass_on_stop() -> None:
                 if stop.requested:
-                    stop_file(folder).touch()
+                    stop_file(folder).write_text("again" if stop.repeated else "")
 
             try:
                 with watching(folder, frames, pass_on_stop):

@@ -45,11 +45,20 @@ def _supervise(files: JobFiles, variables: Mapping[str, str], stopping: Callable
     ):
         while process.poll() is None and not stopping():
             time.sleep(_POLL_SECONDS)
+        assert process.stdin is not None
+        process.stdin.close()
+        while process.poll() is None and not _is_asked_again(files.sweep):
+            time.sleep(_POLL_SECONDS)
+        process.terminate()  # if it still lives, this is its second signal, which ends a hang
     status = process.returncode
     if files.result() is None and not {-status, status - 128} & set(STOPPING):
         time.sleep(1)  # if the whole job is being killed, this process must not call that a failure
         cause = "was killed, perhaps for lack of memory" if status == -9 else "crashed"
         files.write_result(JobResult(1, message=f"Its process {cause} (status {status})."))
+
+
+def _is_asked_again(sweep: Path) -> bool:
+    return stop_file(sweep).exists() and bool(stop_file(sweep).read_text())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from ddqn_cli.training.schedules import epsilon_at, epsilon_curve
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
 
 
-def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
+def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
+    settings, typed = record.settings, record.typed
     schedule, agent = settings.schedule, settings.agent
     curve = epsilon_curve(schedule)
     if curve[-1][0] > schedule.frames and epsilon_at(schedule, schedule.frames) != curve[-1][1]:
@@ -24,6 +25,14 @@ def on_settings(settings: Settings, parts: Parts, terminal: Terminal) -> None:
         terminal.warn(
             "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
             "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
+        )
+    decay = settings.optim.lr_factor
+    is_chosen = "optim.lr_factor" in (*settings.shares, *typed)
+    if len(decay) > 1 and decay[-1][0] < schedule.frames and not is_chosen:
+        terminal.warn(
+            f"optim.lr_factor is given in frames, and stays at {decay[-1][1]:g} from "
+            f"{decay[-1][0]:,} on. A new run follows its budget with "
+            f"'optim.lr_factor=[[0,{decay[0][1]:g}],[100%,{decay[-1][1]:g}]]'."
         )
     if left_out := parts.envs.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")

@@ -48,7 +48,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Folder": quote(run),
     }
     terminal.info("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
-    advice.on_settings(settings, parts, terminal)
+    advice.on_settings(record, parts, terminal)
     advice.on_cores(settings, runtime, terminal)
 
 

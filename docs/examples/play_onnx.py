@@ -15,7 +15,7 @@ import onnxruntime
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 
-def play(path: str, games: int) -> list[float]:
+def play(path: str, episodes: int) -> list[float]:
     policy = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     about = policy.get_modelmeta().custom_metadata_map
     rules = json.loads(about["preprocessing"])
@@ -31,7 +31,7 @@ def play(path: str, games: int) -> list[float]:
     env = FrameStackObservation(env, rules["frame_stack"])
 
     scores = []
-    for seed in range(games):
+    for seed in range(episodes):
         (obs, _), score, over = env.reset(seed=seed), 0.0, False
         while not over:
             (action,) = policy.run(["action"], {"observation": obs[np.newaxis]})

@@ -68,3 +68,11 @@ def test_a_report_takes_the_curve_of_a_run_without_evaluations():
 def test_what_does_not_go_together_is_refused(keys, message, straight, capsys):
     assert ddqn("evaluate", straight, *keys.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_notes_in_a_curves_table_are_not_overwritten(finished, capsys):
+    evaluate(finished, [*FEW, "weights=all"])
+    with (finished / "curves/episodes=2,seed=0.csv").open("a") as file:
+        file.write("mine\n")
+    assert ddqn("evaluate", finished, *FEW, "weights=all") == 2
+    assert "would overwrite" in capsys.readouterr().err

@@ -86,7 +86,15 @@ def test_what_a_user_has_put_into_a_run_is_kept(stopped, straight):
         ]
     }
     theirs["weights/8888.safetensors"] = (stopped / "weights/best.safetensors").read_bytes()
-    in_the_way = {"weights/best.safetensors": b"mine", "weights/2004.safetensors": b"mine too"}
+    theirs["weights/2004.safetensors.partial"] = b"mine"
+    other = train(Path("other"), "schedule.frames=2100", "eval.every=100%", base=HARD)
+    theirs["weights/2100.safetensors"] = (other / "weights/2100.safetensors").read_bytes()
+    notes = {
+        "config.yaml": b"# mine\n" + (stopped / "config.yaml").read_bytes(),
+        "evaluations.csv": (stopped / "evaluations.csv").read_bytes().replace(b"\n", b",mine\n"),
+    }
+    best = (other / "weights/best.safetensors").read_bytes()
+    in_the_way = notes | {"weights/best.safetensors": best, "weights/2004.safetensors": b"mine too"}
     for name, content in (theirs | in_the_way).items():
         (stopped / name).parent.mkdir(exist_ok=True)
         (stopped / name).write_bytes(content)

@@ -14,6 +14,7 @@ SHORT = ["schedule.frames=440", "eval.every=0"]
 def test_the_run_folder(straight):
     files = contents(straight)
     assert {name for name in files if not name.startswith(("replay/", "tensorboard/"))} == {
+        ".weights-written",
         "config.yaml",
         "run.json",
         "train.log",

@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -240,3 +241,26 @@ def test_a_joblib_job_that_is_killed_takes_no_other_with_it():
     survivor = record(Path("s/seed=1"))
     assert (survivor["status"], survivor["runtime"]["threads"]) == ("finished", 1)
     assert results(Path("s/seed=1")) == results(train(Path("lone"), "seed=1", base=TINY))
+
+
+@pytest.mark.slow
+def test_a_second_signal_ends_and_saves_a_joblib_job_whose_task_hangs():
+    Path("hang.py").write_text(
+        "import pathlib, time\n"
+        "from tests.tasks import Fork\n"
+        "class Hang(Fork):\n"
+        "    def step(self, action):\n"
+        "        if pathlib.Path('s/seed=0/run.json').exists():\n"
+        "            pathlib.Path('hanging').touch()\n"
+        "            time.sleep(1000)\n"
+        "        return super().step(action)\n"
+    )
+    sweep = [*TINY, "env.id=hang:Hang", "seed=range(1)", "-m", "launcher=joblib", "run.dir=s"]
+    process = spawn("train", *sweep, env=os.environ | {"PYTHONPATH": ROOT})
+    wait_for(process, Path("hanging").exists)
+    for _ in range(2):
+        process.terminate()
+        time.sleep(1)
+    said = process.communicate(timeout=100)[0]
+    assert process.returncode == 128 + signal.SIGTERM, said
+    assert (record(Path("s/seed=0"))["checkpoint"], is_live(Path("s/seed=0"))) == (0, False)

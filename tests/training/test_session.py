@@ -1,5 +1,6 @@
 """A task or a callback that fails loses nothing that was sound, and is named as the cause."""
 
+import asyncio
 import signal
 import sys
 import time
@@ -43,6 +44,7 @@ IN_TRAINING, IN_EVALUATION = (14 + 805, 800), (510, 504)
         (raising(RuntimeError("lost")), IN_TRAINING, 1, "Faulty raised RuntimeError('lost')"),
         (raising(RuntimeError("lost")), IN_EVALUATION, 1, ", in play\n"),
         (raising(ConnectionResetError(104, "gone")), IN_TRAINING, 1, "raised ConnectionReset"),
+        (raising(asyncio.CancelledError()), IN_TRAINING, 1, "raised CancelledError"),
         (sys.exit, IN_TRAINING, 1, "raised SystemExit()"),
         (lambda: float("nan"), IN_TRAINING, 1, "gave the reward nan"),
         (lambda: 1e39, IN_TRAINING, 1, "gave the reward 1e+39"),
