@@ -27,7 +27,10 @@ def run_job(files: JobFiles) -> JobResult:
 
 def _stop_when_input_closes() -> None:
     os.read(sys.stdin.fileno(), 1)
-    signal.raise_signal(signal.SIGTERM)
+    if hasattr(signal, "pthread_kill"):  # which wakes the main thread, even from a task that hangs
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    else:
+        signal.raise_signal(signal.SIGTERM)
 
 
 if __name__ == "__main__":
