@@ -34,6 +34,13 @@ env:
   game: pong  # all that `env=<game>` sets; those choices are registered in compose.py
   id: null
   kwargs: {}
+  wrappers: []
+  action_mask: false
+  scale_free: auto
+  single_instance: false
+  mode: null
+  difficulty: null
+  rom: null
   view: screen
   num_envs: 1
   workers: 0
@@ -81,6 +88,8 @@ agent:
   weigh_before_clip: false
   target_tau: 1.0
   random_hold: 1  # steps
+  hold_exponent: 2.0
+  cut_returns: false
 
 loss:
   path: null

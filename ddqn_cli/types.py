@@ -27,6 +27,9 @@ class TaskSpec(NamedTuple):
     actions: tuple[str, ...]
     dtype: str = "uint8"  # of a frame
     left_out: tuple[str, ...] = ()  # parts of the task's observation that no frame holds
+    is_masked: bool = False  # it says which actions are legal
+    # Of a picture beside other numbers. A frame then is the bytes of the two, end to end.
+    parts: "tuple[TaskSpec, ...]" = ()
 
     @property
     def signature(self) -> State:
@@ -52,6 +55,19 @@ class TaskSpec(NamedTuple):
     def frame_bytes(self) -> int:
         return math.prod(self.frame_shape) * np.dtype(self.dtype).itemsize
 
+    def unpack(self, frames: Array) -> list[Array]:
+        """The frames [N, ...] of each of the `parts`, or these alone if there are none."""
+        if not self.parts:
+            return [frames]
+        pieces = np.split(frames, [self.parts[0].frame_bytes], axis=1)
+        return [
+            np.ascontiguousarray(piece).view(part.dtype).reshape(-1, *part.frame_shape)
+            for piece, part in zip(pieces, self.parts, strict=True)
+        ]
+
+    def is_finite(self, frames: Array) -> bool:
+        return all(np.isfinite(each).all() for each in self.unpack(frames))
+
     @property
     def obs_shape(self) -> tuple[int, ...]:
         return (*self.frame_shape, self.frame_stack)
@@ -66,6 +82,9 @@ class Transitions(NamedTuple):
     terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
     last: Array  # [L] the episode ended, by its rules or by the cap, and another begins
     final_frames: dict[int, Array]  # by lane: what an episode that was cut short showed last
+    mask: Array | None = None  # [L, A] the actions that were legal
+    final_masks: dict[int, Array] | None = None  # by lane, beside the final frames
+    explored: Array | None = None  # [L] the action was a random one
 
 
 class Batch(NamedTuple):
@@ -78,6 +97,8 @@ class Batch(NamedTuple):
     next_obs: "Array | Tensor"  # [B, ...]
     weight: Array  # [B] importance weights
     slot: Array  # [B] where each transition is stored
+    mask: Array | None = None  # [B, A] the legal actions, if the task says which
+    next_mask: Array | None = None
 
 
 class Block(NamedTuple):
@@ -96,6 +117,7 @@ class Episode(NamedTuple):
     clipped_return: float
     length: int  # frames
     capped: bool = False  # env.max_episode_frames ended it, and not the task
+    success: bool | None = None  # if the task says
 
 
 def stack_frames(frames: Array) -> Array:

@@ -12,7 +12,7 @@ from benchmark_tools import timed
 from ddqn_cli import Callback
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.games import all_games
-from ddqn_cli.reports.baselines import published_scores
+from ddqn_cli.envs.published import published_scores
 from ddqn_cli.runs.directory import RunRecord, write_record
 from ddqn_cli.runs.metrics import COLUMNS
 

@@ -25,11 +25,11 @@ _UNITS = {
     "curve": "Curve",
     "list": "tuple",
     "keys": "Arguments|dict",
-    "switch": "bool",
+    "switch": "bool|Switch",
     "count": "Count|Size|Threads",
     "0 to 1": "Probability",
     "number": "Number|Positive|NonNegative|Seed",
-    "text": "str|Device|ImportPath|Game",
+    "text": "str|Device|ImportPath|Game|TaskId",
 }
 _REMARKS = {Role.ATARI_ONLY: "It is for Atari only.", Role.RESUMABLE: "A resume may change it."}
 

@@ -19,6 +19,8 @@ HARD = [*SMOKE, "env.sticky_prob=0.25", "env.num_envs=3", "buffer.capacity=200"]
 HARD += ["eval.env.max_episode_frames=280"]
 GYM = ["env=gym", "schedule=smoke", "threads=1", "device=cpu", "eval.episodes=2", "log.every=200"]
 GYM += ["eval.every=50%", "checkpoint.every=50%"]
+DEFAULT_AGENT = GYM.copy()
+GYM += ["env.num_envs=8", "agent.batch_size=64", "agent.n_step=3", "agent.gamma=0.99"]
 FORK = [*GYM, "env.id=tests.tasks:Fork"]
 TABLES = ("episodes", "metrics", "evaluations")
 

@@ -8,6 +8,8 @@ defaults:
 
 env:
   game: gym
+  action_mask: auto
+  single_instance: auto
   view: auto
   frame_skip: 1
   frame_stack: auto

@@ -1,25 +1,29 @@
 # @package _global_
 # ddqn train env=cartpole
-# The default for Gymnasium tasks: dueling, 3-step and prioritized, at the pace of a small task.
+# The default for Gymnasium tasks: long returns that end before a random action, and long holds.
 defaults: [/schedule/classic, _self_]
 
 env:
-  num_envs: 8
+  num_envs: 16
   max_episode_frames: 100000steps  # only for a task without a time limit of its own
 agent:
   dueling: true
   head: auto
-  n_step: 3
-  batch_size: 64
-  v_min: -100  # what a reward of 1 a step adds up to
-  v_max: 100
+  gamma: 0.995
+  n_step: 8
+  cut_returns: true
+  advantage_learning: 0.3
+  random_hold: 100
+  hold_exponent: 1.5
+  batch_size: 128
+  v_min: -200  # what a reward of 1 a step adds up to
+  v_max: 200
 buffer:
-  sampler: prioritized
   capacity: 100k
   beta: auto
 optim:
   name: AdamW
-  lr: 1e-3
+  lr: 2e-3
   eps: 2e-5
   weight_decay: 0.05
   lr_factor: [[0, 1.0], [100%, 0.02]]

@@ -1,9 +1,10 @@
-# About a minute on a small task without frame skip.
+# About two minutes on a small task without frame skip.
 defaults: [_base, _self_]
 
-frames: 100k
+frames: 200k
 warmup: 2000steps
-update_every: 8steps
-target_every: 400steps
+update_every: 16steps
+target_every: 320steps
 epsilon:
+  end: 0.005
   frames: 10%

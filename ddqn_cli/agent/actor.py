@@ -9,10 +9,14 @@ from ddqn_cli.errors import DivergedError
 from ddqn_cli.types import Array, State
 
 
-def q_values(network: QNetwork, obs: Array) -> Array:
-    """The value of each action [B, A], by a network that is in evaluation mode."""
+def q_values(network: QNetwork, obs: Array, mask: Array | None = None) -> Array:
+    """The value of each action [B, A], -inf if it is illegal, by a network in evaluation mode."""
     with torch.inference_mode():
-        return _finite(network(network.input(obs)))
+        return _legal_only(_finite(network(network.input(obs))), mask)
+
+
+def _legal_only(values: Array, mask: Array | None) -> Array:
+    return values if mask is None else np.where(mask, values, -np.inf)
 
 
 def _finite(tensor: torch.Tensor) -> Array:
@@ -36,11 +40,13 @@ class Actor:
         rng: np.random.Generator,
         hold: int = 1,
         graphed: bool = False,
+        hold_exponent: float = 2,
     ) -> None:
         self._network, self._actions, self._rng = network, actions, rng
-        odds = np.arange(1.0, hold + 1) ** -2
+        odds = np.arange(1.0, hold + 1) ** -hold_exponent
         self._chances = odds / odds.sum()  # of holding for 0, 1, ... further steps
         self._held = self._steps_left = np.zeros(0, np.int64)
+        self.explored: Array | None = None  # which of the newest actions were random
 
         @torch.no_grad()
         def values(obs: torch.Tensor) -> torch.Tensor:
@@ -48,21 +54,30 @@ class Actor:
 
         self._values = Graphed(values, network.device) if graphed else values
 
-    def act(self, obs: Array, epsilon: float) -> Array:
+    def act(self, obs: Array, epsilon: float, mask: Array | None = None) -> Array:
+        """`mask` [B, A] says which actions are legal."""
         explores = self._rng.random(len(obs)) < epsilon
-        random = self._rng.integers(self._actions, size=len(obs))
+        if mask is None:
+            random = self._rng.integers(self._actions, size=len(obs))
+        else:
+            random = _legal_only(self._rng.random(mask.shape), mask).argmax(axis=1)
         if len(self._chances) > 1:
-            explores, random = self._keep_holding(explores, random)
+            explores, random = self._keep_holding(explores, random, mask)
+        self.explored = explores
         if explores.all():
             return random
         with self._network.sample_noise(self._rng, per_row=True):
             values = _finite(self._values(torch.from_numpy(obs)))
-        return np.where(explores, random, values.argmax(axis=1))
+        return np.where(explores, random, _legal_only(values, mask).argmax(axis=1))
 
-    def _keep_holding(self, explores: Array, random: Array) -> tuple[Array, Array]:
+    def _keep_holding(
+        self, explores: Array, random: Array, mask: Array | None
+    ) -> tuple[Array, Array]:
         if len(self._held) != len(random):
             self._held, self._steps_left = random, np.zeros_like(random)
         holds = self._steps_left > 0
+        if mask is not None:
+            holds &= mask[np.arange(len(mask)), self._held]
         further = self._rng.choice(len(self._chances), len(random), p=self._chances)
         self._held = np.where(holds, self._held, random)
         self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
@@ -74,8 +89,10 @@ class Actor:
             self._steps_left = np.where(ended, 0, self._steps_left)
 
     def state_dict(self) -> State:
-        return {"rng": self._rng.bit_generator.state, "holds": (self._held, self._steps_left)}
+        holds = (self._held, self._steps_left)
+        return {"rng": self._rng.bit_generator.state, "holds": holds, "explored": self.explored}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
         self._held, self._steps_left = state["holds"]
+        self.explored = state["explored"]

@@ -33,10 +33,12 @@ class Head(nn.Module):
     distributional = False  # if so, its loss sets the priorities, and not the TD error
     range_keys: tuple[str, ...] = ()  # the settings that decide what its outputs stand for
     name = "DQN"  # in a run's summary
+    reward_unit: Tensor  # the size of a typical reward, which the learner may measure
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__()
         self._loss = losses.squared if agent.loss == "mse" else losses.huber
+        self.register_buffer("reward_unit", torch.ones(()), persistent=False)
 
     def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor | None:
         """The fraction [B, N] that each quantile stands at."""
@@ -76,8 +78,9 @@ class HistogramHead(SoftmaxHead):
     """A Q-value learned as a classification (Imani and White 2018; Farebrother et al. 2024).
 
     The bins are even in asinh(value / (UNIT * scale)): narrow about 0, and wider in step with the
-    value, so the same bins suit sparse and dense rewards. `scale` begins at 1, and doubles whenever
-    a target passes the limit. Saved weights depend on the three constants.
+    value, so the same bins suit sparse and dense rewards. `scale` begins at the reward's unit, and
+    doubles whenever a target passes the limit.
+    Saved weights depend on the three constants.
     """
 
     UNIT, WIDTH, BLUR = 0.5, 0.3, 0.225
@@ -187,7 +190,9 @@ class ImplicitQuantileHead(QuantileHead):
         if rng is None:
             return super().fractions(batch, rng)
         drawn = rng.random((batch, len(self.midpoints)), np.float32)
-        return torch.from_numpy(drawn).to(self.midpoints.device, non_blocking=True)
+        return torch.from_numpy(drawn).to(
+            self.midpoints.device, non_blocking=self.midpoints.is_cuda
+        )
 
 
 HEADS = {

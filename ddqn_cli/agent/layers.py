@@ -7,42 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ddqn_cli.types import Array
-
 _COSINES = 64
-
-
-class InputScaling(nn.Module):
-    """(obs - mean) / (std + scale), pixel by pixel. Until it is fitted, that is obs / scale.
-
-    With the background as the mean and 0 as the deviation, only the objects are left, and each
-    looks the same wherever it stands.
-    """
-
-    mean: Tensor
-    gain: Tensor
-
-    def __init__(self, shape: tuple[int, ...], scale: float) -> None:
-        super().__init__()
-        self._scale = scale
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("gain", torch.full(shape, 1 / scale))
-
-    def fit(self, mean: Array, std: Array) -> None:
-        """Take the statistics of single frames for every frame of a stack."""
-        self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
-        self.gain.copy_(torch.from_numpy(1 / (std + self._scale)).float().unsqueeze(-1))
-
-    def forward(self, obs: Array | Tensor) -> Tensor:
-        """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
-        moved = torch.as_tensor(obs).to(self.mean.device, non_blocking=True)  # still as bytes
-        return self.scale(moved.to(torch.float32, copy=True))
-
-    def scale(self, floats: Tensor) -> Tensor:
-        """The same, for observations that are a tensor already, which it overwrites."""
-        floats.sub_(self.mean).mul_(self.gain)
-        # The permutation only relabels memory that stays channels-last.
-        return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
 
 
 class NoisyLinear(nn.Linear):
@@ -60,7 +25,9 @@ class NoisyLinear(nn.Linear):
         self.noise = None
         if rng is not None:
             normal = rng.standard_normal((draws, self.in_features + self.out_features), np.float32)
-            self.noise = torch.from_numpy(normal).to(self.weight.device, non_blocking=True)
+            self.noise = torch.from_numpy(normal).to(
+                self.weight.device, non_blocking=self.weight.is_cuda
+            )
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs = super().forward(inputs)

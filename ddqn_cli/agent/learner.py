@@ -64,6 +64,7 @@ class Learner:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
         self.target_beyond_atoms: float | None = None  # the newest that C51 could not hold
+        self.reward_unit: float | None = None  # once it has been measured
         self._settings, self._rng, self._bf16 = settings, rng, bf16
         self._device = online.device
         with seeded_globals(rng, self._device):
@@ -82,14 +83,8 @@ class Learner:
 
     def update(self, batch: Batch, lr: float) -> Update:
         """One gradient step."""
-        columns = (
-            batch.obs,
-            batch.next_obs,
-            batch.action,
-            batch.reward,
-            batch.discount,
-            batch.weight,
-        )
+        columns = [batch.obs, batch.next_obs, batch.action, batch.reward, batch.discount]
+        columns += [x for x in (batch.weight, batch.mask, batch.next_mask) if x is not None]
         metrics, found = self._gradients(*map(torch.as_tensor, columns))
         self._optimizer_step(lr)
         for name, value in metrics.items():
@@ -100,9 +95,11 @@ class Learner:
         self, obs: Tensor, next_obs: Tensor, *columns: Tensor
     ) -> tuple[dict[str, Tensor], Update]:
         """Set the weights' gradients. Returns the batch's metrics too."""
-        action, reward, discount, weight = (x.to(self._device, non_blocking=True) for x in columns)
+        overlap = self._device.type == "cuda"  # MPS would read the memory after it is freed
+        moved = (column.to(self._device, non_blocking=overlap) for column in columns)
+        action, reward, discount, weight, *masks = moved
         obs, next_obs = self.online.input(obs), self.online.input(next_obs)
-        sample = Sample(obs, action, reward, discount, next_obs, weight)
+        sample = Sample(obs, action, reward, discount, next_obs, weight, *masks)
         with self._updating():
             output = self._objective(sample, self.online, self.target)
         self._adopt_new_loss_weights()
@@ -182,11 +179,14 @@ class Learner:
             else:
                 target.copy_(online)
 
-    def standardize(self, mean: Array, std: Array) -> None:
-        """Standardise the input, unless `init.weights` brought statistics of its custom."""
-        if not self.online.input.mean.any():
-            self.online.input.fit(mean, std)
-            self.target.input.fit(mean, std)
+    def fit_reward_unit(self, rewards: Array) -> None:
+        """Count in units of the first rewards that are not 0. Until then all targets were 0."""
+        if self.reward_unit is None and rewards.any():
+            self.reward_unit = float(np.median(np.abs(rewards[rewards != 0])))
+            self.online.head.reward_unit.fill_(self.reward_unit)
+            for head in (self.online.head, self.target.head):
+                if isinstance(head, HistogramHead) and not self._settings.init.weights:
+                    head.scale.fill_(self.reward_unit)
 
     def pop_metrics(self) -> dict[str, float]:
         """Means over the updates since the last call, and the metrics of the user's parts."""
@@ -211,6 +211,7 @@ class Learner:
             "optimizer": optimizer_state(self._optimizer),
             "loss": {name: x for name, x in loss.items() if not nn.parameter.is_lazy(x)},
             "rng": self._rng.bit_generator.state,
+            "reward_unit": self.reward_unit,
             "metrics": self._metrics.state_dict(),
         }
 
@@ -228,9 +229,12 @@ class Learner:
         self.target.load_state_dict(state["target"])
         self._rng.bit_generator.state = state["rng"]
         self._metrics.load_state_dict(state["metrics"])
+        self.reward_unit = state["reward_unit"]
+        self.online.head.reward_unit.fill_(self.reward_unit or 1)
 
     def _call_loss_on_zeros(self) -> None:
         """So that it makes the layers which it had when it was saved."""
-        size = self._settings.agent.batch_size
-        obs, zeros = torch.zeros(size, *self.online.input.mean.shape), torch.zeros(size)
+        size, task = self._settings.agent.batch_size, self.online.task
+        obs = torch.from_numpy(np.zeros((size, *task.obs_shape), task.dtype))
+        zeros = torch.zeros(size)
         self._forward_backward(obs, obs, zeros.long(), zeros, zeros, zeros + 1)

@@ -10,25 +10,32 @@ def take_actions(outputs: Tensor, actions: Tensor) -> Tensor:
     return outputs.gather(1, actions.view(-1, 1, 1).expand(-1, 1, outputs.shape[2])).squeeze(1)
 
 
-def soft_value(q: Tensor, returns: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
-    """What follows [B, N] under the softmax of q [B, A], and that policy's scaled entropy [B]."""
+def legal_only(q: Tensor, mask: Tensor | None) -> Tensor:
+    """q [B, A], with -inf for each action that the mask [B, A] forbids."""
+    return q if mask is None else q.masked_fill(~mask, -torch.inf)
+
+
+def soft_value(q: Tensor, values: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """The mean [B, N] of values [B, A, N] under the softmax of q [B, A], and its entropy [B].
+
+    The entropy is multiplied by the temperature.
+    """
     log_policy = functional.log_softmax(q / temperature, dim=1)
     policy = log_policy.exp()
-    entropy = -(policy * log_policy).sum(dim=1)
-    return (policy.unsqueeze(2) * returns).sum(dim=1), temperature * entropy
+    entropy = -(policy * log_policy.nan_to_num(neginf=0)).sum(dim=1)
+    return (policy.unsqueeze(2) * values).sum(dim=1), temperature * entropy
 
 
 def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, alpha: float) -> Tensor:
     """A penalty [B] on actions that the softmax of q [B, A] shuns (Vieillard et al. 2020)."""
     log_policy = functional.log_softmax(q / temperature, dim=1)
-    return alpha * (temperature * log_policy.gather(1, actions.unsqueeze(1))).squeeze(1).clamp(
-        -1, 0
-    )
+    taken = log_policy.gather(1, actions.unsqueeze(1)).squeeze(1)
+    return alpha * (temperature * taken).clamp(-1, 0)
 
 
-def action_gap(q: Tensor, actions: Tensor) -> Tensor:
-    """How far [B] each action's value is below the best of q [B, A], up to 1."""
-    return (q.amax(dim=1) - q.gather(1, actions.unsqueeze(1)).squeeze(1)).clamp(max=1)
+def action_gap(q: Tensor, actions: Tensor, limit: Tensor) -> Tensor:
+    """How far [B] each action's value is below the best of q [B, A], up to `limit`."""
+    return (q.amax(dim=1) - q.gather(1, actions.unsqueeze(1)).squeeze(1)).minimum(limit)
 
 
 def huber(prediction: Tensor, target: Tensor) -> Tensor:

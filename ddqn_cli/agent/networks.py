@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.heads import HEADS
-from ddqn_cli.agent.layers import FractionEmbedding, InputScaling, NoisyLinear, OutputStream
+from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
+from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config.settings import AgentSettings, ModelSettings
 from ddqn_cli.types import TaskSpec
@@ -36,8 +37,11 @@ class QNetwork(nn.Module):
 
     def __init__(self, task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
-        self.input = InputScaling(task.obs_shape, model.input_scale)
-        self.torso, features = make_torso(task, model)
+        self.task = task
+        self.input = (JoinedScaling if task.parts else InputScaling)(task, model.input_scale)
+        self.torso, features = make_torso(task.parts[0] if task.parts else task, model)
+        if task.parts:
+            features += task.parts[1].input_shape[0]
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
         self.head = HEADS[agent.head](agent)
@@ -47,7 +51,7 @@ class QNetwork(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.input.mean.device
+        return self.head.reward_unit.device
 
     @contextmanager
     def sample_noise(self, rng: np.random.Generator, per_row: bool = False) -> Iterator[None]:
@@ -67,12 +71,22 @@ class QNetwork(nn.Module):
         rng, batch = self._noise.rng, scaled.shape[0]  # `len` would fix it in an export
         for layer in self._noisy:
             layer.draw(rng, batch if self._noise.per_row else 1)
-        features = self.torso(scaled.contiguous() if self._plain_input else scaled)
+        features = self._features(scaled)
         fractions = self.head.fractions(batch, rng)
         if self.embedding is None:
             return Prediction(self.dense(features), fractions)
         outputs = self.dense(self.embedding(features, fractions))  # [B * N, A, 1]
         return Prediction(outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2), fractions)
+
+    def _features(self, scaled: Tensor) -> Tensor:
+        """Numbers beside a picture pass the torso by, and join its features."""
+        if not self.task.parts:
+            return self.torso(scaled.contiguous() if self._plain_input else scaled)
+        channels, height, width = self.task.parts[0].input_shape
+        pixels, numbers = scaled.tensor_split([channels * height * width], dim=1)
+        picture = pixels.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+        layout = torch.contiguous_format if self._plain_input else torch.channels_last
+        return torch.cat([self.torso(picture.contiguous(memory_format=layout)), numbers], dim=1)
 
     def values(self, scaled: Tensor) -> Tensor:
         """[B, A, N], in the form in which a target takes them."""

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -42,7 +43,9 @@ class Objective:
         head, taken = online.head, losses.take_actions(outputs, batch.action)
         if share := self._agent.advantage_learning:
             every_q = head.mean(head.values(outputs.detach()))
-            target = targets.with_advantage_learning(target, every_q, batch.action, share)
+            target = targets.with_advantage_learning(
+                target, batch, every_q, share, head.reward_unit
+            )
         with torch.no_grad():
             q = head.mean(head.values(taken))
             wanted = target.reward + target.discount * head.mean(target.next_values)
@@ -75,7 +78,7 @@ class CustomObjective:
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> LossOutput:
         with torch.no_grad():
             q = online(batch.obs).gather(1, batch.action.unsqueeze(1)).squeeze(1)
-        with plugins.blamed(f"loss.path={self._path}"):
+        with _masked(batch, online, target_network), plugins.blamed(f"loss.path={self._path}"):
             result = self.custom_loss(batch, online.train(), target_network)
         each, errors = result if isinstance(result, tuple) else (result, result)
         if not all(isinstance(x, Tensor) and x.shape == q.shape for x in (each, errors)):
@@ -87,6 +90,19 @@ class CustomObjective:
             )
         errors = errors.detach().abs().float()
         return LossOutput(each, q, errors, errors, targets=q)
+
+
+@contextmanager
+def _masked(batch: Sample, *networks: QNetwork) -> Iterator[None]:
+    """Within, an illegal action in `batch.next_obs` has the value -inf, so no maximum takes it."""
+
+    def hook(_: object, inputs: tuple[Tensor, ...], q: Tensor) -> Tensor:
+        return losses.legal_only(q, batch.next_mask) if inputs[0] is batch.next_obs else q
+
+    with ExitStack() as stack:
+        for network in networks:
+            stack.enter_context(network.register_forward_hook(hook))
+        yield
 
 
 def make_objective(agent: AgentSettings, loss: LossSettings) -> Objective | CustomObjective:

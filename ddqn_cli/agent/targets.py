@@ -22,19 +22,21 @@ class Sample:
     discount: Tensor  # [B] multiplies the value of next_obs; 0 after a termination
     next_obs: Tensor
     weight: Tensor  # [B] importance weights, by which the learner multiplies the losses
+    mask: Tensor | None = None  # [B, A] the legal actions, if the task says which
+    next_mask: Tensor | None = None
 
 
 def dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
     """DQN: the target network chooses the next action, and values it."""
     next_values = target.values(batch.next_obs)  # [B, A, N]
-    next_action = target.head.mean(next_values).argmax(dim=1)
+    next_action = losses.legal_only(target.head.mean(next_values), batch.next_mask).argmax(dim=1)
     return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
 
 
 def double_dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
     """Double DQN: the online network chooses the next action, and the target network values it."""
     next_values = target.values(batch.next_obs)  # [B, A, N]
-    next_action = online(batch.next_obs).argmax(dim=1)
+    next_action = losses.legal_only(online(batch.next_obs), batch.next_mask).argmax(dim=1)
     return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
 
 
@@ -43,11 +45,16 @@ def munchausen_target(
 ) -> Target:
     """Munchausen DQN: a soft maximum of the next values, and a bonus for the policy's choice."""
     next_values = target.values(batch.next_obs)  # [B, A, N]
-    bonus = losses.munchausen_bonus(target(batch.obs), batch.action, temperature, alpha)
-    soft_value, entropy = losses.soft_value(target.head.mean(next_values), next_values, temperature)
+    q = losses.legal_only(target(batch.obs), batch.mask)
+    next_q = losses.legal_only(target.head.mean(next_values), batch.next_mask)
+    bonus = losses.munchausen_bonus(q, batch.action, temperature, alpha)
+    soft_value, entropy = losses.soft_value(next_q, next_values, temperature)
     return Target(batch.reward + bonus + batch.discount * entropy, batch.discount, soft_value)
 
 
-def with_advantage_learning(target: Target, q: Tensor, action: Tensor, share: float) -> Target:
+def with_advantage_learning(
+    target: Target, batch: Sample, q: Tensor, share: float, limit: Tensor
+) -> Target:
     """Lower by a share of each action's gap to the best of q [B, A] (Bellemare et al. 2016)."""
-    return target._replace(reward=target.reward - share * losses.action_gap(q, action))
+    gap = losses.action_gap(losses.legal_only(q, batch.mask), batch.action, limit)
+    return target._replace(reward=target.reward - share * gap)

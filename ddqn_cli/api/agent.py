@@ -16,7 +16,7 @@ from ddqn_cli.config.overrides import split
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.saved_spaces import pack_space, unpack_space
-from ddqn_cli.envs.spaces import Space, kind_of
+from ddqn_cli.envs.spaces import Space
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
 from ddqn_cli.plugins import check_trusted
@@ -52,7 +52,7 @@ class Agent:
                     f"{key} has no effect on an Agent, whose loop is yours. Leave it out."
                 )
         with composer(["env=gym", "env.id=Agent", *typed]) as config:
-            settings = config.job(kind_of(observation_space)).settings
+            settings = config.job(observation_space).settings
         self._build(observation_space, action_space, settings)
         if settings.init.weights:
             load_weights(Path(settings.init.weights), settings, self._adapter.task, self._learner)
@@ -69,6 +69,7 @@ class Agent:
         self._counters = Counters(settings.learning_starts)
         self._replay: ReplayBuffer | None = None  # until the first step shows how many lanes
         self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there
+        self._acted_masks: Array | None = None
         self._expected: dict[int, Array] = {}  # by lane: where a stored episode stands
 
     @property
@@ -76,26 +77,40 @@ class Agent:
         """The steps that it has learned from. Its schedules follow this count."""
         return self._counters.frames
 
-    def act(self, obs: Any) -> Any:
-        """An action for one observation, or an array of actions for a batch."""
+    def act(self, obs: Any, mask: Any = None) -> Any:
+        """An action for one observation, or an array for a batch. `mask` flags the legal ones."""
         frames, single = self._adapter.frames(obs)
+        masks = self._adapter.masks(obs, mask, len(frames), single)
         stacks = self._adapter.stack(frames)
         if self.learning:
-            actions = self._actor.act(stacks, epsilon_at(self._settings.schedule, self.frames))
+            epsilon = epsilon_at(self._settings.schedule, self.frames)
+            actions = self._actor.act(stacks, epsilon, masks)
         else:
-            actions = q_values(self._learner.online, stacks).argmax(axis=1)
-        self._acted = (frames, actions)
+            actions = q_values(self._learner.online, stacks, masks).argmax(axis=1)
+        self._acted, self._acted_masks = (frames, actions), masks
         return self._adapter.actions(actions, single)
 
-    def q_values(self, obs: Any) -> Array:
-        """The value of each action: [actions], or [batch, actions]."""
-        return Policy(self._learner.online, self._adapter).q_values(obs)
+    def q_values(self, obs: Any, mask: Any = None) -> Array:
+        """The value of each action, or -inf if it is illegal: [actions], or [batch, actions]."""
+        return Policy(self._learner.online, self._adapter).q_values(obs, mask)
 
-    def observe(self, next_obs: Any, reward: Any, terminated: Any, truncated: Any = False) -> None:
-        """What followed the last `act`, in the order in which `env.step` returns it."""
+    def observe(
+        self,
+        next_obs: Any,
+        reward: Any,
+        terminated: Any,
+        truncated: Any = False,
+        *,
+        mask: Any = None,
+    ) -> None:
+        """What followed the last `act`, in the order in which `env.step` returns it.
+
+        `mask` flags the legal actions in `next_obs`. It counts only where an episode is truncated.
+        """
         if self._acted is None:
             raise UsageError("observe tells what followed an action. Call act before each.")
-        (frames, actions), (following, _) = self._acted, self._adapter.frames(next_obs)
+        (frames, actions), (following, single) = self._acted, self._adapter.frames(next_obs)
+        masks = self._adapter.masks(next_obs, mask, len(following), single)
         try:
             following = np.broadcast_to(following, frames.shape)
             rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
@@ -107,7 +122,18 @@ class Agent:
         if self.learning:
             rewards = rewards.clip(-1, 1) if self._settings.env.clip_rewards else rewards
             finals = {lane: following[lane] for lane in np.flatnonzero(cut & ~over).tolist()}
-            self._learn(Transitions(frames, actions, rewards, over, over | cut, finals), following)
+            step = Transitions(
+                frames, actions, rewards, over, over | cut, finals, self._acted_masks
+            )
+            step = step._replace(explored=self._actor.explored)
+            if masks is not None:
+                step = step._replace(final_masks={lane: masks[lane] for lane in finals})
+            elif finals and self._acted_masks is not None:
+                raise UsageError(
+                    "A truncated episode's last state is valued by its legal actions. Pass them, "
+                    'as in observe(..., mask=info["action_mask"]).'
+                )
+            self._learn(step, following)
         self.reset(over | cut)
         self._acted = None
 
@@ -157,6 +183,7 @@ class Agent:
             "learning": self.learning,
             "counters": self._counters.state_dict(),
             "acted": self._acted,
+            "acted_masks": self._acted_masks,
             "expected": self._expected,
             **{name: part.state_dict() for name, part in self._parts().items()},
         }
@@ -189,6 +216,7 @@ class Agent:
         agent.learning = content["learning"]
         agent._counters.load_state_dict(content["counters"])
         agent._acted, agent._expected = content["acted"], content["expected"]
+        agent._acted_masks = content["acted_masks"]
         return agent
 
     def _parts(self) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.api.functions import PathLike
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.factory import task_spec
-from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.registry import make_gym_env
+from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.build import load_network
@@ -22,20 +23,28 @@ from ddqn_cli.types import Array
 class Policy:
     """Greedy play on one observation or a batch. `load_policy` makes one."""
 
-    def __init__(self, network: QNetwork, adapter: SpaceAdapter) -> None:
-        self._network, self._adapter = network, adapter
+    def __init__(self, network: QNetwork, adapter: SpaceAdapter, needs_mask: bool = False) -> None:
+        self._network, self._adapter, self._needs_mask = network, adapter, needs_mask
 
-    def act(self, obs: Any) -> Any:
-        """The best action, as the task takes it; for a batch, an array of them."""
-        frames, single = self._adapter.frames(obs)
-        values = q_values(self._network, self._adapter.stack(frames))
+    def act(self, obs: Any, mask: Any = None) -> Any:
+        """The best legal action, as the task takes it; for a batch, an array of them."""
+        values, single = self._values(obs, mask, remember=True)
         return self._adapter.actions(values.argmax(axis=1), single)
 
-    def q_values(self, obs: Any) -> Array:
-        """The values that `act(obs)` would choose by: [actions], or [batch, actions]."""
-        frames, single = self._adapter.frames(obs)
-        values = q_values(self._network, self._adapter.stack(frames, remember=False))
+    def q_values(self, obs: Any, mask: Any = None) -> Array:
+        """The values that `act` would choose by, with -inf where illegal: [actions], or a batch."""
+        values, single = self._values(obs, mask, remember=False)
         return np.array(values[0] if single else values)
+
+    def _values(self, obs: Any, mask: Any, remember: bool) -> tuple[Array, bool]:
+        frames, single = self._adapter.frames(obs)
+        masks = self._adapter.masks(obs, mask, len(frames), single)
+        if masks is None and self._needs_mask and remember:
+            raise UsageError(
+                "This policy was trained on legal actions only, and knows nothing of the others. "
+                'Pass the task\'s mask, as in act(obs, mask=info["action_mask"]).'
+            )
+        return q_values(self._network, self._adapter.stack(frames, remember), masks), single
 
     def reset(self, ended: Any = True) -> None:
         """Forget earlier pictures as an episode begins; in a batch, where `ended` is true."""
@@ -52,9 +61,9 @@ def load_policy(run_or_weights: PathLike, *, device: str = "cpu", trust: bool = 
     env = weights.env
     check_code(weights, env, trust, Terminal())
     if env.id:
-        task = GymEnv(env).env
-        adapter = SpaceAdapter.of(task.observation_space, task.action_space, env)
+        with make_gym_env(env) as task:
+            adapter = SpaceAdapter.of(task.observation_space, task.action_space, env)
     else:
         adapter = SpaceAdapter.of_stacks(task_spec(env))
     device = choose_runtime(device, 1).device
-    return Policy(load_network(weights, adapter.task, device), adapter)
+    return Policy(load_network(weights, adapter.task, device), adapter, env.action_mask)

@@ -14,11 +14,11 @@ from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.overrides import name_for, read_overrides
 from ddqn_cli.config.presets import shipped
 from ddqn_cli.config.settings import EvaluateSettings
+from ddqn_cli.envs.published import FULL_EPISODE
 from ddqn_cli.envs.video import check_video
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.files import check_output, check_writable, write_atomically
-from ddqn_cli.reports.baselines import FULL_EPISODE
 from ddqn_cli.runs.curves import check_own_table, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import is_live, is_run, read_record
 from ddqn_cli.runs.recovery import find_weights, locate

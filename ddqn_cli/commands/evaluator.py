@@ -8,14 +8,14 @@ from ddqn_cli.config.checks import check_same_view
 from ddqn_cli.config.settings import EvaluateSettings
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import task_spec
+from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.envs.video import Recorder
 from ddqn_cli.envs.window import Window
-from ddqn_cli.reports.baselines import human_normalized
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.signals import StopRequest
-from ddqn_cli.training.build import RngStream, generator, load_network, make_lanes
+from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
 from ddqn_cli.training.code_hashes import check_code
 from ddqn_cli.training.evaluation import EpisodeObserver, Evaluation, play
 from ddqn_cli.training.runtime import choose_runtime, configured
@@ -36,7 +36,10 @@ class WeightsEvaluator:
         # Beside a live run, more threads would take its cores.
         threads = 1 if options.follow and options.threads == "auto" else options.threads
         self._runtime = choose_runtime(options.device, threads)
-        self.code_changes = check_code(weights, env, options.trust, terminal, "id" in options.env)
+        typed = [env.name] if "id" in options.env else []
+        if "wrappers" in options.env:
+            typed += [wrapper.path for wrapper in env.wrappers]
+        self.code_changes = check_code(weights, env, options.trust, terminal, typed)
         self._task = task_spec(env)
 
     def __str__(self) -> str:
@@ -50,7 +53,7 @@ class WeightsEvaluator:
     @property
     def protocol(self) -> State:
         chosen = {"num_envs": self._count, "epsilon": self._epsilon, "seed": self._options.seed}
-        return self._env.model_dump(exclude={"workers", "render"}) | chosen
+        return self._env.model_dump(mode="json", exclude={"workers", "render"}) | chosen
 
     def summary(self, weights: Weights, result: Evaluation) -> State:
         return {
@@ -58,7 +61,7 @@ class WeightsEvaluator:
             "scores": result.scores,
             "lengths": [episode.length for episode in result.episodes],
             **result.summary(),
-            "human_normalized": human_normalized(self._env.game, result.mean),
+            "human_normalized": human_normalized(self._env.published_game, result.mean),
         }
 
     def play(self, weights: Weights, stop: StopRequest) -> Evaluation:
@@ -66,10 +69,8 @@ class WeightsEvaluator:
         rng = generator(options.seed, RngStream.EVALUATE_COMMAND)
         with configured(self._runtime), seeded_globals(rng), stop.interruptible():
             network = load_network(weights, self._task, self._runtime.device)
-            lanes = make_lanes(
-                self._env, self._count, watched=bool(options.video or options.render)
-            )
             with (
+                open_lanes(self._env, self._count, bool(options.video or options.render)) as lanes,
                 self._watched(lanes[0]) as observer,
                 self._terminal.progress(options.episodes, "episodes") as progress,
             ):

@@ -136,6 +136,7 @@ def _branch(
         "The old one stays as it is."
     )
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
+    record.baselines = old.baselines
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
     record.branched_from, record.typed, record.begun_by = source.name, old.typed, old.begun_by
     with restored(record, settings, checkpoint, callbacks, terminal) as parts:

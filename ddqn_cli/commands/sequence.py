@@ -16,9 +16,9 @@ from ddqn_cli.config.overrides import pop_switch, read_overrides, split
 from ddqn_cli.config.settings import InitSettings, Settings
 from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.factory import task_spec
+from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.files import as_csv, write_atomically
-from ddqn_cli.reports.baselines import human_normalized
 from ddqn_cli.reports.tables import Table, aligned
 from ddqn_cli.runs.archive import check_version
 from ddqn_cli.runs.directory import (
@@ -167,7 +167,7 @@ def _score(run: Path, settings: Settings) -> State:
         network = load_network(find_weights(run), task, runtime.device)
         result = make_evaluator(settings, network)(0, lambda _: stop.check())
     Terminal().info(f"After {run.name}, on {settings.env.name}: {result}")
-    normalized = human_normalized(settings.env.game, result.mean)
+    normalized = human_normalized(settings.env.published_game, result.mean)
     summary = result.summary() | {"human_normalized": normalized}
     return {name: value for name, value in summary.items() if name in COLUMNS}
 

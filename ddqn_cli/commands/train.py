@@ -26,6 +26,7 @@ from ddqn_cli.runs.terminal import Terminal, command, trust_for
 from ddqn_cli.training.build import open_parts
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.random_play import find_baselines
 from ddqn_cli.training.runtime import describe, training_runtime
 from ddqn_cli.training.session import TrainResult, run_training
 from ddqn_cli.training.warm_start import warm_start
@@ -43,8 +44,9 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     runtime = training_runtime(settings)
     record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
     terminal = Terminal()
+    record.code = code_hashes(settings, callbacks)
+    record.baselines = find_baselines(settings)
     with open_parts(settings, runtime, callbacks) as parts:
-        record.code = code_hashes(settings, callbacks)
         warm_start(settings, parts, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)

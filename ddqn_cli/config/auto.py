@@ -4,9 +4,9 @@ They are settled before a run begins, so saved settings do not depend on a later
 """
 
 import functools
+import math
 from collections.abc import Collection
-from contextlib import closing
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -14,51 +14,86 @@ from ddqn_cli.config.fields import parse
 from ddqn_cli.config.presets import shipped
 from ddqn_cli.config.settings import EnvSettings, frame_skip_of
 
+if TYPE_CHECKING:
+    from ddqn_cli.envs.probe import Traits
+
 AUTO = "auto"
 # For each kind of observation: the model, and the frames that it takes to see what moves.
 _FITS = {"vector": ("mlp", 1), "grid": ("grid", 1), "planes": ("small", 1), "screen": ("small", 4)}
-
-
-class _Traits(NamedTuple):
-    view: str
-    has_time_limit: bool
+_SHORTEST_SIDE = 24  # that the convolutions of `small` leave anything of
 
 
 class Fitter:
-    """Looks at each task once. `view` stands in for that look where there is no task to make."""
+    """Looks at each task once. An observation `space` stands in where there is no task to make."""
 
-    def __init__(self, view: str | None = None) -> None:
-        self._view = view
-        self._seen: dict[str, _Traits] = {}
+    def __init__(self, space: Any = None) -> None:
+        self._space = space
+        self._seen: dict[str, Traits] = {}
 
     def choices(self, raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
         """The values, by dotted key, that fit the task of `raw`. `given` are the user's keys."""
-        sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss")]
+        sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
             return {}
         env, fits = raw["env"], _for_rewards(raw)
-        traits = self._traits(env)
-        view = traits.view if env.get("view") == AUTO else env.get("view")
-        name, stack = _FITS.get(str(view), _FITS[traits.view])
-        fits["model"] = _preset(name)
-        side = fits["model"]["native_screen"]
-        fits["env"] = {"view": view, "frame_stack": stack, "screen_size": side}
-        chosen = {
+        fits |= {"model": _preset("small"), "env": {"screen_size": 42, "scale_free": False}}
+        unless_given: dict[str, Any] = {}
+        if env.get("id"):
+            traits = self._traits(raw)
+            fits |= _for_task(traits, str(env.get("view")))
+            if traits.has_time_limit:
+                unless_given["env.max_episode_frames"] = 0
+            if env.get("single_instance") is True or traits.single_instance:
+                unless_given["env.num_envs"] = 1
+        elif env.get("view") == "ram":
+            fits["env"]["scale_free"] = True
+            if "model" not in given:  # a recipe's convolutions cannot read it
+                unless_given = {
+                    f"model.{key}": value
+                    for key, value in _preset("mlp").items()
+                    if key not in ("defaults", "path", "kwargs")
+                }
+        autos = {
             f"{section}.{key}": values[key]
             for section, values in fits.items()
             for key, value in raw[section].items()
             if value == AUTO and key in values
         }
-        if traits.has_time_limit and "env.max_episode_frames" not in given:
-            chosen["env.max_episode_frames"] = 0
-        return chosen
+        return autos | {key: value for key, value in unless_given.items() if key not in given}
 
-    def _traits(self, env: dict[str, Any]) -> _Traits:
-        if self._view or not env.get("id"):
-            return _Traits(self._view or "screen", has_time_limit=False)
-        if (key := repr([env["id"], env.get("kwargs")])) not in self._seen:
-            self._seen[key] = _look_at(_checked(env | {"view": "screen"}))
+    def _traits(self, raw: dict[str, Any]) -> "Traits":
+        env = raw["env"]
+        needs_several = env.get("num_envs") != 1 or raw["eval"].get("every") != 0
+        tries_two = env.get("single_instance") == AUTO and needs_several
+        keys = ("id", "kwargs", "wrappers", "action_mask")
+        if (key := repr([tries_two, *map(env.get, keys)])) not in self._seen:
+            settings = _checked(env)
+            # Only now, so that other mistakes are reported at once.
+            from ddqn_cli.envs import probe
+
+            if self._space is None:
+                self._seen[key] = probe.traits_of_task(settings, tries_two)
+            else:
+                self._seen[key] = probe.traits_of_space(self._space, settings.action_mask)
         return self._seen[key]
+
+
+def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
+    view = view if view in _FITS else traits.view
+    name, stack = _FITS[view]
+    model = _preset(name)
+    # As many pixels as the model is made for, in the picture's own proportions.
+    side, stretch = model["native_screen"], math.sqrt(traits.aspect)
+    sides = [max(round(side * factor), _SHORTEST_SIDE) for factor in (stretch, 1 / stretch)]
+    env = {
+        "view": view,
+        "frame_stack": 1 if traits.is_stacked else stack,
+        "screen_size": side if traits.aspect == 1 or name != "small" else sides,
+        "action_mask": traits.is_masked,
+        "single_instance": traits.single_instance,
+        "scale_free": True,
+    }
+    return {"model": model, "env": env}
 
 
 def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
@@ -75,17 +110,9 @@ def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checked(env: dict[str, Any]) -> EnvSettings:
-    trial = env | {"frame_stack": 1, "screen_size": 1, "max_episode_frames": 0}
+    unsettled = {"view": "screen", "frame_stack": 1, "screen_size": 1, "max_episode_frames": 0}
+    trial = env | unsettled | {"scale_free": True}
     return parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
-
-
-def _look_at(env: EnvSettings) -> _Traits:
-    # Only now, so that other mistakes are reported at once.
-    from ddqn_cli.envs.gym import has_time_limit, make_gym_env
-    from ddqn_cli.envs.spaces import kind_of
-
-    with closing(make_gym_env(env.name, env.kwargs)) as task:
-        return _Traits(kind_of(task.observation_space), has_time_limit(task))
 
 
 @functools.cache

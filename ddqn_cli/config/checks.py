@@ -18,7 +18,9 @@ from ddqn_cli.errors import UsageError
 _OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
 
 
-_TEXT_KEYS = re.compile(r"init\.|env\.id|eval\.env\.|\w+\.kwargs\.")  # a % here is no share
+_TEXT_KEYS = re.compile(
+    r"init\.|env\.(id|rom|wrappers)|eval\.env\.|\w+\.kwargs\."
+)  # a % here is no share
 
 
 class _Budget(BaseModel):
@@ -121,6 +123,11 @@ def _conflicts(settings: Settings) -> Iterator[str]:
 def _runtime_conflicts(settings: Settings) -> Iterator[str]:
     if settings.env.workers and settings.env.render:
         yield "env.render=true shows an environment of this process. Add env.workers=0."
+    if settings.env.single_instance and settings.env.num_envs > 1:
+        yield (
+            f"{settings.env.name} can be open only once (env.single_instance), so it cannot have "
+            f"{settings.env.num_envs} environments. Use env.num_envs=1."
+        )
     if "render" in settings.eval.env:
         yield "A run does not show its evaluations. Use `ddqn evaluate RUN render=true`."
     if "workers" in settings.eval.env:

@@ -88,8 +88,8 @@ class Composer:
             return False
         return self._compose(self._overrides).hydra.mode == RunMode.MULTIRUN
 
-    def job(self, view: str | None = None) -> Job:
-        """`view` is the kind of observation, if the caller knows it without making the task."""
+    def job(self, space: Any = None) -> Job:
+        """`space` is that of the observations, if the caller has no task to make."""
         for override in self._parsed:
             if override.key_or_group in ("launcher", "hydra/launcher"):
                 raise UsageError(f"{override.input_line} runs the jobs of a sweep. Add --multirun.")
@@ -98,7 +98,7 @@ class Composer:
                     f"{override.input_line} gives several values. Add --multirun to run each; "
                     "a number is written without commas, and a list in square brackets."
                 )
-        maker = JobMaker(self._hydra.config_loader, self._name, view=view)
+        maker = JobMaker(self._hydra.config_loader, self._name, space=space)
         with self._with_source_hint():
             given = maker.given(self._overrides)
             if given.get("hydra.mode") == RunMode.MULTIRUN.name:

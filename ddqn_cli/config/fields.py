@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Flag, auto
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import (
@@ -108,6 +109,31 @@ def _conv(value: object) -> object:
     return value
 
 
+def _screen_size(value: object) -> object:
+    sides = [
+        units.parse_count(x) for x in (value if isinstance(value, list | tuple) else [value] * 2)
+    ]
+    if len(sides) != 2 or not all(1 <= side <= 512 for side in sides):
+        raise ValueError("expected a side from 1 to 512, or [height,width]")
+    return sides[0] if sides[0] == sides[1] else tuple(sides)
+
+
+def _task_id(name: str) -> str:
+    """`tasks/mine.py:Task` stands for `tasks.mine:Task`."""
+    file, _, task = name.rpartition(":")
+    if name.endswith(".py"):
+        raise ValueError(f"expected the task's class or id too, as in env.id={name}:Task")
+    if not file.endswith(".py"):
+        return name
+    parts = PurePath(file).with_suffix("").parts
+    if not all(part.isidentifier() for part in parts):
+        raise ValueError(
+            f"expected a module. Run the command in the file's folder, or put that on PYTHONPATH, "
+            f"and type env.id={parts[-1]}:{task}"
+        )
+    return f"{'.'.join(parts)}:{task}"
+
+
 def _import_path(path: str) -> str:
     if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path) or ".py:" in f"{path}:":
         raise ValueError("expected module:Name, such as mine.nets:Wide for Wide in mine/nets.py")
@@ -128,6 +154,10 @@ EnvCount = Annotated[Count, Field(ge=1, le=1024)]
 Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
 ImportPath = Annotated[str, AfterValidator(_import_path)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+TaskId = Annotated[str, AfterValidator(_task_id)]
+ScreenSize = Annotated[int | tuple[int, int], BeforeValidator(_screen_size)]
+# Where no task is looked at to settle an `auto`, it means true.
+Switch = Annotated[bool, BeforeValidator(lambda value: value == "auto" or value)]
 Device = Annotated[str, AfterValidator(_device)]
 Threads = Annotated[Literal["auto"] | int, BeforeValidator(_auto_or_from(1))]
 WorkerCount = Annotated[Literal["auto"] | int, BeforeValidator(_auto_or_from(0))]
@@ -139,6 +169,12 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+class _Wrapper(Section):
+    path: ImportPath
+    kwargs: Arguments = Field(default_factory=dict)
+
+
+Wrapper = Annotated[_Wrapper, BeforeValidator(lambda x: {"path": x} if isinstance(x, str) else x)]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -206,7 +242,7 @@ def types_of(kind: type[BaseModel]) -> dict[str, Any]:
 def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
     """The keys that older runs' settings lack, with the values that mean what those runs did."""
     fields = {key: field for key, field, _ in _fields_of(kind) if not field.is_required()}
-    return {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
+    return {key: list(x.default) if x.default == () else x.default for key, x in fields.items()}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

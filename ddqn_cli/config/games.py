@@ -11,7 +11,9 @@ from ddqn_cli.errors import UsageError, did_you_mean
 GYM = "gym"  # in place of a game: the Gymnasium task that `env.id` names
 # ale-py ships these, but loading one ends the process: they have no one-player mode.
 _UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}
-_GYMNASIUM_PARTS = re.compile(r"^ALE/|(NoFrameskip|Deterministic)?(-v\d)?$", re.I)
+_GYMNASIUM_PARTS = re.compile(
+    r"^(ale_py:)?(ALE/)?|(-ram)?(NoFrameskip|Deterministic)?(-v[045])?$", re.I
+)
 
 
 @functools.cache
@@ -39,6 +41,11 @@ def find_game(name: str) -> str:
 
 def is_game(name: str) -> bool:
     return _letters(_GYMNASIUM_PARTS.sub("", name)) in map(_letters, all_games())
+
+
+def is_atari_id(name: str) -> bool:
+    """Whether it is one of the ids under which Gymnasium knows an Atari game."""
+    return bool(re.match(r"(ale_py:)?(ALE/.*|[\w-]+-v[04]$)", name)) and is_game(name)
 
 
 def _letters(name: str) -> str:

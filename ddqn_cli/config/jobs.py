@@ -56,11 +56,11 @@ class JobMaker:
     """
 
     def __init__(
-        self, loader: ConfigLoader, name: str, swept: Collection[str] = (), view: str | None = None
+        self, loader: ConfigLoader, name: str, swept: Collection[str] = (), space: Any = None
     ) -> None:
-        """`view` is the kind of observation, for settings that have no task to make."""
+        """`space` is that of the observations, for settings that have no task to make."""
         self._loader, self._name, self._swept = loader, name, swept
-        self._has_task, self._fitter = view is None, Fitter(view)
+        self._has_task, self._fitter = space is None, Fitter(space)
         self._compose = functools.cache(self._compose_anew)
         self._plain = functools.cache(self._as_plain)
         self._sections: dict[str, Any] = {}
@@ -79,6 +79,9 @@ class JobMaker:
             refuse_reward_keys(settings.eval.env, "eval.env")
         if init := {key: _relative(path) for key, path in settings.init if isinstance(path, str)}:
             settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
+        if settings.env.rom:
+            env = settings.env.model_copy(update={"rom": _relative(settings.env.rom)})
+            settings = settings.model_copy(update={"env": env})
         keys = [typed.split(override)[0] for override in overrides]
         return Job(
             settings=settings,
@@ -109,7 +112,7 @@ class JobMaker:
         given = {key: value for layer in layers for key, value in layer.items()}
         derived = _implied(layers, ChainMap(own, composition.written))
         raw = applied(own | derived, composition.tree)
-        derived |= self._fitter.choices(raw, given)
+        derived |= self._fitter.choices(raw, [*given, *filter(composition.choices.get, ["model"])])
         return applied(derived, raw), composition.choices, given, derived
 
     def _compose_with(self, overrides: Sequence[str]) -> tuple[_Composition, Values]:

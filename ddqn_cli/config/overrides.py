@@ -14,11 +14,11 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
 
 from ddqn_cli.config.checks import implied
-from ddqn_cli.config.games import find_game
+from ddqn_cli.config.games import find_game, is_atari_id
 from ddqn_cli.errors import UsageError
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
-PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay")
+PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay", "env.rom")
 OPEN_ENDED = re.compile(r"(eval\.env|\w+\.kwargs)\b")  # keys here need not exist beforehand
 _AS_TYPED = {"True": "true", "False": "false", "None": "null"}
 _LONGEST_NAME = 120
@@ -34,8 +34,16 @@ def split(override: str) -> tuple[str, str]:
 
 
 def with_task(overrides: Sequence[str]) -> list[str]:
-    """For a new run, `env.id` alone means a Gymnasium task."""
+    """For a new run, `env.id` alone means a Gymnasium task, and an Atari id means that game."""
     typed = dict(map(split, overrides))
+    names = typed.get("env.id", "").split(",")
+    if any(map(is_atari_id, names)) and typed.get("env", "gym") == "gym":
+        if not all(map(is_atari_id, names)):
+            raise UsageError("env.id mixes Atari games with other tasks. Make a sweep for each.")
+        others = [each for each in overrides if split(each)[0] not in ("env", "env.id")]
+        return with_task([f"env={typed['env.id']}", *others])
+    if "-ram" in typed.get("env", "") and "env.view" not in typed:
+        return [*overrides, "env.view=ram"]
     return ["env=gym", *overrides] if "env.id" in typed and "env" not in typed else list(overrides)
 
 
@@ -49,6 +57,8 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
     if key == "schedule.epsilon" and value[:1] != "{":
         return f"schedule.epsilon.points={value}"
     if OPEN_ENDED.match(override):
+        if re.fullmatch(r"\([^()]*\)", value):  # a tuple, which Hydra would take for a call
+            return f"++{key}={literal(value)}"
         return f"++{override}"
     return override
 

@@ -25,11 +25,15 @@ from ddqn_cli.config.fields import (
     Positive,
     Probability,
     Role,
+    ScreenSize,
     Section,
     Seed,
     Size,
+    Switch,
+    TaskId,
     Threads,
     WorkerCount,
+    Wrapper,
     applied,
     flatten,
     keys_with,
@@ -38,20 +42,39 @@ from ddqn_cli.config.fields import (
 from ddqn_cli.config.games import GYM, find_game
 from ddqn_cli.errors import UsageError
 
-ViewKind = Literal["vector", "grid", "screen", "planes"]
+ViewKind = Literal["vector", "grid", "screen", "planes", "ram"]
 Game = Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
 
 
 class EnvSettings(Section):
     game: Annotated[Game, Role.PROTOCOL | Role.RUN_ONLY]
     """The Atari game, which `env=` sets. It is `gym` for a Gymnasium task."""
-    id: Annotated[str | None, Role.PROTOCOL | Role.RUN_ONLY]
+    id: Annotated[TaskId | None, Role.PROTOCOL | Role.RUN_ONLY]
     """The Gymnasium task, as `Id`, `module:Id` or `module:Class`. Setting it implies `env=gym`."""
     kwargs: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY]
-    """The Gymnasium task's arguments, as in `env.kwargs.is_slippery=false`."""
+    """The Gymnasium task's arguments, as in `env.kwargs.is_slippery=false`. Write a tuple as
+    `(3, 4)`."""
+    wrappers: Annotated[tuple[Wrapper, ...], Role.PROTOCOL | Role.RUN_ONLY] = ()
+    """Gymnasium wrappers to put around the task, innermost first. Each is `module:Name`, or
+    `{path: module:Name, kwargs: {...}}`."""
+    action_mask: Annotated[Switch, Role.PROTOCOL] = False
+    """Play only the actions that the task says are legal. A Gymnasium task's default is `auto`,
+    which is `true` if the task offers a mask."""
+    scale_free: Annotated[bool, Role.IN_REPLAY] = False
+    """Measure the ranges of the observations and the size of the rewards, so that their units do
+    not matter. It is `true` for Gymnasium tasks and with `env.view=ram`."""
+    single_instance: Annotated[Switch, Role.OPERATIONAL] = False
+    """Keep only one instance of the task open at a time. A Gymnasium task's default is `auto`,
+    which is `true` if a second one fails to open."""
+    mode: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    """The game's variation, as the console's Select switch chooses it; `null` for the first."""
+    difficulty: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    """The position of the console's difficulty switches; `null` for the first."""
+    rom: Annotated[str | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    """The path of your own version of the game's ROM; `null` for the one that is shipped."""
     view: Annotated[ViewKind, Role.PROTOCOL]
     """How a Gymnasium task's observations are preprocessed. Such a task's default is `auto`, which
-    goes by their shape."""
+    goes by their shape. On Atari, `ram` shows the console's memory in place of its screen."""
     num_envs: Annotated[EnvCount, Role.RUN_ONLY]
     """The number of training environments. They step together, with one batch of actions."""
     workers: Annotated[WorkerCount, Role.OPERATIONAL]
@@ -63,8 +86,8 @@ class EnvSettings(Section):
     """The number of frames in a step, for all of which the action is repeated."""
     frame_stack: Annotated[Count, Role.PROTOCOL] = Field(ge=1, le=32)
     """The number of consecutive steps' frames that make one observation."""
-    screen_size: Annotated[Count, Role.PROTOCOL | Role.IN_REPLAY] = Field(ge=1, le=512)
-    """The side, in pixels, to which a screen is resized."""
+    screen_size: Annotated[ScreenSize, Role.PROTOCOL | Role.IN_REPLAY]
+    """The size, in pixels, to which a screen is resized: one side, or `[height,width]`."""
     max_pool: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY]
     """Show each pixel's maximum over a step's last two screens, which removes flicker."""
     clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
@@ -91,20 +114,36 @@ class EnvSettings(Section):
 
     @property
     def imports(self) -> list[str]:
-        """The task's id, if it names a module."""
-        return [self.id] if self.id and ":" in self.id else []
+        """The task's id, if it names a module, and its wrappers."""
+        task = [self.id] if self.id and ":" in self.id else []
+        return task + [wrapper.path for wrapper in self.wrappers]
+
+    @property
+    def screen_shape(self) -> tuple[int, int]:
+        size = self.screen_size
+        return (size, size) if isinstance(size, int) else size
+
+    @property
+    def published_game(self) -> str:
+        """The game whose published scores apply, or an empty text if this is a variation."""
+        return "" if self.mode or self.difficulty or self.rom else self.game
 
     @property
     def rules(self) -> dict[str, Any]:
         """The keys that can change a score."""
-        return self.model_dump(include=set(keys_with(Role.PROTOCOL, EnvSettings)))
+        return self.model_dump(mode="json", include=set(keys_with(Role.PROTOCOL, EnvSettings)))
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.game != GYM and (self.id or self.kwargs or self.view != "screen"):
+        if self.game != GYM and (self.id or self.kwargs or self.wrappers or self.action_mask):
             raise UsageError(
-                f"env.id, env.kwargs and env.view are for env=gym, and {self.game} is Atari."
+                f"env.id, env.kwargs, env.wrappers and env.action_mask are for env=gym, and "
+                f"{self.game} is Atari. It has env.mode, env.difficulty and env.view=ram."
             )
+        if self.game != GYM and self.view not in ("screen", "ram"):
+            raise UsageError(f"env.view={self.view} is for env=gym. Atari has screen and ram.")
+        if self.game == GYM and self.view == "ram":
+            raise UsageError("env.view=ram has a meaning only on Atari. Leave it out.")
         if self.game == GYM and not self.id:
             raise UsageError("env=gym needs the task's id, as in env.id=Acrobot-v1.")
         for key in keys_with(Role.ATARI_ONLY, EnvSettings):
@@ -273,8 +312,12 @@ class AgentSettings(Section):
     """How far the target network moves to the online one each time: 1 is a copy, and less is Polyak
     averaging."""
     random_hold: Count = Field(ge=1, le=10_000)
-    """The most steps for which training repeats a random action. It is held for n steps with odds
-    of 1/n²."""
+    """The most steps for which training repeats a random action."""
+    hold_exponent: Number = Field(2.0, ge=0, le=10)
+    """A random action is held for n steps with odds of 1/n to this power."""
+    cut_returns: bool = False
+    """End an n-step return before a random action, so that exploring does not lower the values of
+    earlier actions."""
 
     @field_validator("loss", mode="before")
     @classmethod

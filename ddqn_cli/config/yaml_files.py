@@ -15,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied, keys_of, new_keys
+from ddqn_cli.config.games import is_atari_id
 from ddqn_cli.config.overrides import GROUPS, uninterpolated
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.yaml_limits import DEEPEST, check_limits
@@ -31,7 +32,10 @@ _SECTIONS |= {"hydra", "hydra.job", "hydra.job.env_set", "hydra.run", "hydra.swe
 _SECTIONS |= {"hydra.launcher", "hydra.sweeper", "hydra.sweeper.params"}
 _NOT_DECIMAL = re.compile(r"0[0-7]*[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+")  # octal, and base 60
 # What a group that is chosen on the command line takes from a file. Other groups take all.
-_CHOSEN_WITH = {"env": ("game", "id", "kwargs", "view"), "buffer": ("sampler",)}
+_CHOSEN_WITH = {
+    "env": ("game", "id", "kwargs", "wrappers", "action_mask", "view"),
+    "buffer": ("sampler",),
+}
 
 
 class FilesRead(metaclass=Singleton):
@@ -105,7 +109,9 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
         elif entry not in ("train", "_self_"):
             defaults.append(entry)
     env = content.get("env")
-    if isinstance(env, dict) and env.get("id") and "game" not in env:
+    if isinstance(env, dict) and is_atari_id(str(env.get("id"))) and "game" not in env:
+        choices["env"] = env.pop("id")
+    elif isinstance(env, dict) and env.get("id") and "game" not in env:
         choices.setdefault("env", "gym")
     if belongs_to_run(file):
         FilesRead().repeats_run = True

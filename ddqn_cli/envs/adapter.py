@@ -7,8 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.spaces import Space, actions_of, numeric_entries, task_of, view_of
-from ddqn_cli.errors import UsageError
+from ddqn_cli.envs.actions import Actions, mask_in
+from ddqn_cli.envs.spaces import Space, numeric_entries, view_of
+from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array, State, TaskSpec, stack_frames
 
 
@@ -19,7 +20,7 @@ class SpaceAdapter:
         frame: Callable[[Any], Array],
         stack: int,
         task: TaskSpec,
-        actions: list[Any],
+        actions: Actions,
     ) -> None:
         self.task = task
         self._space, self._frame, self._stack_size, self._actions = space, frame, stack, actions
@@ -28,15 +29,15 @@ class SpaceAdapter:
 
     @classmethod
     def of(cls, observations: Space, actions: Space, env: EnvSettings) -> Self:
-        view, choices = view_of(observations, env.screen_size, env.view), actions_of(actions)
-        task = task_of(view, env.frame_stack, choices)
+        view, choices = view_of(observations, env), Actions(actions)
+        task = view.spec(env.frame_stack, choices.names, env.action_mask)
         return cls(observations, view.frame, env.frame_stack, task, choices)
 
     @classmethod
     def of_stacks(cls, task: TaskSpec) -> Self:
         """For a caller who preprocesses and stacks screens."""
         space = spaces.Box(0, 255, (task.frame_stack, *task.frame_shape), np.uint8)
-        actions = list(range(len(task.actions)))
+        actions = Actions(spaces.Discrete(len(task.actions)))
         return cls(space, lambda obs: np.moveaxis(np.asarray(obs), 0, -1), 1, task, actions)
 
     def frames(self, obs: Any) -> tuple[Array, bool]:
@@ -50,9 +51,26 @@ class SpaceAdapter:
                 )
             batch = []
         frames = np.array([self._frame(each) for each in batch or [obs]])
-        if not np.isfinite(frames).all():
+        if not self.task.is_finite(frames):
             raise UsageError("An observation holds a value that is not finite.")
         return frames, not batch
+
+    def masks(self, obs: Any, given: Any, count: int, single: bool) -> Array | None:
+        """The legal actions [lanes, actions], by `given` or a Dict's own; None without either."""
+        if not self.task.is_masked:
+            return None
+        if given is None:
+            is_list = isinstance(obs, list) and not single
+            given = [mask_in(each) for each in obs] if is_list else mask_in(obs)
+            if given is None or (is_list and given[0] is None):
+                return None
+        each = [given] if single else list(given)
+        if len(each) != count:
+            raise UsageError(f"mask needs a row for each of the {count} observations.")
+        try:
+            return np.array([self._actions.legal(mask) for mask in each])
+        except TaskError as error:
+            raise UsageError(str(error)) from None
 
     def stack(self, frames: Array, remember: bool = True) -> Array:
         """Observations [lanes, ..., stack] that end in `frames`."""
@@ -69,7 +87,9 @@ class SpaceAdapter:
 
     def actions(self, numbers: Array, single: bool) -> Any:
         chosen = [self._actions[number] for number in numbers]
-        return chosen[0] if single else np.array(chosen)
+        if single:
+            return chosen[0]
+        return chosen if isinstance(chosen[0], dict | tuple) else np.array(chosen)
 
     def state_dict(self) -> State:
         return {"history": self._history, "ended": self._ended}

@@ -1,6 +1,9 @@
 """One Atari emulator, with the preprocessing of Gymnasium's `AtariPreprocessing`."""
 
+import shutil
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,7 +11,10 @@ from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
+from ddqn_cli.errors import UsageError
 from ddqn_cli.types import Array, TaskSpec
+
+_ROM_SIZES = [1024 * size for size in (2, 4, 8, 12, 16, 32, 64)]  # of the console's cartridges
 
 
 class AtariEnv:
@@ -30,13 +36,17 @@ class AtariEnv:
         ale.setInt("random_seed", 0)  # otherwise the time of day
         # Actions stick in `step`, so that the held action and its generator are ours to restore.
         ale.setFloat("repeat_action_probability", 0.0)
-        ale.loadROM(str(roms.get_rom_path(settings.game)))
+        _load_rom(ale, settings)
+        if settings.mode is not None:
+            ale.setMode(_offered(settings, "mode", ale.getAvailableModes()))
+        if settings.difficulty is not None:
+            ale.setDifficulty(_offered(settings, "difficulty", ale.getAvailableDifficulties()))
         full = settings.full_action_space
         self._actions = ale.getLegalActionSet() if full else ale.getMinimalActionSet()
         height, width = ale.getScreenDims()
         self._screens = np.zeros((2, height, width), np.uint8)
         self.task = TaskSpec(
-            frame_shape=(settings.screen_size, settings.screen_size),
+            frame_shape=(ale.getRAMSize(),) if settings.view == "ram" else settings.screen_shape,
             frame_stack=settings.frame_stack,
             actions=tuple(action.name for action in self._actions),
         )
@@ -60,7 +70,7 @@ class AtariEnv:
             for _ in range(self._rng.integers(1, self._settings.noop_max + 1)):
                 ale.act(Action.NOOP)
         ale.getScreenGrayscale(self._screens[0])
-        return TimeStep(self._resize(self._screens[0]), 0.0, False, False, ale.lives())
+        return TimeStep(self._frame(self._screens[0]), 0.0, False, False, ale.lives())
 
     def step(self, action: int) -> TimeStep:
         ale, settings, screens = self._ale, self._settings, self._screens
@@ -77,10 +87,34 @@ class AtariEnv:
         ale.getScreenGrayscale(screens[0])
         if pooled:
             np.maximum(screens[0], screens[1], out=screens[0])
-        return TimeStep(self._resize(screens[0]), reward, ale.game_over(), False, ale.lives())
+        return TimeStep(self._frame(screens[0]), reward, ale.game_over(), False, ale.lives())
 
-    def _resize(self, screen: Array) -> Array:
+    def close(self) -> None:
+        """Any number of emulators can be open."""
+
+    def _frame(self, screen: Array) -> Array:
+        if self._settings.view == "ram":
+            return self._ale.getRAM()
         return cv2.resize(screen, self.task.frame_shape[::-1], interpolation=cv2.INTER_AREA)
 
     def picture(self) -> Array:
         return enlarged(self._ale.getScreenRGB())
+
+
+def _load_rom(ale: ALEInterface, settings: EnvSettings) -> None:
+    if settings.rom is None:
+        ale.loadROM(str(roms.get_rom_path(settings.game)))
+        return
+    rom = Path(settings.rom)
+    if not rom.is_file() or rom.stat().st_size not in _ROM_SIZES:
+        raise UsageError(f"env.rom={rom} is not the file of an Atari 2600 ROM, of 2 to 64 kB.")
+    # The emulator goes by the file's name to find the score and the lives in an unknown ROM.
+    with tempfile.TemporaryDirectory() as folder:
+        ale.loadROM(str(shutil.copy(rom, Path(folder, f"{settings.game}.bin"))))
+
+
+def _offered(settings: EnvSettings, key: str, choices: list[int]) -> int:
+    if (value := getattr(settings, key)) not in choices:
+        listed = ", ".join(map(str, sorted(choices)))
+        raise UsageError(f"{settings.game} has no env.{key}={value}. Its choices are {listed}.")
+    return value

@@ -14,6 +14,8 @@ class TimeStep(NamedTuple):
     terminated: bool
     truncated: bool  # cut short by a limit of the task's own
     lives: int
+    mask: Array | None = None  # [actions] which are legal now; at least one is
+    success: bool | None = None  # of the episode, if the task says
 
 
 class Camera(Protocol):
@@ -43,3 +45,6 @@ class Env(Protocol):
         """Begin an episode; given a `snapshot`, begin that episode again."""
 
     def step(self, action: int) -> TimeStep: ...
+
+    def close(self) -> None:
+        """Let go of the simulator. The next `reset` opens it again."""

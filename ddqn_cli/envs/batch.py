@@ -33,6 +33,7 @@ class _Position(NamedTuple):
     frames: list[Array]  # oldest first
     trace: int  # a checksum of every frame shown
     lives: int
+    mask: Array | None = None  # the legal actions
     score: float = 0.0
     clipped_return: float = 0.0
 
@@ -49,6 +50,14 @@ class Lane:
     def frames(self) -> list[Array]:
         return self.position.frames
 
+    def random_action(self, rng: np.random.Generator) -> int:
+        mask = self.position.mask
+        legal = range(len(self.task.actions)) if mask is None else np.flatnonzero(mask)
+        return int(legal[rng.integers(len(legal))])
+
+    def close(self) -> None:
+        self._env.close()
+
     def watch(self, watcher: Watcher) -> None:
         self._env.watchers.append(watcher)
 
@@ -59,7 +68,7 @@ class Lane:
         first = self._env.reset(seed)
         frames, trace = [first.frame] * self._settings.frame_stack, self._first_trace(first)
         self.position = _Position(
-            seed, self._env.snapshot, array("i"), 0, before, frames, trace, first.lives
+            seed, self._env.snapshot, array("i"), 0, before, frames, trace, first.lives, first.mask
         )
 
     def _first_trace(self, first: TimeStep) -> int:
@@ -76,6 +85,7 @@ class Lane:
             frames=[*last.frames[1:], result.frame],
             trace=zlib.crc32(result.frame.data, last.trace),
             lives=result.lives,
+            mask=result.mask,
             score=last.score + result.reward,
             clipped_return=last.clipped_return + clipped,
         )
@@ -83,7 +93,7 @@ class Lane:
         length = now.steps * settings.frame_skip
         ended_itself = result.terminated or result.truncated
         capped = not ended_itself and 0 < settings.max_episode_frames <= length
-        episode = Episode(now.score, now.clipped_return, length, capped)
+        episode = Episode(now.score, now.clipped_return, length, capped, result.success)
         return Step(
             reward=clipped if settings.clip_rewards else result.reward,
             terminated=result.terminated
@@ -103,6 +113,7 @@ class Lane:
             "frames": np.array(now.frames),
             "trace": now.trace,
             "lives": now.lives,
+            "mask": now.mask,
             "score": now.score,
             "clipped_return": now.clipped_return,
         }
@@ -118,14 +129,17 @@ class Lane:
             frames=list(state["frames"]),
             trace=state["trace"],
             lives=state["lives"],
+            mask=state["mask"],
             score=state["score"],
             clipped_return=state["clipped_return"],
         )
         self._play_again(*saved.before)
 
-        first = self._env.reset(saved.seed, saved.snapshot)
-        trace, score = self._first_trace(first), 0.0
+        result = self._env.reset(saved.seed, saved.snapshot)
+        trace, score = self._first_trace(result), 0.0
         for action in saved.actions:
+            if _forbids(result, action):
+                return False
             result = self._env.step(action)
             if result.terminated or result.truncated:
                 return False
@@ -133,27 +147,34 @@ class Lane:
         return (trace, score) == (saved.trace, saved.score)
 
     def _play_again(self, seed: int, actions: Sequence[int]) -> None:
-        if actions:
-            self._env.reset(seed)
+        if not actions:
+            return
+        result = self._env.reset(seed)
         for action in actions:
+            if result.terminated or result.truncated or _forbids(result, action):
+                break
             result = self._env.step(action)
-            if result.terminated or result.truncated:
-                break
 
 
-def is_deterministic(first: Lane, second: Lane) -> bool:
-    """Whether two instances of a task agree for a few short episodes, given seeds and actions."""
-    rng = np.random.default_rng(0)
+def _forbids(result: TimeStep, action: int) -> bool:
+    return result.mask is not None and not result.mask[action]
+
+
+def sample_play(lane: Lane) -> list[tuple[int, float]]:
+    """The checksums and scores of a few short episodes. A task that repeats always gives these."""
+    rng, found = np.random.default_rng(0), []
     for seed in range(5):
-        first.start(seed)
-        second.start(seed)
-        for action in rng.integers(len(first.task.actions), size=20).tolist():
-            step = first.step(action)
-            if step != second.step(action) or not np.array_equal(first.frames, second.frames):
-                return False
-            if step.episode:
+        lane.start(seed)
+        for _ in range(20):
+            if lane.step(lane.random_action(rng)).episode:
                 break
-    return True
+        found.append((lane.position.trace, lane.position.score))
+    return found
+
+
+def masks_of(lanes: Sequence[Lane]) -> Array | None:
+    """The legal actions [lanes, actions], if the task says which."""
+    return np.array([lane.position.mask for lane in lanes]) if lanes[0].task.is_masked else None
 
 
 def observe(lanes: Sequence[Lane]) -> Array:
@@ -186,6 +207,14 @@ class EnvBatch:
     def observations(self) -> Array:
         return observe(self._lanes)
 
+    def masks(self) -> Array | None:
+        return masks_of(self._lanes)
+
+    def close(self) -> None:
+        """They can still be saved, and `load_state_dict` opens them again."""
+        for lane in self._lanes:
+            lane.close()
+
     def newest_frames(self) -> Array:
         return np.array([lane.frames[-1] for lane in self._lanes])
 
@@ -207,14 +236,16 @@ class EnvBatch:
             raise
 
     def step_wait(self, actions: Array) -> tuple[Transitions, list[Episode]]:
-        frames = self.newest_frames()
+        frames, masks = self.newest_frames(), self.masks()
         began = time.perf_counter()
         steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
         self.seconds += time.perf_counter() - began
-        final_frames = {}
+        final_frames, final_masks = {}, {}
         for index, (lane, step) in enumerate(zip(self._lanes, steps, strict=True)):
             if step.truncated:
                 final_frames[index] = lane.frames[-1]
+                if lane.position.mask is not None:
+                    final_masks[index] = lane.position.mask
             if step.episode:
                 self._start(lane)
         transitions = Transitions(
@@ -224,6 +255,8 @@ class EnvBatch:
             terminated=np.array([step.terminated for step in steps]),
             last=np.array([step.episode is not None for step in steps]),
             final_frames=final_frames,
+            mask=masks,
+            final_masks=final_masks,
         )
         return transitions, [step.episode for step in steps if step.episode]
 

@@ -1,5 +1,7 @@
 """The environment that settings name."""
 
+from contextlib import closing
+
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.atari import AtariEnv
 from ddqn_cli.envs.base import Env
@@ -13,4 +15,5 @@ def make_env(env: EnvSettings, watched: bool = False) -> Env:
 
 
 def task_spec(env: EnvSettings) -> TaskSpec:
-    return make_env(env).task
+    with closing(make_env(env)) as instance:
+        return instance.task

@@ -1,17 +1,18 @@
 """One instance of a Gymnasium task."""
 
-import importlib.metadata
 import weakref
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.actions import Actions, mask_in
 from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
-from ddqn_cli.envs.spaces import actions_of, as_picture, task_of, view_of
+from ddqn_cli.envs.pictures import as_picture
+from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task, make_gym_env
+from ddqn_cli.envs.spaces import view_of
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array
 
@@ -22,23 +23,30 @@ class GymEnv:
     snapshot = b""  # a task that repeats does so from its seed alone
 
     def __init__(self, settings: EnvSettings, watched: bool = False) -> None:
-        self._settings = settings
+        self._settings, self._more = settings, dict[str, Any]()
         self.watchers: list[Watcher] = []
-        self.env = env = make_gym_env(settings.name, settings.kwargs)
-        if watched and "rgb_array" in env.metadata.get("render_modes", ()):
-            env.close()
-            self.env = env = make_gym_env(
-                settings.name, settings.kwargs | {"render_mode": "rgb_array"}
-            )
-        self.rate = float(env.metadata.get("render_fps") or 10)
-        weakref.finalize(self, env.close)
-        self._actions = actions_of(env.action_space)
-        self.view = view_of(env.observation_space, settings.screen_size, settings.view)
-        self.task = task_of(self.view, settings.frame_stack, self._actions)
-        if watched and env.render_mode != "rgb_array" and len(self.view.shape) == 1:
+        self._open()
+        if watched and "rgb_array" in self.env.metadata.get("render_modes", ()):
+            self.close()
+            self._more = {"render_mode": "rgb_array"}
+            self._open()
+        self.rate = float(self.env.metadata.get("render_fps") or 10)
+        self._actions = Actions(self.env.action_space)
+        self._view = view_of(self.env.observation_space, settings)
+        self.task = self._view.spec(settings.frame_stack, self._actions.names, settings.action_mask)
+        self._seen = self._view.parts[0] if self._view.parts else self._view
+        if watched and self.env.render_mode != "rgb_array" and len(self._seen.shape) == 1:
             raise UsageError(
                 f"{settings.name} has no picture to show. Give it the render mode rgb_array."
             )
+
+    def _open(self) -> None:
+        self.env = make_gym_env(self._settings, **self._more)
+        self._closer = weakref.finalize(self, self.env.close)
+
+    def close(self) -> None:
+        with blamed_on_task(self._settings.name):
+            self._closer()
 
     def fingerprint(self) -> str:
         """A hash of the module that the id names, and of the one that defines the task."""
@@ -46,30 +54,44 @@ class GymEnv:
         return plugins.fingerprint(module, type(self.env.unwrapped))
 
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
+        if not self._closer.alive:
+            self._open()
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
         self._held: int | None = None
-        with _blamed(self._settings.name):
-            obs, _ = self.env.reset(seed=seed % 2**31)  # older generators take no more
-            return self._time_step(obs, 0.0, False, False)
+        with blamed_on_task(self._settings.name):
+            self._note(*self.env.reset(seed=seed % 2**31))  # older generators take no more
+            return self._time_step(0.0, False, False)
 
     def step(self, action: int) -> TimeStep:
-        with _blamed(self._settings.name):
+        with blamed_on_task(self._settings.name):
             return self._step(action)
 
     def _step(self, action: int) -> TimeStep:
+        """An action is repeated, or sticks, only while it is legal."""
         total = 0.0
         for _ in range(self._settings.frame_skip):
             sticks = self._rng is not None and self._rng.random() < self._settings.sticky_prob
-            if self._held is None or not sticks:
+            if self._held is None or not (sticks and self._is_legal(self._held)):
                 self._held = action
-            obs, reward, terminated, truncated, _ = self.env.step(self._actions[self._held])
-            total += float(reward)
-            self._obs = obs
+            obs, reward, terminated, truncated, info = self.env.step(self._actions[self._held])
+            total += as_reward(reward, self._settings.name)
+            self._note(obs, info)
             for watcher in self.watchers:
                 watcher(self)
-            if terminated or truncated:
+            if terminated or truncated or not self._is_legal(action):
                 break
-        return self._time_step(obs, total, bool(terminated), bool(truncated))
+        return self._time_step(total, bool(terminated), bool(truncated))
+
+    def _note(self, obs: Any, info: Any) -> None:
+        self._obs, self._mask = obs, None
+        if self.task.is_masked:
+            self._mask = self._actions.legal(offered_mask(self.env, obs, info))
+        self._success = None
+        if isinstance(info, Mapping):
+            self._success = info.get("is_success", info.get("success"))
+
+    def _is_legal(self, action: int) -> bool:
+        return self._mask is None or bool(self._mask[action])
 
     def picture(self) -> Array:
         """What the task renders, or if it renders nothing, what it shows the agent."""
@@ -77,69 +99,40 @@ class GymEnv:
             return enlarged(as_picture(np.asarray(self.env.render())))
         seen = self._obs if isinstance(self._obs, np.ndarray) else None
         is_rgb = seen is not None and seen.shape[2:] == (3,) and self._settings.view == "screen"
-        return enlarged(as_picture(self._obs if is_rgb else self.view.frame(self._obs)))
+        return enlarged(as_picture(self._obs if is_rgb else self._seen.frame(self._obs)))
 
-    def _time_step(self, obs: Any, reward: float, terminated: bool, truncated: bool) -> TimeStep:
-        frame, name = self.view.frame(obs), self._settings.name
-        if frame.shape != self.view.shape:
+    def _time_step(self, reward: float, terminated: bool, truncated: bool) -> TimeStep:
+        frame, name = self._view.frame(self._obs), self._settings.name
+        if frame.shape != self._view.shape:
             raise TaskError(
                 f"{name} gave an observation that does not fit its observation_space, "
                 f"{self.env.observation_space}."
             )
         if not abs(reward) <= _LARGEST_REWARD:
             raise TaskError(f"{name} gave the reward {reward}, which is not finite in 32 bits.")
-        if not np.isfinite(frame).all():
+        if not self.task.is_finite(frame[None]):
             raise TaskError(f"{name} gave an observation that is not finite.")
-        return TimeStep(frame, reward, terminated, truncated, lives=0)
+        success = None if self._success is None else bool(np.all(self._success))
+        return TimeStep(frame, reward, terminated, truncated, 0, self._mask, success)
 
 
-def _blamed(name: str) -> AbstractContextManager[None]:
-    return plugins.blamed(f"The task {name}", TaskError)
+def offered_mask(env: GymnasiumEnv, obs: Any, info: Any) -> Any:
+    """The mask in `info` or in a Dict, or else what `action_masks()` gives; None without any."""
+    mask = mask_in(obs, info)
+    if mask is None and env.has_wrapper_attr("action_masks"):
+        return env.get_wrapper_attr("action_masks")()
+    return mask
 
 
-def has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.TimeLimit):
-            return True
-        env = env.env
-    return False
-
-
-def make_gym_env(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    with _blamed(name):
-        return _make_gym_env(name, kwargs)
-
-
-def _make_gym_env(name: str, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    module, _, task = name.rpartition(":")
-    if module:
-        plugins.load(module, "env.id")
-    if task not in gymnasium.registry:
-        _register_plugins(task)
-    if module and task not in gymnasium.registry and task.isidentifier():
-        maker = plugins.load(name, "env.id")  # a class or a function, not registered
-        plugins.check_arguments(maker, "env", **kwargs)
-        env = maker(**kwargs)
-        if not isinstance(env, gymnasium.Env):
-            raise UsageError(f"env.id={name} must give a gymnasium.Env.")
-        return env
-    try:
-        return gymnasium.make(task, disable_env_checker=True, **kwargs)
-    except (gymnasium.error.Error, ImportError, TypeError) as error:
-        reason = str(error).partition(" was raised from the environment creator")[0]
-        hint = ""
-        if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
-            hint = " Install its package, or if a module of yours registers it, write module:Id."
-        raise UsageError(f"Cannot make env.id={name}: {reason.rstrip('.?')}.{hint}") from None
-    except (LookupError, ValueError, AssertionError) as error:
-        if not kwargs:
-            raise
-        raise UsageError(f"env.id={name} refuses env.kwargs={kwargs}: {error!r}.") from None
-
-
-def _register_plugins(task: str) -> None:
-    """Packages such as MinAtar announce their tasks in a way that Gymnasium no longer reads."""
-    for plugin in importlib.metadata.entry_points(group="gymnasium.envs"):
-        register = plugin.load() if task.startswith(f"{plugin.name}/") else None
-        if callable(register):
-            register()
+def as_reward(reward: Any, name: str) -> float:
+    """One number, also from an array or a tensor that holds only it."""
+    if isinstance(reward, float | int | np.generic):
+        return float(reward)
+    values = np.ravel(list(reward.values()) if isinstance(reward, Mapping) else reward)
+    if len(values) != 1 or values[0] is None:
+        raise TaskError(
+            f"{name} gave the reward {' '.join(str(reward).split())}, and a DQN maximises one "
+            "number. Return one, such as a weighted sum, from a gymnasium.RewardWrapper, and name "
+            "that in env.wrappers."
+        )
+    return float(values[0])

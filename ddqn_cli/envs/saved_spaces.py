@@ -18,6 +18,8 @@ def pack_space(space: Space) -> State:
             return {"MultiBinary": {"n": list(space.shape)}}
         case spaces.Tuple():
             return {"Tuple": [pack_space(each) for each in space.spaces]}
+        case spaces.OneOf():
+            return {"OneOf": [pack_space(each) for each in space.spaces]}
         case spaces.Dict():
             return {"Dict": [[key, pack_space(each)] for key, each in space.spaces.items()]}
     return {"Text": {"max_length": 1}}  # stands for whatever a view leaves out
@@ -29,6 +31,8 @@ def unpack_space(packed: State) -> Space:
             return spaces.Box(**bounds, dtype=bounds["low"].dtype)
         case {"Tuple": entries}:
             return spaces.Tuple([unpack_space(each) for each in entries])
+        case {"OneOf": entries}:
+            return spaces.OneOf([unpack_space(each) for each in entries])
         case {"Dict": entries}:
             return spaces.Dict([(key, unpack_space(each)) for key, each in entries])
     ((name, arguments),) = packed.items()

@@ -1,23 +1,25 @@
-"""Gymnasium's spaces as an agent sees them: observations as frames, and actions as numbers."""
+"""Gymnasium's observation spaces as an agent sees them: each observation becomes one frame."""
 
+import functools
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import cv2
 import numpy as np
 from gymnasium import spaces
 
-from ddqn_cli.config.settings import ViewKind
+from ddqn_cli.config.settings import EnvSettings, ViewKind
+from ddqn_cli.envs import pictures
 from ddqn_cli.errors import UsageError
 from ddqn_cli.types import Array, TaskSpec
 
 Space = spaces.Space[Any]
 Composite: TypeAlias = "spaces.Dict | spaces.Tuple[Any]"
+Path = tuple[Any, ...]  # the keys that lead to an entry of nested Dicts and Tuples
+MASK_KEY = "action_mask"
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-_LARGEST_GRID = 32  # a side beyond this is a picture's
-_SMALLEST_PICTURE = 16  # a side below this is a grid's, even if its cells are bytes
-_MOST_ACTIONS = 4096
+_WIDE = (np.float64, np.int32, np.int64, np.uint32, np.uint64)  # float32 would round these
 
 
 class View(NamedTuple):
@@ -27,152 +29,181 @@ class View(NamedTuple):
     dtype: str
     frame: Callable[[Any], Array]  # always a new array: a task may reuse its own
     left_out: tuple[str, ...] = ()  # entries that are not numbers, such as a mission's text
+    parts: "tuple[View, ...]" = ()  # a picture and the other numbers, if a frame holds both
+
+    def spec(self, frame_stack: int, actions: Sequence[str], is_masked: bool = False) -> TaskSpec:
+        parts = tuple(part.spec(frame_stack, actions) for part in self.parts)
+        names = tuple(actions)
+        return TaskSpec(self.shape, frame_stack, names, self.dtype, self.left_out, is_masked, parts)
+
+
+def without_mask(space: Space) -> Space:
+    """A Dict's mask is no observation, unless it is all that there is."""
+    if isinstance(space, spaces.Dict) and MASK_KEY in space.spaces and len(space.spaces) > 1:
+        return spaces.Dict([(key, x) for key, x in space.spaces.items() if key != MASK_KEY])
+    return space
 
 
 def kind_of(space: Space) -> ViewKind:
     """The likeliest meaning of an observation. A picture that turns grey is a `screen`."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        entries = list(numeric_entries(space).values())
-        return kind_of(entries[0]) if len(entries) == 1 else "vector"
-    if not (shape := _as_planes(space)):
+    kinds = {_kind_of_entry(entry) for entry in _arrays_in(space).values()}
+    return next((kind for kind in ("planes", "screen", "grid") if kind in kinds), "vector")
+
+
+def main_layout(space: Space) -> tuple[int, ...] | None:
+    """The frames, height, width and planes of the first picture."""
+    found = filter(pictures.is_picture, _arrays_in(space).values())
+    return next(map(pictures.layout_of, found), None)
+
+
+def _kind_of_entry(space: Space, any_range: bool = True) -> ViewKind:
+    if not (layout := pictures.layout_of(space)):
         return "vector"
-    (shorter, longer), planes = sorted(shape[:2]), shape[2]
-    if isinstance(space, spaces.Box) and shorter >= _SMALLEST_PICTURE:
-        low, high = space.low.min(), space.high.max()
-        large = longer > _LARGEST_GRID and planes <= 4 and -1 <= low < high <= 255
-        if large or (space.dtype == np.uint8 and high == 255):
-            return "screen" if planes in (1, 3) else "planes"
+    if pictures.is_picture(space, any_range):
+        return "screen" if layout[3] in (1, 3) else "planes"
     is_table = len(space.shape or ()) == 2 and np.dtype(space.dtype).kind == "f"
-    return "grid" if shorter >= 3 and not is_table else "vector"
+    return "grid" if min(layout[1:3]) >= 3 and not is_table else "vector"
 
 
-def view_of(space: Space, screen_size: int, kind: ViewKind) -> View:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        return _joined(space, screen_size, kind)
-    if not isinstance(space, _NUMERIC):
-        raise UsageError(f"An observation of {space} is not a fixed number of numbers.")
-    if kind == "vector":
-        size = spaces.flatdim(space)  # a discrete value becomes one-hot
-        return View((size,), "float32", lambda obs: _floats(spaces.flatten(space, obs)))
-    if shape := _as_planes(space):
-        arrange = _channels_last(space.shape or ())
-        if kind == "grid":
-            small = space.dtype in (bool, np.uint8) or isinstance(space, spaces.MultiBinary)
-            kept = "uint8" if small else "float32"
-            return View(shape, kept, lambda obs: np.array(arrange(obs), kept, order="C"))
-        bounded = isinstance(space, spaces.Box) and space.is_bounded()
-        if bounded and (kind == "planes" or shape[2] in (1, 3)):
-            side = (screen_size, screen_size)
-            return _picture(space, arrange, side if kind == "screen" else (*side, shape[2]))
-    raise _misfit(space, kind)
+def view_of(space: Space, env: EnvSettings) -> View:
+    space = without_mask(space) if env.action_mask else space
+    entries = _arrays_in(space)
+    if not entries:
+        raise UsageError(
+            f"An observation of {space} is not a fixed number of numbers. Turn it into a Box with "
+            "an ObservationWrapper, and name that in env.wrappers."
+        )
+    if env.view == "vector":
+        view = _vector(entries, env)
+    elif not (spatial := _spatial_among(entries, env.view)):
+        raise _misfit(space, env.view)
+    else:
+        view = _grid(spatial) if env.view == "grid" else _pictures(spatial, env)
+        if others := {path: entry for path, entry in entries.items() if path not in spatial}:
+            view = _packed(view, _vector(others, env))
+    left_out = (".".join(map(str, path)) for path, _ in _leaves(space) if path not in entries)
+    return view._replace(left_out=tuple(left_out))
 
 
 def _misfit(space: Space, kind: ViewKind) -> UsageError:
     return UsageError(f"env.view={kind} does not fit {space}. Try env.view={kind_of(space)}.")
 
 
-def _as_planes(space: Space) -> tuple[int, ...] | None:
-    """The height, width and planes of an array that has them."""
-    if isinstance(space, spaces.Box | spaces.MultiBinary) and len(space.shape) in (2, 3):
-        return _channels_last(space.shape)(np.empty(space.shape, bool)).shape
-    return None
+def _spatial_among(entries: dict[Path, Space], kind: ViewKind) -> dict[Path, Space]:
+    """The entries for the convolutions: every picture, or else the largest grid."""
+    found = {path: entry for path, entry in entries.items() if pictures.is_picture(entry)}
+    if found and kind != "grid":
+        return found
+    planar = [path for path, entry in entries.items() if pictures.layout_of(entry)]
+    planar.sort(key=lambda path: (_kind_of_entry(entries[path]) == "vector", -_size(entries[path])))
+    return {path: entries[path] for path in planar[:1]}
 
 
-def _floats(values: Any) -> Array:
-    return np.array(values, np.float32)
+def _size(space: Space) -> int:
+    return math.prod(space.shape or ())
 
 
-def _channels_last(shape: tuple[int, ...]) -> Callable[[Any], Array]:
-    if len(shape) == 2:
-        return lambda obs: np.asarray(obs)[..., None]
-    first, second, third = shape
-    if first != second == third or first <= 4 < min(second, third):
-        return lambda obs: np.asarray(obs).transpose(1, 2, 0)
-    return np.asarray
-
-
-def _picture(space: Any, arrange: Callable[[Any], Array], shape: tuple[int, ...]) -> View:
-    """Bytes, resized to `shape`. If that has no planes, RGB turns grey."""
-    low, span = float(space.low.min()), float(space.high.max()) - float(space.low.min())
-    size = shape[0]
+def _grid(entries: dict[Path, Space]) -> View:
+    ((path, space),) = entries.items()
+    is_bytes = space.dtype in (bool, np.uint8) or isinstance(space, spaces.MultiBinary)
+    dtype = "uint8" if is_bytes else "float32"
 
     def frame(obs: Any) -> Array:
-        pixels = arrange(obs)
-        if (low, span) != (0, 255):
-            pixels = np.clip(np.rint((pixels - low) * (255 / span)), 0, 255)
-        pixels = np.ascontiguousarray(pixels, np.uint8)
-        if len(shape) == 2 and pixels.shape[2] == 3:
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        if len(shape) == 2:
-            return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
-        apart = cv2.split(pixels)
-        return np.dstack([cv2.resize(x, (size, size), interpolation=cv2.INTER_AREA) for x in apart])
+        cells = _at(obs, path)
+        if is_bytes:
+            pictures.check_whole(cells)
+        return np.array(pictures.as_planes(cells), dtype, order="C")
 
-    return View(shape, "uint8", frame)
+    return View(pictures.as_planes(np.empty(space.shape or (), bool)).shape, dtype, frame)
 
 
-def as_picture(image: Array) -> Array:
-    """RGB bytes from an image of any range. Planes that are not colours get a colour each."""
-    if image.dtype == np.uint8 and image.shape[2:] == (3,):
-        return np.ascontiguousarray(image)
-    planes = np.atleast_3d(image).astype(np.float32)
-    planes -= min(planes.min(), 0)
-    if (count := planes.shape[2]) != 3:
-        hues = np.arange(count)[:, None] / count + np.arange(3) / 3
-        planes = planes @ (0.6 + 0.4 * np.cos(2 * np.pi * hues) if count > 1 else np.ones((1, 3)))
-    return np.rint(planes * 255 / max(planes.max(), 1)).astype(np.uint8)
+def _pictures(entries: dict[Path, Any], env: EnvSettings) -> View:
+    """All in one size, as the planes of one frame. A single grey one has no axis for planes."""
+    grey, shape = env.view == "screen", env.screen_shape
+    for space in entries.values():
+        planes = (pictures.layout_of(space) or ())[3]
+        bounded = isinstance(space, spaces.Box) and space.is_bounded()
+        if (grey and planes not in (1, 3)) or not (env.scale_free or bounded):
+            raise _misfit(space, env.view)
+    are_bytes = all(x.dtype == np.uint8 and x.high.max() == 255 for x in entries.values())
 
-
-def _joined(space: Composite, screen_size: int, kind: ViewKind) -> View:
-    """The entries of a Dict or a Tuple end to end, or its only entry as it is."""
-    entries = numeric_entries(space)
-    if len(entries) > 1 and kind != "vector":
-        raise _misfit(space, kind)
-    kinds = {key: kind_of(entry) if len(entries) > 1 else kind for key, entry in entries.items()}
-    views = {key: view_of(entry, screen_size, kinds[key]) for key, entry in entries.items()}
-    if not views:
-        raise UsageError(f"An observation of {space} has no entry of numbers.")
-    left_out = [str(key) for key in _entries(space) if key not in views]
-    left_out += [f"{key}.{name}" for key, view in views.items() for name in view.left_out]
-    if len(views) == 1:
-        ((key, only),) = views.items()
-        return only._replace(frame=lambda obs: only.frame(obs[key]), left_out=tuple(left_out))
-    scales = {key: 255 if kinds[key] in ("screen", "planes") else 1 for key in views}
+    def planes_of(image: Any, space: Space) -> Array:
+        if not env.scale_free:
+            return pictures.resized(pictures.stretched(image, space), shape, grey, np.uint8)
+        small = pictures.resized(image, shape, grey, np.float32)
+        if not are_bytes:
+            return small
+        pictures.check_whole(image)
+        return np.ceil(small - 0.01).astype(np.uint8)  # rounding up keeps a faint, small object
 
     def frame(obs: Any) -> Array:
-        parts = [view.frame(obs[key]).ravel() / scales[key] for key, view in views.items()]
-        return np.concatenate(parts, dtype=np.float32)
+        planes = np.dstack([planes_of(_at(obs, path), space) for path, space in entries.items()])
+        return planes[..., 0] if grey and planes.shape[2] == 1 else planes
 
-    size = sum(math.prod(view.shape) for view in views.values())
-    return View((size,), "float32", frame, tuple(left_out))
+    blank = [planes_of(np.zeros(x.shape, x.dtype), x) for x in entries.values()]
+    count = sum(each.shape[2] for each in blank)
+    return View(shape if grey and count == 1 else (*shape, count), blank[0].dtype.name, frame)
+
+
+def _vector(entries: dict[Path, Space], env: EnvSettings) -> View:
+    """The entries end to end. A discrete value becomes one-hot."""
+    dtype = "float32"
+    boxes = [entry for entry in entries.values() if isinstance(entry, spaces.Box)]
+    if env.scale_free and not boxes:
+        dtype = "uint8"
+    elif env.scale_free and any(box.dtype in _WIDE for box in boxes):
+        dtype = "float64"
+    pieces = [_flattened(*item, env, alone=len(entries) == 1) for item in entries.items()]
+
+    def frame(obs: Any) -> Array:
+        return np.concatenate([piece(obs) for _, piece in pieces], dtype=dtype, casting="unsafe")
+
+    return View((sum(size for size, _ in pieces),), dtype, frame)
+
+
+def _flattened(
+    path: Path, space: Space, env: EnvSettings, alone: bool
+) -> tuple[int, Callable[[Any], Array]]:
+    """An entry's number of values, and how to get them. Beside others, a picture is shrunk."""
+    kind = _kind_of_entry(space, any_range=False)
+    if alone or kind == "vector" or len(space.shape or ()) > 3:
+        if env.scale_free and isinstance(space, spaces.Box):  # not cast to the type it declares
+            return _size(space), lambda obs: np.ravel(_at(obs, path))
+        return spaces.flatdim(space), lambda obs: np.asarray(spaces.flatten(space, _at(obs, path)))
+    if kind == "grid":
+        grid = _grid({path: space})
+        return math.prod(grid.shape), lambda obs: grid.frame(obs).ravel()
+    picture = _pictures({path: space}, env.model_copy(update={"view": kind}))
+    return math.prod(picture.shape), lambda obs: picture.frame(obs).ravel() / 255
+
+
+def _packed(*parts: View) -> View:
+    def frame(obs: Any) -> Array:
+        return np.concatenate([part.frame(obs).ravel().view(np.uint8) for part in parts])
+
+    size = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
+    return View((size,), "uint8", frame, parts=parts)
+
+
+def _at(obs: Any, path: Path) -> Any:
+    return functools.reduce(operator.getitem, path, obs)
 
 
 def _entries(space: Composite) -> dict[Any, Space]:
     return dict(space.spaces) if isinstance(space, spaces.Dict) else dict(enumerate(space.spaces))
 
 
+def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, entry in _entries(space).items():
+            yield from _leaves(entry, (*path, key))
+    else:
+        yield path, space
+
+
+def _arrays_in(space: Space) -> dict[Path, Space]:
+    return {path: entry for path, entry in _leaves(space) if isinstance(entry, _NUMERIC)}
+
+
 def numeric_entries(space: Composite) -> dict[Any, Space]:
-    usable = (*_NUMERIC, spaces.Dict, spaces.Tuple)
-    return {key: entry for key, entry in _entries(space).items() if isinstance(entry, usable)}
-
-
-def actions_of(space: Space) -> list[Any]:
-    """Every action, as the task takes it. Several choices at once give every combination."""
-    if isinstance(space, spaces.Discrete):
-        return list(range(space.start, space.start + space.n))
-    if isinstance(space, spaces.MultiBinary):
-        space = spaces.MultiDiscrete(np.full(space.shape, 2), np.int8)
-    if not isinstance(space, spaces.MultiDiscrete):
-        kind = "continuous actions" if isinstance(space, spaces.Box) else "the actions"
-        raise UsageError(
-            f"The task has {kind} {space}, and a DQN chooses among a fixed list. Use a task with "
-            "Discrete actions, or wrap this one in gymnasium.wrappers.DiscretizeAction."
-        )
-    if (count := math.prod(space.nvec.ravel().tolist())) > _MOST_ACTIONS:
-        raise UsageError(f"{space} combines to {count:,} actions; the limit is {_MOST_ACTIONS:,}.")
-    choices = np.ndindex(*space.nvec.ravel())
-    return [(np.reshape(each, space.shape) + space.start).astype(space.dtype) for each in choices]
-
-
-def task_of(view: View, frame_stack: int, actions: list[Any]) -> TaskSpec:
-    return TaskSpec(view.shape, frame_stack, tuple(map(str, actions)), view.dtype, view.left_out)
+    return {key: entry for key, entry in _entries(space).items() if _arrays_in(entry)}

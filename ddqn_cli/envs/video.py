@@ -116,6 +116,8 @@ def _add_gif_comment(path: Path) -> None:
 
 def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Array:
     """A bar for each action, from the lowest value to the highest, with the one taken marked."""
+    legal = np.isfinite(values)
+    values = np.where(legal, values, values[legal].min())
     panel = np.full((height, _PANEL_WIDTH, 3), 24, np.uint8)
     shown = sorted({*np.argsort(-values)[: _MOST_BARS - 1].tolist(), action})
     shown = list(range(len(names))) if len(names) <= _MOST_BARS else shown
@@ -133,5 +135,5 @@ def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Arra
         color = _CHOSEN if index == action else _PLAIN
         panel[line * row + 2 : (line + 1) * row - 2, 6 : 6 + length] = color
         write(names[index][:18], 10, line)
-        write(f"{values[index]:.4g}", _PANEL_WIDTH - 68, line)
+        write(f"{values[index]:.4g}" if legal[index] else "illegal", _PANEL_WIDTH - 68, line)
     return panel

@@ -69,6 +69,9 @@ class RemoteEnv:
         self.snapshot, *rest = self._worker.answer((self._index, "reset", (seed, snapshot)))
         return TimeStep(self._worker.frames[self._index].copy(), *rest)
 
+    def close(self) -> None:
+        """Its simulator ends with its worker."""
+
     def step(self, action: int) -> TimeStep:
         _, *rest = self._worker.answer((self._index, "step", (action,)))
         return TimeStep(self._worker.frames[self._index].copy(), *rest)
@@ -147,3 +150,5 @@ def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: TaskSpec) -
             except Exception:
                 reply = TaskError(f"The task failed in a worker:\n{traceback.format_exc()}")
             pipe.send(reply)
+    for instance in envs.values():  # a worker exits without running finalisers
+        instance.close()

@@ -27,7 +27,7 @@ ROW = np.dtype(
 _OLDEST_AGE = 255
 BYTES_BESIDE_FRAME = ROW.itemsize + 9  # a priority and its share of the sum tree
 _BLOCK_BYTES = 2**20
-_FRAMES_FOR_BACKGROUND = 1000
+_FRAMES_FOR_STATISTICS = 1000
 
 
 class Layout(NamedTuple):
@@ -35,11 +35,19 @@ class Layout(NamedTuple):
     lanes: int
     capacity: int
     horizon: int  # the longest return, in steps
+    cuts_returns: bool = False  # before a random action
 
     @property
     def depth(self) -> int:
         """Rows in each lane's ring."""
         return -(-self.capacity // self.lanes)
+
+    @property
+    def row(self) -> np.dtype[np.void]:
+        """Where they are needed, a row also marks the illegal actions, and a random one."""
+        bits = [("illegal", "u1", (-(-len(self.task.actions) // 8),))]
+        flag = [("explored", "?")]
+        return np.dtype(ROW.descr + bits * self.task.is_masked + flag * self.cuts_returns)
 
     @property
     def slots(self) -> int:
@@ -49,7 +57,7 @@ class Layout(NamedTuple):
 class ReplayBuffer:
     def __init__(self, layout: Layout, sampler: Sampler, frames: FrameStore) -> None:
         self.layout, self._sampler, self._frames = layout, sampler, frames
-        self._rows = np.zeros(layout.slots, ROW)
+        self._rows = np.zeros(layout.slots, layout.row)
         self._all_lanes = np.arange(layout.lanes)
         self.written = np.zeros(layout.lanes, np.int64)  # each lane's cursor
         self._age = np.zeros(layout.lanes, np.int64)  # of each lane's next row
@@ -66,25 +74,36 @@ class ReplayBuffer:
         return numbers % self.layout.depth * self.layout.lanes + lanes
 
     def add(self, step: Transitions) -> None:
-        rows = np.empty(self.layout.lanes, ROW)
+        rows = np.zeros(self.layout.lanes, self._rows.dtype)
         rows["action"], rows["reward"], rows["age"] = step.action, step.reward, self._age
         rows["terminated"], rows["playable"] = step.terminated, True
+        if self.layout.cuts_returns and step.explored is not None:
+            rows["explored"] = step.explored
+        if step.mask is not None:
+            rows["illegal"] = np.packbits(~step.mask, axis=1)
         self._write(self._all_lanes, self.written.copy(), step.frame, rows)
         self._age = np.minimum(self._age + 1, _OLDEST_AGE)
         if step.final_frames:
-            self.truncate(step.final_frames)
+            self.truncate(step.final_frames, step.final_masks)
         self._age[step.last] = 0
 
-    def truncate(self, final_frames: dict[int, Array]) -> None:
+    def truncate(
+        self, final_frames: dict[int, Array], masks: dict[int, Array] | None = None
+    ) -> None:
         """End these lanes' episodes where they stand, each with the frame that it showed last."""
         lanes = np.array(list(final_frames))
-        rows = np.zeros(len(lanes), ROW)
+        rows = np.zeros(len(lanes), self._rows.dtype)
+        if masks:
+            rows["illegal"] = np.packbits([~masks[lane] for lane in final_frames], axis=1)
         rows["age"] = self._age[lanes]
         self._write(lanes, self.written[lanes], np.array(list(final_frames.values())), rows)
         self._age[lanes] = 0
 
     def extend(self, lane: int, frames: Array, rows: Array) -> None:
-        """Append ready-made rows to one lane."""
+        """Append ready-made rows to one lane, with or without the optional fields."""
+        given, rows = rows, np.zeros(len(rows), self._rows.dtype)
+        for name in set(given.dtype.names or ()) & set(rows.dtype.names or ()):
+            rows[name] = given[name]
         most = self.layout.depth - self.layout.task.frame_stack - self.layout.horizon
         for begin in range(0, len(rows), most):
             part = slice(begin, begin + most)
@@ -109,13 +128,16 @@ class ReplayBuffer:
         ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])  # [n + 1, B]
         terminated = self._rows["terminated"][ahead[:-1]]
         stops = terminated | ~self._rows["playable"][ahead[1:]]
+        if self.layout.cuts_returns:
+            stops |= self._rows["explored"][ahead[1:]]
         stops[-1] = True
         length, column = stops.argmax(axis=0) + 1, np.arange(size)
 
         delay = np.arange(n_step)[:, None]
         reward = (self._rows["reward"][ahead[:-1]] * gamma**delay * (delay < length)).sum(axis=0)
         discount = np.where(terminated[length - 1, column], 0.0, gamma**length)
-        both = self._frames.observations(self._stacks(np.append(slots, ahead[length, column])))
+        next_slots = ahead[length, column]
+        both = self._frames.observations(self._stacks(np.append(slots, next_slots)))
         return Batch(
             obs=both[:size],
             action=self._rows["action"][slots].astype(np.int64),
@@ -124,7 +146,15 @@ class ReplayBuffer:
             next_obs=both[size:],
             weight=weight,
             slot=slots,
+            mask=self._masks(slots),
+            next_mask=self._masks(next_slots),
         )
+
+    def _masks(self, slots: Array) -> Array | None:
+        task = self.layout.task
+        if not task.is_masked:
+            return None
+        return np.unpackbits(self._rows["illegal"][slots], axis=1, count=len(task.actions)) == 0
 
     def update_priorities(self, slots: Array, errors: Array) -> None:
         """Give sampled transitions their new errors, before anything else is added."""
@@ -149,11 +179,14 @@ class ReplayBuffer:
         mean = total / len(self)
         return mean, np.sqrt(np.maximum(squares / len(self) - mean**2, 0))
 
+    def some_frames(self) -> Array:
+        """About a thousand, evenly from all that are held."""
+        stride = -(-len(self) // _FRAMES_FOR_STATISTICS)
+        return np.concatenate([block.frames[::stride].copy() for block in self.blocks(self.oldest)])
+
     def background(self) -> Array:
-        """Each pixel's median, over frames from all that are held."""
-        stride = -(-len(self) // _FRAMES_FOR_BACKGROUND)
-        some = [block.frames[::stride].copy() for block in self.blocks(self.oldest)]
-        return np.median(np.concatenate(some), axis=0)
+        """Each pixel's median."""
+        return np.median(self.some_frames(), axis=0)
 
     def blocks(self, since: Array) -> Iterator[Block]:
         """The held rows from each lane's number in `since` on, a little at a time."""

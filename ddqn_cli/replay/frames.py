@@ -92,4 +92,4 @@ class DeviceFrames(FrameStore):
     def _moved(self, array: Array) -> torch.Tensor:
         tensor = torch.tensor(array)
         pinned = tensor.pin_memory() if self._frames.is_cuda else tensor
-        return pinned.to(self._frames.device, non_blocking=True)
+        return pinned.to(self._frames.device, non_blocking=self._frames.is_cuda)

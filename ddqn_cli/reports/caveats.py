@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ddqn_cli.config.units import counted, format_count
-from ddqn_cli.reports.baselines import FULL_EPISODE, published_scores
+from ddqn_cli.envs.published import FULL_EPISODE, published_scores
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.study import Comparison, Study
+from ddqn_cli.runs.baselines import is_no_better_than_random
 
 # What decides how hard a game is, and the values under which the published scores were taken.
 _PROTOCOL = {
@@ -15,6 +16,10 @@ _PROTOCOL = {
     "full_action_space": False,
     "max_episode_frames": FULL_EPISODE,
     "kwargs": {},
+    "wrappers": (),
+    "mode": None,
+    "difficulty": None,
+    "rom": None,
 }
 _PUBLISHED_FRAMES = 200_000_000
 _PUBLISHED_EPSILON = 0.001
@@ -43,6 +48,12 @@ def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
         ],
         "Ended before any update, and left out of the ranking": [
             run.name for run in runs if run.is_untrained and run.status == "finished"
+        ],
+        "Not clearly better than random play": [
+            run.name
+            for run in runs
+            if run.score is not None
+            and is_no_better_than_random(run.record.baselines, run.score, run.score_error)
         ],
         "Scored by episodes that env.max_episode_frames cut short": [
             f"{run.name} ({counted(run.capped, 'episode')})" for run in runs if run.capped
@@ -121,7 +132,7 @@ def about_published(study: Study) -> list[str]:
     if (fewest := min(run.scored_at for run in runs)) < _PUBLISHED_FRAMES:
         notes.append(f"took 200M frames, and runs here as few as {counted(fewest, 'frame')}")
     keys = [
-        f"env.{key}={value}"
+        f"env.{key}={value}".replace("None", "null")
         for key, value in _PROTOCOL.items()
         if any(getattr(run.record.settings.eval_env, key) != value for run in runs)
     ]

@@ -4,8 +4,8 @@ import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
+from ddqn_cli.envs.published import human_normalized, published_scores
 from ddqn_cli.files import as_csv
-from ddqn_cli.reports.baselines import human_normalized, published_scores
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.study import OVERALL, Study
 

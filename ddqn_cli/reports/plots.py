@@ -13,12 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from ddqn_cli.envs.published import human_normalized, published_scores
 from ddqn_cli.reports import stats
-from ddqn_cli.reports.baselines import human_normalized, published_scores
 from ddqn_cli.reports.grouping import Variant
-from ddqn_cli.reports.reading import RunData
+from ddqn_cli.reports.reading import RunData, read_metric
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.runs.baselines import named_baselines
 from ddqn_cli.types import Array
 
 _STYLE: Any = {
@@ -37,6 +38,14 @@ _STYLE: Any = {
 _COLORS = [f"C{number}" for number in range(10)]
 _MOST_ROWS = 40
 _BANDS = "Lines are means over seeds, and bands span them. Thin lines are seeds that went further."
+_METRICS = {  # of a single run: each panel's table and column
+    "score": ("metrics", "score_mean"),
+    "loss": ("metrics", "loss"),
+    "TD error": ("metrics", "td_error"),
+    "mean Q-value": ("metrics", "q_mean"),
+    "epsilon": ("metrics", "epsilon"),
+    "success rate in evaluations": ("evaluations", "success_rate"),
+}
 
 Line = tuple[Array, Array]
 Curves = Callable[[RunData], Sequence[Line]]  # the first is drawn solid, and a second dashed
@@ -99,9 +108,29 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
     limit = f" Only the best {len(_COLORS)} variants are drawn." if crowded else ""
     for name, (caption, x, y, curves) in kinds.items():
         yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves)
+    if len(study.runs) == 1:
+        yield "metrics", "The run's metrics, against frames.", _metrics(study.runs[0])
     caption = "The IQM of human-normalised scores, with 95% intervals."
     yield "scores", caption, _scores(study)
     yield "effects", "The effect of each key, with 95% intervals.", _effects(study)
+
+
+def _metrics(run: RunData) -> Figure | None:
+    lines = {title: read_metric(run, *column) for title, column in _METRICS.items()}
+    if not (lines := {title: line for title, line in lines.items() if len(line[0])}):
+        return None
+    rows = -(-len(lines) // 3)
+    figure = Figure(figsize=(10, 2.5 * rows), layout="constrained")
+    for place, (title, line) in enumerate(lines.items(), start=1):
+        axes = figure.add_subplot(rows, 3, place, title=title, xlabel="frames")
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        _band(axes, [line], "C0", "-")
+        if title == "score":
+            for name, score in named_baselines(run.record.baselines).items():
+                axes.axhline(score, color="grey", ls=":" if name == "random" else "--", label=name)
+                axes.legend(frameon=False)
+    return figure
 
 
 def _best_settings(study: Study) -> dict[str, list[Variant]]:

@@ -1,15 +1,18 @@
 """Finding runs, and reading what a report needs of each. They may be live."""
 
+import csv
 import io
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ddqn_cli.errors import DamagedFileError, UsageError
+from ddqn_cli.runs.baselines import standard_error
 from ddqn_cli.runs.curves import own_curve
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -25,12 +28,13 @@ from ddqn_cli.types import Array
 Columns = dict[str, Array]
 _POINTS = 100  # of a training curve, each the mean of the episodes that ended in its stretch
 _FEWEST_EPISODES = 5  # in a point, on average
-_EVALUATED = ("frames", "seconds", "mean", "value_estimate", "value_return")
+_EVALUATED = ("frames", "seconds", "episodes", "mean", "std", "value_estimate", "value_return")
 
 
 @dataclass(frozen=True)
 class RunData:
     name: str
+    folder: Path
     record: RunRecord
     status: str  # the record's, or `killed`
     frames: int
@@ -38,6 +42,7 @@ class RunData:
     training: Columns  # frames, seconds and score
     evaluations: Columns
     score: float | None
+    score_error: float  # its standard error over the episodes
     scored_at: int  # frames
     scored_by: str | None  # `evaluation`, `curve` or `training`
     capped: int | None  # of the episodes behind the score; None if the run did not count them
@@ -113,15 +118,15 @@ def _read_run(folder: Path, name: str) -> RunData:
         evaluations["capped"] = np.array([p.get("capped") for p in points], float)
 
     score, scored_at, scored_by, capped = None, 0, None, math.nan
+    error = 0.0
     if len(evaluations["mean"]):
+        error = standard_error(evaluations["std"][-1], evaluations["episodes"][-1])
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
         scored_by, capped = source, evaluations["capped"][-1]
     elif len(episodes["score"]):
-        score, scored_at = (
-            float(episodes["score"][-RECENT_EPISODES:].mean()),
-            int(episodes["frames"][-1]),
-        )
-        scored_at, scored_by = max(scored_at, record.frames), "training"
+        recent = episodes["score"][-RECENT_EPISODES:]
+        score, error = float(recent.mean()), standard_error(recent.std(), len(recent))
+        scored_at, scored_by = max(int(episodes["frames"][-1]), record.frames), "training"
         capped = episodes["capped"][-RECENT_EPISODES:].sum()
     if not (record.settings.has_updated_by(scored_at) or record.settings.init.weights):
         score, scored_by, capped = None, None, math.nan
@@ -130,6 +135,7 @@ def _read_run(folder: Path, name: str) -> RunData:
     training = _condensed(episodes)
     return RunData(
         name=name,
+        folder=folder,
         record=record,
         status=status,
         frames=frames,
@@ -137,6 +143,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         training=training,
         evaluations=evaluations,
         score=score,
+        score_error=error,
         scored_at=scored_at,
         scored_by=scored_by,
         capped=None if math.isnan(capped) else int(capped),
@@ -169,6 +176,20 @@ def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
     if not np.isfinite(values).all() or (np.diff(values[:, 0]) < 0).any():
         raise DamagedFileError(path, "is damaged: a value is not finite, or rows are out of order")
     return dict(zip(names, values.T, strict=True)) | {"capped": capped}
+
+
+def read_metric(run: RunData, table: str, column: str) -> tuple[Array, Array]:
+    """The frames and the values of the rows that have this column. The table may be damaged."""
+    points = []
+    with (
+        suppress(OSError, ValueError),
+        (run.folder / f"{table}.csv").open(encoding="utf-8-sig") as file,
+    ):
+        for row in csv.DictReader(file):
+            if row.get("frames") and row.get(column):
+                points.append((float(row["frames"]), float(row[column])))
+    frames, values = np.array(points).reshape(-1, 2).T
+    return frames, values
 
 
 def _condensed(episodes: Columns) -> Columns:

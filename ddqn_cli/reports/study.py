@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.reports import stats
-from ddqn_cli.reports.baselines import human_normalized
 from ddqn_cli.reports.grouping import Variant, differences_besides, group, in_order
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate

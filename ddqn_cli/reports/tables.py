@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ddqn_cli.config.units import counted, format_duration, format_score
-from ddqn_cli.reports.baselines import human_normalized, published_scores
+from ddqn_cli.envs.published import human_normalized, published_scores
 from ddqn_cli.reports.caveats import caveats
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study
+from ddqn_cli.runs.baselines import BASELINES, named_baselines
 
 
 class Table(NamedTuple):
@@ -34,12 +35,14 @@ def results_table(study: Study, published: bool = False) -> Table:
     def row(result: Result) -> list[str]:
         game, runs = result.scope, result.runs
         theirs = published_scores(game) or {}
+        others = named_baselines(runs[0].record.baselines) if len(study.runs) == 1 else {}
         return [
             game,
             str(result.rank),
             result.variant.label,
             str(len(runs)),
             *_with_interval(result.estimate, format_score),
+            *(format_score(others[name]) if name in others else "" for name in BASELINES),
             percent(human_normalized(game, result.estimate.value)),
             _rounded(statistics.fmean(run.scored_at for run in runs)),
             format_duration(statistics.fmean(run.seconds for run in runs)),
@@ -50,8 +53,8 @@ def results_table(study: Study, published: bool = False) -> Table:
             ),
         ]
 
-    columns = ["task", ">rank", "variant", ">seeds", ">score", ">95% interval", ">of human"]
-    columns += [">frames", ">time"]
+    columns = ["task", ">rank", "variant", ">seeds", ">score", ">95% interval"]
+    columns += [*(f">{name}" for name in BASELINES), ">of human", ">frames", ">time"]
     if published:
         columns += [">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))

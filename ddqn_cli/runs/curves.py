@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ddqn_cli.config.fields import new_keys
+from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.files import as_csv, write_atomically
 from ddqn_cli.runs.archive import read_json, write_json
@@ -46,10 +48,11 @@ def own_curve(run: Path, record: RunRecord) -> list[State]:
     """The points of the fullest curve that was played as the run's own evaluations would be."""
     settings = record.settings
     rules = settings.eval_env.rules | {"epsilon": settings.eval.epsilon}
+    added_since = new_keys(EnvSettings)
     curves = [
         curve["points"]
         for curve in map(read_curve, sorted((run / FOLDER).glob("episodes=*.json")))
-        if curve["run"] == record.id and rules.items() <= curve["protocol"].items()
+        if curve["run"] == record.id and rules.items() <= (added_since | curve["protocol"]).items()
     ]
     return max(
         curves, key=lambda points: [len(points), *(p["episodes"] for p in points)], default=[]

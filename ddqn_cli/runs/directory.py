@@ -22,6 +22,7 @@ from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.files import check_writable, numbered, rename, write_atomically
 from ddqn_cli.runs import checkpoint, chunks, metrics, weights
 from ddqn_cli.runs.archive import read_json, usable, write_json
+from ddqn_cli.runs.baselines import Baselines
 from ddqn_cli.types import State
 
 RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
@@ -55,6 +56,7 @@ class RunRecord:
     hardware: State = field(default_factory=dict)
     packages: State = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)  # a hash of each part of the user's own
+    baselines: Baselines = field(default_factory=Baselines)
     resumes: list[State] = field(default_factory=list)
     settings: Settings
 

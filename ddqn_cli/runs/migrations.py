@@ -24,13 +24,18 @@ def _from_version_1(kind: str, content: State) -> None:
         case "checkpoint":
             agent, state = content["settings"]["agent"], content["state"]
             _learner_from_version_1(agent, state["learner"])
+            state["actor"]["explored"] = None
             state["ledger"].update(capped_episodes=0, pending_actions=None)
+            for lane in state["lanes"]["lanes"].values():
+                lane["mask"] = None
             if state["best"]:
                 _add_histogram_scale(agent, state["best"]["network"])
         case "agent":
             _learner_from_version_1(content["settings"]["agent"], content["learner"])
+            content["acted_masks"] = content["actor"]["explored"] = None
         case "record":
             content.update(shares={}, begun_by="0.1.0", updates=None, capped_episodes=None)
+            content["baselines"] = {}
         case "sequence":
             for row in content["rows"]:
                 row["capped"] = None
@@ -39,6 +44,7 @@ def _from_version_1(kind: str, content: State) -> None:
 def _learner_from_version_1(agent: State, learner: State) -> None:
     _add_histogram_scale(agent, learner["online"])
     _add_histogram_scale(agent, learner["target"])
+    learner["reward_unit"] = None
     # The metrics were summed by position, and the norm on every tenth update.
     sums, updates = learner.pop("sums"), learner.pop("summed")
     counts = {"loss": updates, "q_mean": updates, "td_error": updates}

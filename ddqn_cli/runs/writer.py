@@ -79,6 +79,10 @@ class RunWriter:
         kept = set_aside(self.run, path)
         self._warn(f"{path} is damaged or is not this run's, and has been moved to {kept}.")
 
+    @property
+    def best_score(self) -> float | None:
+        return self._best["mean"] if self._best else None
+
     def offer_best(self, network: State, frames: int, mean: float) -> None:
         """Keep these weights as `best`, if no evaluation has had a higher mean."""
         if self._best is None or mean >= self._best["mean"]:

@@ -53,15 +53,21 @@ class RngStream(IntEnum):
     LEARNER = 6
     CALLBACKS = 7
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
+    RANDOM_PLAY = 9
 
 
 def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *more)))
 
 
-def make_lanes(env: EnvSettings, count: int, watched: bool = False) -> list[Lane]:
-    """If `watched`, the first can show pictures."""
-    return [Lane(make_env(env, watched and not index), env) for index in range(count)]
+@contextmanager
+def open_lanes(env: EnvSettings, count: int, watched: bool = False) -> Iterator[list[Lane]]:
+    """Up to `count`, as far as the task allows. If `watched`, the first can show pictures."""
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(closing(Lane(make_env(env, watched and not index), env)))
+            for index in range(1 if env.single_instance else count)
+        ]
 
 
 @contextmanager
@@ -80,16 +86,17 @@ def _make_parts(
     seed, env = settings.seed, settings.env
     if env.render:
         check_display("env.render")
-    lanes = make_lanes(env, 1, watched=env.render)
+    _check_evaluation_task(settings)
+    lanes = stack.enter_context(open_lanes(env, 1, watched=env.render))
     task = lanes[0].task
-    _check_evaluation_task(settings, task)
     check_memory(settings, task, runtime.device)
     learner, workers = make_learner(settings, task, runtime), None
     if runtime.workers:
+        lanes[0].close()
         workers = stack.enter_context(closing(Workers(env, task, runtime.workers)))
         lanes = [Lane(remote, env) for remote in workers.envs]
-    else:
-        lanes += make_lanes(env, env.num_envs - 1)
+    elif env.num_envs > 1:
+        lanes += stack.enter_context(open_lanes(env, env.num_envs - 1))
     parts = Parts(
         state=TrainState(learning_starts=settings.learning_starts),
         envs=EnvBatch(lanes, generator(seed, RngStream.LANES), workers),
@@ -118,8 +125,11 @@ def make_learner(settings: Settings, task: TaskSpec, runtime: Runtime) -> Learne
 
 
 def make_actor(settings: Settings, task: TaskSpec, learner: Learner) -> Actor:
-    rng, hold = generator(settings.seed, RngStream.ACTOR), settings.agent.random_hold
-    return Actor(learner.online, len(task.actions), rng, hold, settings.cuda_graphs)
+    rng, agent = generator(settings.seed, RngStream.ACTOR), settings.agent
+    network, actions = learner.online, len(task.actions)
+    return Actor(
+        network, actions, rng, agent.random_hold, settings.cuda_graphs, agent.hold_exponent
+    )
 
 
 def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayBuffer:
@@ -129,7 +139,8 @@ def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayB
 
 
 def _layout(settings: Settings, task: TaskSpec) -> Layout:
-    return Layout(task, settings.env.num_envs, settings.buffer.capacity, settings.agent.horizon)
+    agent, lanes = settings.agent, settings.env.num_envs
+    return Layout(task, lanes, settings.buffer.capacity, agent.horizon, agent.cut_returns)
 
 
 def make_network(
@@ -184,10 +195,11 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
         # New emulators each time: a reset depends on earlier play, which a resume does not have.
         env = settings.eval_env.rewarded_like(settings.env)
         rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
-        with seeded_globals(rng):
+        count = min(plan.num_envs, plan.episodes or plan.num_envs)
+        with seeded_globals(rng), open_lanes(env, count) as lanes:
             return play(
                 network,
-                make_lanes(env, min(plan.num_envs, plan.episodes or plan.num_envs)),
+                lanes,
                 rng,
                 epsilon=plan.epsilon,
                 gamma=interpolate(settings.agent.gamma, frames),
@@ -206,9 +218,9 @@ def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
     return UniformSampler(layout.slots, rng)
 
 
-def _check_evaluation_task(settings: Settings, task: TaskSpec) -> None:
+def _check_evaluation_task(settings: Settings) -> None:
     if settings.eval.env:
-        other = task_spec(settings.eval_env)
+        task, other = task_spec(settings.env), task_spec(settings.eval_env)
         if mismatch := task.mismatch(other.signature):
             raise UsageError(
                 f"eval.env gives {mismatch}. Keep the game and env.full_action_space of training."
@@ -218,7 +230,7 @@ def _check_evaluation_task(settings: Settings, task: TaskSpec) -> None:
 def dry_run(settings: Settings) -> int:
     """Refuse what `open_parts` would on any machine. Returns the bytes that the run needs."""
     task = task_spec(settings.env)
-    _check_evaluation_task(settings, task)
+    _check_evaluation_task(settings)
     needs = _memory_needs(settings, task, wanted_device(settings.device))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     make_objective(settings.agent, settings.loss)

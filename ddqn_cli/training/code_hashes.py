@@ -1,6 +1,7 @@
 """The user's own code behind a run or its weights: is it trusted, and is it what it was?"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import closing
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings, Settings
@@ -12,30 +13,40 @@ from ddqn_cli.training.callbacks import Callback
 
 def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[str, str]:
     """A hash of the source behind each import path, and of each callback given as an object."""
-    tasks = {env.name: env for env in (settings.env, settings.eval_env) if env.imports}
-    paths = {f"{key}.path": getattr(settings, key).path for key in ("model", "loss", "callback")}
-    return (
-        {name: GymEnv(env).fingerprint() for name, env in tasks.items()}
-        | {
-            path: plugins.fingerprint(plugins.load(path, key))
-            for key, path in paths.items()
-            if path
-        }
-        | {type(each).__name__: plugins.fingerprint(type(each)) for each in callbacks}
-    )
+    hashes = _task_hashes(settings.env)
+    if settings.eval_env.imports != settings.env.imports:
+        hashes |= _task_hashes(settings.eval_env)
+    for key in ("model", "loss", "callback"):
+        if path := getattr(settings, key).path:
+            hashes[path] = _hash_of(path, f"{key}.path")
+    return hashes | {type(each).__name__: plugins.fingerprint(type(each)) for each in callbacks}
+
+
+def _task_hashes(env: EnvSettings) -> dict[str, str]:
+    hashes = {wrapper.path: _hash_of(wrapper.path, "env.wrappers") for wrapper in env.wrappers}
+    if env.name in env.imports:
+        with closing(GymEnv(env)) as task:
+            hashes[env.name] = task.fingerprint()
+    return hashes
+
+
+def _hash_of(path: str, key: str) -> str:
+    return plugins.fingerprint(plugins.load(path, key))
 
 
 def check_code(
-    weights: Weights, env: EnvSettings, trust: bool, terminal: Terminal, typed_task: bool = False
+    weights: Weights, env: EnvSettings, trust: bool, terminal: Terminal, typed: Collection[str] = ()
 ) -> list[str]:
-    """Refuse the imports that weights ask for, unless trusted. Tells how that code changed."""
+    """Refuse the imports that weights ask for, unless trusted. Tells how that code changed.
+
+    `env` is the task that they are to play, and `typed` are the paths in it that the user gave.
+    """
     model = [weights.model.path] if weights.model.path else []
-    plugins.check_trusted(model + ([] if typed_task else env.imports), weights.path, trust)
-    now = {path: plugins.fingerprint(plugins.load(path, "model.path")) for path in model}
-    now |= {name: GymEnv(env).fingerprint() for name in env.imports}
-    changes = plugins.code_changes(
-        {name: x for name, x in weights.code.items() if name in now}, now
-    )
+    asked = [path for path in env.imports if path not in typed]
+    plugins.check_trusted(model + asked, weights.path, trust)
+    now = {path: _hash_of(path, "model.path") for path in model} | _task_hashes(env)
+    then = {name: digest for name, digest in weights.code.items() if name in now}
+    changes = plugins.code_changes(then, now)
     for change in changes:
         terminal.warn(f"Since these weights were saved, {change}.")
     return changes

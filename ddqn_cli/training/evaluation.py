@@ -11,7 +11,7 @@ import numpy as np
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.units import counted, format_score
-from ddqn_cli.envs.batch import Lane, Step, observe
+from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.types import Array, Episode
 
 
@@ -36,7 +36,7 @@ class Evaluation:
         return describe_scores(self.summary())
 
     def summary(self) -> dict[str, float]:
-        return {
+        summary = {
             "episodes": len(self.episodes),
             "mean": self.mean,
             "std": statistics.pstdev(self.scores),
@@ -48,12 +48,18 @@ class Evaluation:
             "value_cut_off": self.value_cut_off,
             "capped": sum(episode.capped for episode in self.episodes),
         }
+        if any(episode.success is not None for episode in self.episodes):
+            successes = [bool(episode.success) for episode in self.episodes]
+            summary["success_rate"] = statistics.fmean(successes)
+        return summary
 
 
 def describe_scores(summary: Mapping[str, float]) -> str:
     mean, std, low, high = (format_score(summary[key]) for key in ("mean", "std", "min", "max"))
     text = f"mean score {mean} over {counted(summary['episodes'], 'episode')}"
     text += f" (std {std}, from {low} to {high})"
+    if "success_rate" in summary:
+        text += f", {summary['success_rate']:.0%} successful"
     if capped := summary.get("capped"):
         text += f", of which env.max_episode_frames cut {capped} short"
     return text
@@ -94,9 +100,7 @@ def play(
     """
     results: dict[int, Episode] = {}
     playing: dict[Lane, _Episode] = {}
-    sums: list[
-        tuple[float, float, float]
-    ] = []  # an episode's estimates, returns and shares cut off
+    sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
     begun = played = states = 0
     while True:
         for lane in lanes:
@@ -111,24 +115,28 @@ def play(
             return Evaluation(in_order, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
 
         on_step(len(results))
-        values = q_values(network, observe(list(playing)))
+        values = _values(network, list(playing))
         best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), strict=True)
         for (lane, episode), (action, value) in zip(list(playing.items()), best, strict=True):
             if episode.rng.random() < epsilon:
-                action = int(episode.rng.integers(len(lane.task.actions)))
+                action = lane.random_action(episode.rng)
             if observer and episode.number == 0:
                 observer.on_choice(values[0], action)
             episode.estimates += value
             step = lane.step(action)
             episode.steps.append(step)
             if step.episode:
-                rest = float(q_values(network, observe([lane])).max()) if step.truncated else 0.0
+                rest = float(_values(network, [lane]).max()) if step.truncated else 0.0
                 sums.append((episode.estimates, *summed_returns(episode.steps, gamma, rest)))
                 results[episode.number] = step.episode
                 played, states = played + step.episode.length, states + len(episode.steps)
                 del playing[lane]
                 if observer and episode.number == 0:
                     observer.on_episode_end()
+
+
+def _values(network: QNetwork, lanes: Sequence[Lane]) -> Array:
+    return q_values(network, observe(lanes), masks_of(lanes))
 
 
 def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The parts of a run, which a checkpoint saves and loads together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ddqn_cli.agent.actor import Actor
@@ -41,3 +43,20 @@ class Parts:
         if with_replay:
             self.replay.load_state_dict(saved["replay"])
         return self.envs.load_state_dict(saved["lanes"])
+
+    def restart_episodes(self) -> None:
+        """End the episodes in progress where they stand, as if they were truncated."""
+        masks = self.envs.masks()
+        frames = dict(enumerate(self.envs.newest_frames()))
+        self.replay.truncate(frames, None if masks is None else dict(enumerate(masks)))
+        self.envs.restart()
+        self.actor.end_episodes(True)
+
+    @contextmanager
+    def envs_closed(self) -> Iterator[None]:
+        """For a task that can be open only once. Its episode is played again afterwards."""
+        saved = self.envs.state_dict()
+        self.envs.close()
+        yield
+        if not self.envs.load_state_dict(saved):
+            self.restart_episodes()

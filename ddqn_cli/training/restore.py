@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ddqn_cli.config.fields import flatten
-from ddqn_cli.config.settings import Settings, differences
-from ddqn_cli.envs.batch import is_deterministic
+from ddqn_cli.config.settings import EnvSettings, Settings, differences
+from ddqn_cli.envs.batch import sample_play
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import has_bf16, has_device, usable_cores
 from ddqn_cli.plugins import code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import make_lanes, open_parts
+from ddqn_cli.training.build import open_lanes, open_parts
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.code_hashes import code_hashes
 from ddqn_cli.training.parts import Parts
@@ -37,12 +37,13 @@ def restored(
     origin = describe(runtime)
     if runtime.workers != (before := record.runtime["workers"]):
         terminal.info(f"There were {before} workers, and are now {runtime.workers}.")
+    record.code = code_hashes(settings, callbacks)
+    task_repeats = not (checkpoint and settings.env.id) or _repeats(settings.env)
     with open_parts(settings, runtime, callbacks) as parts:
-        record.code = code_hashes(settings, callbacks)
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)
             inexact += code_changes(checkpoint.origin["code"], record.code)
-            inexact += _load(parts, settings, checkpoint)
+            inexact += _load(parts, settings, checkpoint, task_repeats)
         else:
             inexact = []
             warm_start(settings, parts, terminal)
@@ -93,7 +94,18 @@ def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Setting
     return reasons
 
 
-def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]:
+def _repeats(env: EnvSettings) -> bool:
+    """Episodes that have only just begun would not show that a task has randomness of its own."""
+    samples = []
+    for _ in range(2):
+        with open_lanes(env, 1) as (lane,):
+            samples.append(sample_play(lane))
+    return samples[0] == samples[1]
+
+
+def _load(
+    parts: Parts, settings: Settings, checkpoint: Checkpoint, task_repeats: bool
+) -> list[str]:
     """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
     inexact = []
     try:
@@ -117,11 +129,7 @@ def _load(parts: Parts, settings: Settings, checkpoint: Checkpoint) -> list[str]
             f"{state.learning_starts - state.frames:,} frames to refill it before it learns"
         )
 
-    # Episodes that have only just begun would not show that a task has randomness of its own.
-    task_repeats = not settings.env.id or is_deterministic(*make_lanes(settings.env, 2))
     if not (episodes_repeat and task_repeats):
-        parts.replay.truncate(dict(enumerate(parts.envs.newest_frames())))
-        parts.envs.restart()
-        parts.actor.end_episodes(True)
+        parts.restart_episodes()
         inexact.append("the task does not repeat from its seed and actions, so new episodes begin")
     return inexact

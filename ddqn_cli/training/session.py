@@ -17,6 +17,7 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import advice, summary
 from ddqn_cli.training.build import make_evaluator
+from ddqn_cli.training.diagnosis import diagnosis
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.trainer import Trainer
 
@@ -70,7 +71,10 @@ def run_training(
         advice.suggest_workers(
             record, parts.envs.seconds, state.seconds - earlier_seconds, terminal
         )
-        summary.closing(run, record, state, reason, terminal)
+        summary.closing(record, state, reason, terminal)
+        if warning := diagnosis(record, parts, writer.best_score):
+            terminal.warn(warning)
+        terminal.info(summary.next_steps(run, record, reason))
         stop.check()  # a signal during the last save must still end a sweep
     return TrainResult(run, record.frames, record.score)
 

@@ -8,6 +8,7 @@ from ddqn_cli.config.fields import Period
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.config.units import counted, format_count, format_duration, format_score
 from ddqn_cli.replay.storage import plan_store
+from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.training import advice
@@ -53,12 +54,19 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
 
 
 def protocol(env: EnvSettings, task: TaskSpec) -> str:
-    cap, shape = format_count(env.max_episode_frames), "x".join(map(str, task.frame_shape))
-    shape += " numbers" if len(task.frame_shape) == 1 else ""
+    cap, seen = (
+        format_count(env.max_episode_frames),
+        " and ".join(map(_shape, task.parts or [task])),
+    )
     rules = [
         f"skip {env.frame_skip}" + ("" if env.max_pool or env.id else " without max-pooling"),
-        f"{counted(env.frame_stack, 'frame')} of {shape}",
+        f"{counted(env.frame_stack, 'frame')} of {seen}",
     ]
+    for key in ("mode", "difficulty", "rom"):
+        if getattr(env, key) is not None:
+            rules.append(f"{key} {getattr(env, key)}")
+    if task.is_masked:
+        rules.append("legal actions only")
     if not env.id:
         rules.append(f"up to {env.noop_max} no-ops" if env.noop_max else "no no-ops")
     if env.sticky_prob or not env.id:
@@ -67,6 +75,11 @@ def protocol(env: EnvSettings, task: TaskSpec) -> str:
         )
     rules.append(f"a cap of {cap} frames" if env.max_episode_frames else "no cap")
     return ", ".join(rules)
+
+
+def _shape(task: TaskSpec) -> str:
+    shape = task.frame_shape
+    return counted(shape[0], "number") if len(shape) == 1 else "x".join(map(str, shape))
 
 
 def _agent(settings: Settings, head: str) -> str:
@@ -143,9 +156,7 @@ def _every(settings: Settings, period: Period) -> str:
     return f"every {_span(settings, period.length)}"
 
 
-def closing(
-    run: Path, record: RunRecord, state: TrainState, reason: str, terminal: Terminal
-) -> None:
+def closing(record: RunRecord, state: TrainState, reason: str, terminal: Terminal) -> None:
     score = "No evaluation was asked for."
     if record.score is not None:
         episodes = counted(state.evaluation["episodes"], "episode")
@@ -160,12 +171,13 @@ def closing(
         terminal.info(f"Finished {end}. {score}")
     else:
         terminal.info(f"Ended {end}, before any update: this run learned nothing. {score}")
+    if others := describe_baselines(record.baselines):
+        terminal.info(f"For comparison: {others}.")
     if cut := _capped(record, state):
         terminal.warn(
             f"env.max_episode_frames cut short {cut}, whose scores are incomplete. "
             "If they would have ended by themselves, raise it."
         )
-    terminal.info(next_steps(run, record, reason))
 
 
 def _capped(record: RunRecord, state: TrainState) -> str:

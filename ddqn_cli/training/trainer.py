@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ddqn_cli.config.fields import Period
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
+from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.metrics import RECENT_EPISODES
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
@@ -43,6 +44,7 @@ class Trainer:
         self._terminal, self.stop = terminal, stop
         self.context = RunContext(writer.run, settings, parts.state, parts.learner.online)
         self._began = time.perf_counter() - parts.state.seconds
+        self._baselines = describe_baselines(writer.record.baselines)
         self._warned_of_atoms = False
 
     def run(self) -> str:
@@ -76,14 +78,14 @@ class Trainer:
 
         if state.pending_actions is None:
             epsilon = epsilon_at(settings.schedule, start)
-            actions = parts.actor.act(parts.envs.observations(), epsilon)
+            actions = parts.actor.act(parts.envs.observations(), epsilon, parts.envs.masks())
             parts.envs.step_async(actions)
             # Updates sample only what earlier steps stored, so workers can play meanwhile.
             run_updates(settings, parts.learner, parts.replay, state, until=end)
             state.pending_actions = actions.tolist()
         with parts.envs.undone_on_failure(), self._droppable():
             transitions, episodes = parts.envs.step_wait(np.array(state.pending_actions))
-        parts.replay.add(transitions)
+        parts.replay.add(transitions._replace(explored=parts.actor.explored))
         parts.actor.end_episodes(transitions.last)
 
         state.frames, state.pending_actions = end, None
@@ -109,6 +111,8 @@ class Trainer:
     def _show_progress(self) -> None:
         recent = self.state.recent_scores
         score = f"score {format_score(sum(recent) / len(recent))}" if recent else ""
+        if score and self._baselines:
+            score += f" ({self._baselines})"
         self._progress.show(self.state.frames, score)
         if (target := self.parts.learner.target_beyond_atoms) and not self._warned_of_atoms:
             self._warned_of_atoms = True
@@ -146,7 +150,8 @@ class Trainer:
             self._progress.show(state.frames, f"evaluating: {episodes} done", paused=True)
 
         learner.check_finite()
-        with self._droppable():
+        alone = self.parts.envs_closed() if self.settings.env.single_instance else nullcontext()
+        with alone, self._droppable():
             result = self._evaluator(state.frames, on_step)
         state.evaluation_due = False
         state.evaluation = {
@@ -173,8 +178,10 @@ class Trainer:
         state.episodes += 1
         state.capped_episodes += episode.capped
         state.recent_scores = [*state.recent_scores, episode.score][-RECENT_EPISODES:]
-        row = {"frames": state.frames, "seconds": state.seconds, **episode._asdict()}
-        row["capped"] = int(episode.capped)
+        row = {"frames": state.frames, "seconds": state.seconds}
+        for name, value in episode._asdict().items():
+            if value is not None:
+                row[name] = int(value) if isinstance(value, bool) else value
         self._writer.tables.add("episodes", row)
         self.parts.callbacks.on_episode(self.context, row)
 

@@ -7,7 +7,7 @@ import pytest
 
 from ddqn_cli.commands import report as report_command
 from ddqn_cli.config.compose import composer
-from ddqn_cli.reports.baselines import published_scores
+from ddqn_cli.envs.published import published_scores
 from ddqn_cli.reports.reading import find_runs
 from ddqn_cli.runs.directory import RunRecord, locked, write_record
 from ddqn_cli.runs.metrics import COLUMNS

@@ -181,8 +181,8 @@ def test_auto_keeps_its_choice_where_it_can_and_says_so_where_it_cannot(
 
 
 def test_games_that_do_not_repeat_start_afresh_and_say_so(stopped, stop_at, monkeypatch, capsys):
-    resize = AtariEnv._resize
-    monkeypatch.setattr(AtariEnv, "_resize", lambda *arguments: resize(*arguments) + 1)
+    resize = AtariEnv._frame
+    monkeypatch.setattr(AtariEnv, "_frame", lambda *arguments: resize(*arguments) + 1)
     stop_at(0, "resume", stopped, "checkpoint.keep=9")
     assert "new episodes begin" in capsys.readouterr().err
     assert ddqn("resume", stopped) == 0

@@ -1,12 +1,15 @@
-import ale_py
+import shutil
+from pathlib import Path
+
+import ale_py.roms
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from ddqn_cli.envs.batch import observe
-from ddqn_cli.training.build import make_lanes
-from tests.support import settings_for, slow
+from ddqn_cli.envs.batch import Lane, observe
+from ddqn_cli.envs.factory import make_env
+from tests.support import ddqn, results, resumed_copy, settings_for, slow, train
 
 
 class Sticky(gym.Wrapper):
@@ -18,6 +21,10 @@ class Sticky(gym.Wrapper):
         if not (self.probability and self.rng.random() < self.probability):
             self.held = action
         return self.env.step(self.held)
+
+
+def lane_of(env):
+    return Lane(make_env(env), env)
 
 
 def gymnasium_game(env, seed):
@@ -49,7 +56,7 @@ def gymnasium_game(env, seed):
 )
 def test_observations_and_rewards_equal_gymnasiums(overrides):
     env = settings_for(*overrides.split(), "env.clip_rewards=false").env
-    (lane,) = make_lanes(env, 1)
+    lane = lane_of(env)
     lane.start(seed=5)
     theirs, obs = gymnasium_game(env, seed=5)
     rewards = []
@@ -66,7 +73,7 @@ def test_observations_and_rewards_equal_gymnasiums(overrides):
 
 def test_without_max_pooling_a_step_shows_its_last_screen():
     def frames(*overrides, steps):
-        (lane,) = make_lanes(settings_for("env=space_invaders", *overrides).env, 1)
+        lane = lane_of(settings_for("env=space_invaders", *overrides).env)
         lane.start(seed=0)
         for _ in range(steps):
             lane.step(1)
@@ -82,7 +89,7 @@ def test_without_max_pooling_a_step_shows_its_last_screen():
 @pytest.mark.parametrize("steps", [130, *slow(0)])
 def test_a_new_emulator_goes_on_from_a_saved_game(game, steps):
     env = settings_for(f"env={game}", "env.sticky_prob=0.25", "env.noop_max=0").env
-    old, new = make_lanes(env, 2)
+    old, new = lane_of(env), lane_of(env)
     actions = np.random.default_rng(0).integers(len(old.task.actions), size=200).tolist()
     for seed, count in ((1, 50), (2, steps)):
         old.start(seed)
@@ -98,3 +105,31 @@ def test_a_new_emulator_goes_on_from_a_saved_game(game, steps):
             np.testing.assert_array_equal(old.frames, new.frames)
         old.start(seed)
         new.start(seed)
+
+
+@pytest.mark.parametrize("name", ["ALE/Freeway-v5", "FreewayNoFrameskip-v4", "ale_py:Freeway-v4"])
+def test_an_atari_id_gets_the_atari_protocol(name):
+    assert settings_for(f"env.id={name}") == settings_for("env=freeway")
+
+
+def test_a_run_on_the_ram_resumes_exactly_and_is_tested_on_another_mode(capsys):
+    run = train(Path("run"), "env=freeway", "env.view=ram", "env.mode=1")
+    assert "4 frames of 128 numbers, mode 1" in capsys.readouterr().out
+    assert results(resumed_copy(run)) == results(run)
+    keys = ["episodes=1", "env.max_episode_frames=80", "env.difficulty=1"]
+    assert ddqn("evaluate", run, *keys, "env.mode=3") == 0
+    assert "mode 3, difficulty 1" in capsys.readouterr().out
+    assert ddqn("evaluate", run, *keys, "env.mode=99") == 2
+    assert "0, 1, 2" in capsys.readouterr().err
+
+
+def test_a_mode_changes_the_game_and_a_copy_of_the_rom_does_not():
+    def trace(*keys):
+        lane = lane_of(settings_for("env=freeway", *keys).env)
+        lane.start(seed=0)
+        for _ in range(30):
+            lane.step(1)
+        return lane.position.trace
+
+    shutil.copy(ale_py.roms.get_rom_path("freeway"), "my hack.bin")
+    assert trace() == trace("env.rom=my hack.bin") != trace("env.mode=3")

@@ -163,3 +163,23 @@ def test_the_background_ignores_what_passes_by():
     frames[:1000, 0, 0] = frames[1000:, 1, 1] = 200
     buffer.extend(0, frames, np.zeros(2500, ROW))
     assert buffer.background().tolist() == [[80, 80], [80, 200]]
+
+
+def test_a_return_ends_before_a_random_action():
+    layout = Layout(TaskSpec((1,), 1, ()), 1, 20, 3, cuts_returns=True)
+    sampler = UniformSampler(layout.slots, np.random.default_rng(0))
+    buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (1,), "uint8"))
+    no = np.array([False])
+    for time in range(7):
+        frame, one = np.array([[time]], np.uint8), np.ones(1, int)
+        buffer.add(Transitions(frame, one, one, no, no, {}, explored=np.array([time == 2])))
+    batch = buffer.sample(100, 3, 0.5, 0)
+    found = zip(
+        batch.obs.ravel(), batch.next_obs.ravel(), batch.reward, batch.discount, strict=True
+    )
+    assert set(found) == {
+        (0, 2, 1.5, 0.25),
+        (1, 2, 1, 0.5),
+        (2, 5, 1.75, 0.125),
+        (3, 6, 1.75, 0.125),
+    }

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddqn_cli.replay.frames import CompressedFrames, DeviceFrames, PlainFrames
-from ddqn_cli.training.build import make_lanes
+from ddqn_cli.training.build import open_lanes
 from tests.support import HARD, ddqn, results, settings_for
 
 SLOTS = 12
@@ -42,12 +42,12 @@ def test_a_store_gives_what_the_plain_one_gives(kind, shape, dtype, stack, seed)
 
 
 def test_a_busy_games_frames_shrink_to_under_a_fifth():
-    (lane,) = make_lanes(settings_for("env=enduro", "model=nature").env, 1)
-    lane.start(0)
     store = CompressedFrames(300, (84, 84), "uint8")
-    for slot in range(300):
-        lane.step(1)
-        store.write(np.array([slot]), lane.frames[-1][None])
+    with open_lanes(settings_for("env=enduro", "model=nature").env, 1) as (lane,):
+        lane.start(0)
+        for slot in range(300):
+            lane.step(1)
+            store.write(np.array([slot]), lane.frames[-1][None])
     assert sum(map(sys.getsizeof, store._packed)) / 300 < 84 * 84 / 5
 
 

@@ -2,7 +2,7 @@ import statistics
 
 import pytest
 
-from ddqn_cli.reports.baselines import _published_table, human_normalized
+from ddqn_cli.envs.published import _published_table, human_normalized
 
 
 def test_human_normalised_scores():

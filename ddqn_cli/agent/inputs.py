@@ -1,0 +1,126 @@
+"""Observations into the scaled floats that a network takes. Shapes: B batch, F features."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ddqn_cli.config.settings import ModelSettings
+from ddqn_cli.types import Array, TaskSpec
+
+_OUTGROWN = 8  # times the range that an input was fitted to
+_SCALE_BESIDE_PICTURE = 0.25
+
+
+class InputScaling(nn.Module):
+    """(obs - mean) * gain, input by input. Until it is fitted, that is obs / scale.
+
+    With the background as the mean and one gain for all, only the objects are left, and each looks
+    the same wherever it stands.
+    """
+
+    mean: Tensor
+    gain: Tensor
+    origin: Tensor | None  # taken off float64 inputs before they lose their last digits
+
+    def __init__(self, task: TaskSpec, scale: float) -> None:
+        super().__init__()
+        shape, self._scale = task.obs_shape, scale
+        self._spatial = () if len(task.frame_shape) == 1 else (0, 1)  # these axes share a range
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("gain", torch.full(shape, 1 / scale))
+        self.register_buffer("origin", torch.zeros(shape) if task.dtype == "float64" else None)
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.mean.any() or (self.gain != 1 / self._scale).any())
+
+    def fit(self, mean: Array, std: Array) -> None:
+        """Divide by std + scale. The statistics are those of single frames."""
+        self._set(mean, 1 / (std + self._scale))
+
+    def fit_to_ranges(self, frames: Array, model: ModelSettings, levels: int) -> None:
+        """The same, with the scale counted in each input's range, which has `levels` of it.
+
+        An input that has not yet varied gets no gain, until `follow` sees it do so.
+        """
+        frames = frames.astype(np.float64)
+        low, high = frames.min(axis=0), frames.max(axis=0)
+        mean, std = np.full_like(low, low.min()), np.zeros_like(low)
+        if model.standardize_input:
+            mean, std = frames.mean(axis=0).clip(low, high), frames.std(axis=0)
+        if model.subtract_background:
+            mean = np.median(frames, axis=0)
+        span = high.max(self._spatial, keepdims=True) - low.min(self._spatial, keepdims=True)
+        spread = std + self._scale * span / levels
+        self._set(mean, np.divide(1, spread, np.zeros_like(spread), where=span > 0))
+
+    def _set(self, mean: Array, gain: Array) -> None:
+        if self.origin is not None:
+            self.origin.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
+            mean = mean - mean.astype(np.float32)
+        self.mean.copy_(torch.from_numpy(mean).float().unsqueeze(-1))
+        self.gain.copy_(torch.from_numpy(gain).float().unsqueeze(-1))
+
+    def follow(self, obs: Array | Tensor, levels: int) -> None:
+        """Fit the gain anew where `obs` [B, ..., stack] is far outside the range that it had."""
+        axes = (0, *(axis + 1 for axis in self._spatial), -1)
+        reach = self._floats(obs).sub_(self.mean).abs_().amax(axes, keepdim=True)[0]
+        gain = levels / (self._scale * reach)  # infinite where nothing varies
+        stale = (self.gain > _OUTGROWN * gain) | ((self.gain == 0) & gain.isfinite())
+        self.gain.copy_(torch.where(stale, gain, self.gain))
+
+    def forward(self, obs: Array | Tensor) -> Tensor:
+        """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
+        floats = self._floats(obs).sub_(self.mean).mul_(self.gain)
+        # The permutation only relabels memory that stays channels-last.
+        return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
+
+    def _floats(self, obs: Array | Tensor) -> Tensor:
+        values = obs if isinstance(obs, Tensor) else torch.from_numpy(obs)
+        if self.origin is not None:  # before it moves: Apple's GPUs have no float64
+            values = (values - self.origin.to(values.device)).float()
+        moved = values.to(self.mean.device, non_blocking=self.mean.is_cuda)  # a screen as bytes
+        return moved.to(torch.float32, copy=True)
+
+
+class JoinedScaling(nn.Module):
+    """For a picture beside other numbers. It gives both, scaled and end to end, as [B, F]."""
+
+    def __init__(self, task: TaskSpec, scale: float) -> None:
+        super().__init__()
+        self._task = task
+        self.picture = InputScaling(task.parts[0], scale)
+        self.numbers = InputScaling(task.parts[1], _SCALE_BESIDE_PICTURE)
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.picture.is_fitted or self.numbers.is_fitted
+
+    def fit_to_ranges(self, frames: Array, model: ModelSettings, levels: int) -> None:
+        picture, numbers = self._task.unpack(frames)
+        self.picture.fit_to_ranges(picture, model, levels)
+        as_vector = {"standardize_input": True, "subtract_background": False}
+        self.numbers.fit_to_ranges(numbers, model.model_copy(update=as_vector), levels=1)
+
+    def follow(self, obs: Array | Tensor, levels: int) -> None:
+        picture, numbers = self._unpack(obs)
+        self.picture.follow(picture, levels)
+        self.numbers.follow(numbers, levels=1)
+
+    def forward(self, obs: Array | Tensor) -> Tensor:
+        return self.join(*self._unpack(obs))
+
+    def join(self, picture: Tensor, numbers: Tensor) -> Tensor:
+        pixels = self.picture(picture).permute(0, 2, 3, 1).flatten(1)
+        return torch.cat([pixels, self.numbers(numbers)], dim=1)
+
+    def _unpack(self, obs: Array | Tensor) -> list[Tensor]:
+        """Each part's observations [B, ..., stack], from their bytes [B, bytes, stack]."""
+        parts, found = self._task.parts, []
+        pieces = torch.as_tensor(obs).split([part.frame_bytes for part in parts], dim=1)
+        for piece, part in zip(pieces, parts, strict=True):
+            if part.dtype != "uint8":  # the bytes of one number must lie side by side
+                by_frame = piece.transpose(1, 2).clone(memory_format=torch.contiguous_format)
+                piece = by_frame.view(getattr(torch, part.dtype)).transpose(1, 2)
+            found.append(piece.reshape(-1, *part.obs_shape))
+        return found

@@ -1,0 +1,117 @@
+"""A finite action space as a numbered list, and a task's mask as a flag for each number."""
+
+import copy
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ddqn_cli.envs.spaces import MASK_KEY, Space
+from ddqn_cli.errors import TaskError, UsageError
+from ddqn_cli.types import Array
+
+_MOST_COMBINATIONS = 4096
+_DISCRETIZE = "'env.wrappers=[{path:gymnasium.wrappers:DiscretizeAction,kwargs:{bins:5}}]'"
+
+
+class Actions:
+    """Several choices at once give every combination, with the last choice changing fastest."""
+
+    def __init__(self, space: Space) -> None:
+        self._sizes = _sizes_of(space)  # of each single choice
+        count = math.prod(self._sizes)
+        if not isinstance(space, spaces.Discrete) and count > _MOST_COMBINATIONS:
+            raise UsageError(
+                f"{space} combines to {count:,} actions; the limit is {_MOST_COMBINATIONS:,}. "
+                "Offer fewer through an ActionWrapper, and name that in env.wrappers."
+            )
+        self._all = _enumerated(space)
+        self.names = tuple(map(str, self._all))
+
+    def __getitem__(self, number: int) -> Any:
+        """The action as the task takes it. It is a copy, since a task may change it."""
+        action = self._all[number]
+        return action if isinstance(action, int) else copy.deepcopy(action)
+
+    def legal(self, mask: Any) -> Array:
+        """A flag for each action, from one for each action or for each option of each choice.
+
+        Without a mask all are legal, and so they are where none is, as after an episode's end.
+        """
+        count = len(self.names)
+        if mask is None:
+            return np.ones(count, bool)
+        flags, sizes = _flags(mask), self._sizes
+        if len(sizes) > 1 and len(flags) == sum(sizes):
+            each_choice = np.split(flags, np.cumsum(sizes)[:-1])
+            flags = np.all(np.meshgrid(*each_choice, indexing="ij"), axis=0).ravel()
+        if len(flags) != count:
+            raise TaskError(
+                f"The action mask has {len(flags)} entries, and there are {count} actions. Give a "
+                "flag for each, or ignore the mask with env.action_mask=false."
+            )
+        return flags if flags.any() else np.ones(count, bool)
+
+
+def mask_in(obs: Any, info: Any = None) -> Any:
+    """The mask that comes with an observation, or None."""
+    holders = (each for each in (info, obs) if isinstance(each, Mapping) and MASK_KEY in each)
+    return next((holder[MASK_KEY] for holder in holders), None)
+
+
+def _flags(mask: Any) -> Array:
+    if isinstance(mask, Mapping):
+        mask = list(mask.values())
+    if isinstance(mask, list | tuple) and any(
+        isinstance(x, list | tuple | np.ndarray) for x in mask
+    ):
+        return np.concatenate([_flags(each) for each in mask])
+    return np.array(mask, bool).ravel()
+
+
+def _sizes_of(space: Space) -> list[int]:
+    match space:
+        case spaces.Discrete():
+            return [int(space.n)]
+        case spaces.MultiDiscrete():
+            return space.nvec.ravel().tolist()
+        case spaces.MultiBinary():
+            return [2] * math.prod(space.shape)
+        case spaces.Box() if np.dtype(space.dtype).kind in "biu":
+            bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+            return [high - low + 1 for low, high in bounds]
+        case spaces.Tuple():
+            return [size for each in space.spaces for size in _sizes_of(each)]
+        case spaces.Dict():
+            return [size for each in space.values() for size in _sizes_of(each)]
+        case spaces.OneOf():
+            return [sum(math.prod(_sizes_of(each)) for each in space.spaces)]
+        case spaces.Box():
+            raise UsageError(
+                f"The task has continuous actions, {space}, and a DQN chooses from a fixed list. "
+                f"To divide their range, add {_DISCRETIZE}"
+            )
+    raise UsageError(
+        f"The task has the actions {space}, and a DQN chooses from a fixed list. Offer one through "
+        "an ActionWrapper, and name that in env.wrappers."
+    )
+
+
+def _enumerated(space: Any) -> list[Any]:
+    match space:
+        case spaces.Discrete():
+            return list(range(space.start, space.start + space.n))
+        case spaces.Tuple():
+            return list(itertools.product(*map(_enumerated, space.spaces)))
+        case spaces.Dict():
+            combinations = itertools.product(*map(_enumerated, space.values()))
+            return [dict(zip(space.keys(), each, strict=True)) for each in combinations]
+        case spaces.OneOf():
+            options = enumerate(map(_enumerated, space.spaces))
+            return [(index, action) for index, actions in options for action in actions]
+    first = space.low if isinstance(space, spaces.Box) else getattr(space, "start", 0)
+    choices = np.ndindex(*_sizes_of(space))
+    return [np.array(np.reshape(each, space.shape) + first, space.dtype) for each in choices]

@@ -1,0 +1,48 @@
+"""Finding a new run's baselines, by random play where none is published."""
+
+import statistics
+
+import numpy as np
+
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.envs.batch import Lane
+from ddqn_cli.envs.published import FULL_EPISODE, published_scores
+from ddqn_cli.envs.registry import reward_threshold
+from ddqn_cli.runs.baselines import Baselines, standard_error
+from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.training.build import RngStream, generator, open_lanes
+
+_MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
+
+
+def find_baselines(settings: Settings) -> Baselines:
+    """Under the protocol of the run's evaluations."""
+    env = settings.eval_env
+    is_whole = not 0 < env.max_episode_frames < FULL_EPISODE
+    if is_whole and (published := published_scores(env.published_game)):
+        return Baselines(random=published["random"], human=published["human"])
+
+    rng = generator(settings.seed, RngStream.RANDOM_PLAY)
+    steps = min(_MOST_STEPS, int(_SHARE_OF_BUDGET * settings.schedule.frames / env.frame_skip))
+    with seeded_globals(rng), open_lanes(env, 1) as (lane,):
+        scores = _random_scores(lane, rng, steps)
+    baselines = Baselines()
+    if len(scores) > 1:
+        baselines["random"] = statistics.fmean(scores)
+        baselines["random_error"] = standard_error(statistics.pstdev(scores), len(scores))
+    if (threshold := reward_threshold(env)) is not None:
+        baselines["threshold"] = threshold
+    return baselines
+
+
+def _random_scores(lane: Lane, rng: np.random.Generator, steps: int) -> list[float]:
+    """Episodes begin within `steps`. The last has as many again to end in."""
+    scores: list[float] = []
+    lane.start(int(rng.integers(2**63)))
+    for step in range(2 * steps):
+        if episode := lane.step(lane.random_action(rng)).episode:
+            scores.append(episode.score)
+            if step >= steps or len(scores) == _MOST_EPISODES:
+                break
+            lane.start(int(rng.integers(2**63)))
+    return scores

@@ -1,0 +1,138 @@
+"""However a task is written, the default learns it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from ddqn_cli import Agent, load_policy
+from ddqn_cli.errors import UsageError
+from tests.cues import BEST, Cue, Masked
+from tests.support import DEFAULT_AGENT, column, ddqn, record, results, resumed_copy, slow, train
+
+QUICKLY = ["schedule.frames=1600", "schedule.update_every=8", "agent.batch_size=32"]
+QUICKLY += ["agent.n_step=1", "agent.gamma=0.5", "schedule.target_every=64"]
+LEARN = [*DEFAULT_AGENT, *QUICKLY, "env.id=tests.cues:Cue", "eval.episodes=30"]
+
+
+def learned(*keys, best=BEST):
+    run = train(Path("run"), *keys, base=LEARN)
+    assert record(run)["score"] >= 0.95 * best
+    return run
+
+
+@pytest.mark.parametrize("shown", ["tiny", "huge", "shifted"])
+def test_the_unit_of_a_feature_does_not_matter(shown):
+    run = learned(f"env.kwargs.shown={shown}")
+    assert results(resumed_copy(run)) == results(run)
+
+
+@pytest.mark.parametrize("prize", [1e-6, 1e6])
+def test_the_unit_of_the_rewards_does_not_matter(prize):
+    run = learned(f"env.kwargs.prize={prize}", best=BEST * prize)
+    assert results(resumed_copy(run)) == results(run)
+
+
+@pytest.mark.parametrize(
+    "shown", ["in_number", "faint", "colour_stack", *slow("in_picture", "unbounded")]
+)
+def test_a_picture_gets_convolutions_whatever_stands_beside_it(shown):
+    run = learned(f"env.kwargs.shown={shown}", "env.screen_size=[24,30]", "env.frame_stack=1")
+    assert record(run)["settings"]["model"]["convs"]
+    assert results(resumed_copy(run)) == results(run)
+    task, policy = Cue(shown), load_policy(run, trust=True)
+    assert all(policy.act(task.reset(seed=seed)[0]) == task.cue for seed in range(5))
+
+
+@pytest.mark.parametrize(
+    ("actions", "paid"),
+    [("offset", "bool"), ("box", "array"), ("dict", "tensor"), *slow(("binary", "float"))],
+)
+def test_every_finite_action_space_and_form_of_reward_is_learned(actions, paid):
+    learned(f"env.kwargs.actions={actions}", f"env.kwargs.paid={paid}")
+
+
+@pytest.mark.parametrize("given", ["info", "method", "dict"])
+def test_only_legal_actions_are_played(given):
+    keys = ["env.id=tests.cues:Masked", f"env.kwargs.given={given}", "eval.epsilon=0.01"]
+    run = learned(*keys, f"env.workers={int(given == 'dict')}")
+    assert results(resumed_copy(run)) == results(run)
+    assert ddqn("evaluate", run, "epsilon=0.5", "trust=true") == 0
+
+
+def test_a_policy_and_its_export_respect_a_mask():
+    run = learned("env.id=tests.cues:Masked")
+    policy, obs = load_policy(run, trust=True), np.array([1, 0], np.float32)
+    assert (policy.act(obs, mask=[1, 1, 0]), policy.act(obs, mask=[0, 0, 1])) == (1, 2)
+    with pytest.raises(UsageError, match="mask"):
+        policy.act(obs)
+    assert ddqn("export", run, "output=policy.onnx", "trust=true") == 0
+    inputs = {"observation": np.array([obs, obs]), "action_mask": np.eye(3, dtype=bool)[[0, 2]]}
+    (actions,) = onnxruntime.InferenceSession("policy.onnx").run(["action"], inputs)
+    assert actions.tolist() == [0, 2]
+
+
+def test_a_picture_beside_numbers_is_exported():
+    run = train(Path("run"), "env.kwargs.shown=in_number", "schedule.frames=480", base=LEARN)
+    assert ddqn("export", run, "output=policy.onnx", "trust=true") == 0
+    inputs = onnxruntime.InferenceSession("policy.onnx").get_inputs()
+    assert [each.name for each in inputs] == ["observation", "features"]
+
+
+def test_an_agent_learns_with_masks():
+    task, scores = Masked(), []
+    keys = ["schedule=smoke", *QUICKLY]
+    agent = Agent(task.observation_space, task.action_space, keys)
+    for seed in range(400):
+        (obs, info), ended = task.reset(seed=seed), False
+        while not ended:
+            obs, reward, ended, _, info = task.step(agent.act(obs, mask=info["action_mask"]))
+            agent.observe(obs, reward, ended)
+        scores.append(task.right)
+    assert np.mean(scores[-50:]) > 3.5
+
+
+def test_the_remedy_for_continuous_actions_works(capsys):
+    assert ddqn("train", *LEARN, "env.kwargs.actions=continuous") == 2
+    remedy = capsys.readouterr().err.split("'")[-2]
+    learned("env.kwargs.actions=continuous", remedy)
+
+
+def test_several_objectives_are_refused_and_a_wrapper_in_a_file_joins_them(capsys):
+    assert ddqn("train", *LEARN, "env.kwargs.paid=pair") == 2
+    assert "RewardWrapper" in capsys.readouterr().err
+    Path("task.yaml").write_text("""
+env:
+  id: tests.cues:Cue
+  kwargs: {paid: pair}
+  wrappers:
+    - path: tests.cues:Weighted
+      kwargs:
+        weights: (2, 1)
+    - gymnasium.wrappers:FlattenObservation
+""")
+    run = train(Path("run"), "--config-name", "task.yaml", base=LEARN[1:])
+    assert ddqn("evaluate", run) == 2  # a wrapper is code, and needs trust
+    assert ddqn("evaluate", run, "trust=true", "output=scores.json") == 0
+    assert json.loads(Path("scores.json").read_text())["max"] == 2 * BEST
+
+
+@pytest.mark.parametrize("task", ["FourValues", "NoSeed", "BareReset"])
+def test_the_old_gym_interface_is_named_in_one_line(task, capsys):
+    assert ddqn("train", *LEARN, f"env.id=tests.cues:{task}") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "old Gym interface" in line
+
+
+def test_a_simulator_that_opens_only_once_is_learned_and_evaluated():
+    run = learned("env.id=tests.cues:Alone")
+    assert record(run)["settings"]["env"]["num_envs"] == 1
+    assert results(resumed_copy(run)) == results(run)
+    assert ddqn("evaluate", run, "trust=true") == 0
+
+
+def test_a_task_may_be_named_by_its_file():
+    Path("lone_file.py").write_text("from tests.cues import Cue as Task")
+    assert column(learned("env.id=lone_file.py:Task"), "evaluations", "success_rate")[-1] > 0.8
