@@ -42,6 +42,9 @@ COVER = [
 ]
 CONVERGE = [
     "agent.gamma=0.8",
+    "agent.advantage_learning=0",
+    "agent.random_hold=1",
+    "agent.cut_returns=false",
     "agent.v_min=-1",
     "agent.v_max=2",
     "agent.atoms=13",
@@ -76,7 +79,7 @@ def test_every_head_finds_the_true_values_and_resumes_exactly(head, on):
 
 def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values():
     keys = ["agent.head=histogram", "agent.advantage_learning=0.5", "agent.n_step=1"]
-    run = train(Path("run"), *CONVERGE, *keys, base=FORK)
+    run = train(Path("run"), *CONVERGE, *keys, "env.scale_free=false", base=FORK)
     # Each gap is divided by 1 - 0.5, as far as the penalty's cap of 0.5 allows.
     expected = np.array([[1.04, 0.0], [1.3, 1.3], [1, -0.5], [1.25, 1.25]])
     assert load_policy(run, trust=True).q_values([0, 1, 2, 3]) == pytest.approx(expected, abs=0.07)

@@ -1,4 +1,4 @@
-"""Files of the first format, which every later release must open. Never write them again."""
+"""Files of each format, which every later release must open. Never write them again."""
 
 import json
 import shutil
@@ -16,6 +16,8 @@ DATA = Path(__file__).parent / "data/format-1"
 SCREENS = (np.arange(4 * 12 * 12) % 256).astype(np.uint8).reshape(4, 12, 12)
 # By run: what the release that wrote it gave, as the run stands and once resumed to its end.
 Q_VALUES = json.loads((DATA / "q_values.json").read_text())
+SECOND = DATA.with_name("format-2")
+SECOND_Q_VALUES = json.loads((SECOND / "q_values.json").read_text())
 KEYS = ["threads=1", "device=cpu", "precision=fp32", "schedule=smoke", "schedule.warmup=200"]
 KEYS += ["schedule.epsilon.frames=200", "env.num_envs=2", "buffer.capacity=120", "log.every=200"]
 KEYS += ["agent.batch_size=4", "model.hidden=[4]", "eval.episodes=1", "checkpoint.every=600"]
@@ -111,3 +113,23 @@ def test_its_command_continues_a_run_with_the_defaults_that_it_began_with(capsys
 def test_a_longer_budget_keeps_an_older_runs_schedule_and_says_so(run, capsys):
     resume(run, "schedule.frames=2200")
     assert "stays at 0.1 from 2,000 on" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", SECOND_Q_VALUES)
+def test_runs_of_the_second_format_end_where_their_release_would_have(name):
+    run, expected = shutil.copytree(SECOND / name, Path(name)), SECOND_Q_VALUES[name]
+    obs = SCREENS if name == "pong" else 123
+    assert load_policy(run).q_values(obs) == pytest.approx(expected["stopped"], abs=1e-4)
+    assert resume(run).frames == 800
+    assert load_policy(run).q_values(obs) == pytest.approx(expected["finished"], abs=1e-3)
+    assert not (run / "damaged").exists()
+
+
+def test_an_agent_of_the_second_format_goes_on_learning():
+    agent = Agent.load(SECOND / "agent.safetensors", device="cpu")
+    before = agent.q_values(0)
+    for _ in range(20):
+        assert agent.act(0, mask=[0, 1]) == 1
+        agent.observe(1, 5.0, True)
+    assert agent.frames == 80
+    assert agent.q_values(0)[1] > before[1]

@@ -1,6 +1,6 @@
 # @package _global_
 # ddqn train env=cartpole
-# The default for Gymnasium tasks: long returns that end before a random action, and long holds.
+# The default for Gymnasium tasks: 5-step returns that end before a random action, and long holds.
 defaults: [/schedule/classic, _self_]
 
 env:
@@ -10,16 +10,16 @@ agent:
   dueling: true
   head: auto
   gamma: 0.995
-  n_step: 8
+  n_step: 5
   cut_returns: true
-  advantage_learning: 0.3
-  random_hold: 100
+  advantage_learning: 0.6
+  random_hold: 32
   hold_exponent: 1.5
   batch_size: 128
   v_min: -200  # what a reward of 1 a step adds up to
   v_max: 200
 buffer:
-  capacity: 100k
+  capacity: 200k
   beta: auto
 optim:
   name: AdamW

@@ -6,5 +6,4 @@ warmup: 2000steps
 update_every: 16steps
 target_every: 320steps
 epsilon:
-  end: 0.005
   frames: 10%

@@ -36,7 +36,8 @@ class Fitter:
         if not all(isinstance(section, dict) for section in sections):
             return {}
         env, fits = raw["env"], _for_rewards(raw)
-        fits |= {"model": _preset("small"), "env": {"screen_size": 42, "scale_free": False}}
+        screen = {"view": "screen", "frame_stack": 4, "screen_size": 42, "scale_free": False}
+        fits |= {"model": _preset("small"), "env": screen}
         unless_given: dict[str, Any] = {}
         if env.get("id"):
             traits = self._traits(raw)

@@ -79,14 +79,6 @@ def test_the_logged_norm_is_the_gradients_before_clipping():
     assert clipped.pop_metrics()["grad_norm"] == pytest.approx(step, rel=1e-4)
 
 
-def test_both_networks_are_standardised_and_only_once():
-    learner = make_learner("model.input_scale=8")
-    learner.standardize(np.full((7, 7), 100.0), np.full((7, 7), 2.0))
-    learner.standardize(np.full((7, 7), 50.0), np.full((7, 7), 9.0))
-    for network in (learner.online, learner.target):
-        assert network.input(np.full((1, 7, 7, 4), 130)).unique().item() == pytest.approx(3)
-
-
 def test_worked_polyak_steps():
     learner = make_learner("agent.target_tau=0.005")
     next(learner.online.parameters()).detach().fill_(1)

@@ -73,7 +73,7 @@ def test_a_real_run_gets_tables_figures_and_a_page_that_needs_nothing_else(finis
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     page = (folder / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
     said = capsys.readouterr().out
     assert "One seed allows no interval" in said
     assert "another protocol, with env.sticky_prob=0" in said

@@ -14,12 +14,19 @@ def test_the_random_streams_keep_their_numbers():
         "LEARNER": 6,
         "CALLBACKS": 7,
         "GLOBALS": 8,
+        "RANDOM_PLAY": 9,
     }
 
 
 def test_seed_0_draws_what_it_always_has():
     """No CPU rounds these, so they hold on every machine and across releases."""
-    keys = ["buffer=uniform", "env.num_envs=2", "agent.random_hold=4", "agent.n_step=1"]
+    keys = [
+        "buffer=uniform",
+        "env.num_envs=2",
+        "agent.random_hold=4",
+        "agent.hold_exponent=2",
+        "agent.n_step=1",
+    ]
     settings = settings_for("env=cartpole", "device=cpu", "threads=1", *keys)
     with open_parts(settings, training_runtime(settings), ()) as parts:
         seeds = [lane["seed"] for lane in parts.envs.state_dict()["lanes"].values()]

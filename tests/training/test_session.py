@@ -20,6 +20,12 @@ def faultless(tmp_path_factory):
     return train(tmp_path_factory.mktemp("faultless") / "run", base=FAULTY)
 
 
+def fail_at(step, fault, monkeypatch):
+    monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda settings: {})
+    monkeypatch.setattr(Faulty, "countdown", step + 1)  # the first look at a task plays one
+    monkeypatch.setattr(Faulty, "fault", fault)
+
+
 def raising(error):
     def fault():
         raise error
@@ -56,8 +62,7 @@ def test_a_failing_task_is_named_and_the_run_goes_on_exactly(
     fault, moment, status, words, faultless, monkeypatch, capsys
 ):
     (step, frames), run = moment, Path("run")
-    monkeypatch.setattr(Faulty, "countdown", step)
-    monkeypatch.setattr(Faulty, "fault", fault)
+    fail_at(step, fault, monkeypatch)
     assert ddqn("train", *FAULTY, "run.dir=run") == status
     said = "".join(capsys.readouterr())
     assert words in said
@@ -70,8 +75,7 @@ def test_a_failing_task_is_named_and_the_run_goes_on_exactly(
 
 def test_a_checkpoint_is_saved_before_the_evaluation_that_falls_with_it(monkeypatch):
     seen = []
-    monkeypatch.setattr(Faulty, "countdown", IN_EVALUATION[0])
-    monkeypatch.setattr(Faulty, "fault", lambda: seen.append(record(Path("run"))) or 0)
+    fail_at(IN_EVALUATION[0], lambda: seen.append(record(Path("run"))) or 0, monkeypatch)
     train(Path("run"), "checkpoint.every=50%", base=FAULTY)
     assert seen[0]["checkpoint"] == 504
 
