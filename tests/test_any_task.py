@@ -1,16 +1,29 @@
 """However a task is written, the default learns it."""
 
 import json
+import random
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
 from ddqn_cli import Agent, load_policy
 from ddqn_cli.errors import UsageError
 from tests.cues import BEST, Cue, Masked
-from tests.support import DEFAULT_AGENT, column, ddqn, record, results, resumed_copy, slow, train
+from tests.support import (
+    DEFAULT_AGENT,
+    column,
+    ddqn,
+    record,
+    results,
+    resumed_copy,
+    settings_for,
+    slow,
+    train,
+)
 
 QUICKLY = ["schedule.frames=1600", "schedule.update_every=8", "agent.batch_size=32"]
 QUICKLY += ["agent.n_step=1", "agent.gamma=0.5", "schedule.target_every=64"]
@@ -136,3 +149,37 @@ def test_a_simulator_that_opens_only_once_is_learned_and_evaluated():
 def test_a_task_may_be_named_by_its_file():
     Path("lone_file.py").write_text("from tests.cues import Cue as Task")
     assert column(learned("env.id=lone_file.py:Task"), "evaluations", "success_rate")[-1] > 0.8
+
+
+def test_weights_are_refused_inputs_of_another_scale(capsys):
+    run = train(Path("run"), "env.scale_free=false", "schedule.frames=480", base=LEARN)
+    assert ddqn("train", *LEARN, f"init.weights={run}") == 2
+    assert "env.scale_free=false. Set that." in capsys.readouterr().err
+
+
+class Unrepeatable(Masked):
+    """Fails once. Which action is legal follows from no seed."""
+
+    countdown = 0
+
+    def observe(self):
+        seen = super().observe()
+        self.mask = np.eye(3, dtype=np.int8)[random.SystemRandom().randrange(3)]
+        return seen
+
+    def step(self, action):
+        Unrepeatable.countdown -= 1
+        assert Unrepeatable.countdown != 0
+        return super().step(action)
+
+
+def test_actions_chosen_before_a_failure_are_legal_in_the_new_episodes(monkeypatch):
+    monkeypatch.setattr(Unrepeatable, "countdown", 300)
+    keys = ["env.id=tests.test_any_task:Unrepeatable", "schedule.frames=800", "eval.every=0"]
+    assert ddqn("train", *LEARN, *keys, "run.dir=run") == 1
+    assert ddqn("resume", "run", "trust=true") == 0
+
+
+def test_a_task_that_a_program_registers_is_not_taken_for_an_atari_game(monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Tetris-v0", EnvSpec("Tetris-v0", "tests.cues:Cue"))
+    assert settings_for("env.id=Tetris-v0").env.id == "Tetris-v0"

@@ -24,6 +24,7 @@ def run_example(name, *overrides):
     return Path("run")
 
 
+@pytest.mark.slow
 def test_the_pixel_game_is_learned():
     run = run_example("catch", "threads=1", "device=cpu")
     assert record(run)["score"] >= 0.8

@@ -71,6 +71,7 @@ class Agent:
         self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there
         self._acted_masks: Array | None = None
         self._expected: dict[int, Array] = {}  # by lane: where a stored episode stands
+        self._expected_masks: Array | None = None
 
     @property
     def frames(self) -> int:
@@ -105,7 +106,7 @@ class Agent:
     ) -> None:
         """What followed the last `act`, in the order in which `env.step` returns it.
 
-        `mask` flags the legal actions in `next_obs`. It counts only where an episode is truncated.
+        `mask` flags the legal actions in `next_obs`. It counts where an episode is cut or left.
         """
         if self._acted is None:
             raise UsageError("observe tells what followed an action. Call act before each.")
@@ -134,6 +135,7 @@ class Agent:
                     'as in observe(..., mask=info["action_mask"]).'
                 )
             self._learn(step, following)
+            self._expected_masks = masks
         self.reset(over | cut)
         self._acted = None
 
@@ -143,7 +145,8 @@ class Agent:
         if left := {
             i: x for i, x in self._expected.items() if not np.array_equal(x, step.frame[i])
         }:
-            replay.truncate(left)
+            known = self._expected_masks
+            replay.truncate(left, None if known is None else dict(enumerate(known)))
         until = counters.frames + self._settings.frames_per_step
         run_updates(self._settings, self._learner, replay, counters, until)
         if (target := self._learner.target_beyond_atoms) and not self._warned_of_atoms:
@@ -185,6 +188,7 @@ class Agent:
             "acted": self._acted,
             "acted_masks": self._acted_masks,
             "expected": self._expected,
+            "expected_masks": self._expected_masks,
             **{name: part.state_dict() for name, part in self._parts().items()},
         }
         if replay is not None:
@@ -217,6 +221,7 @@ class Agent:
         agent._counters.load_state_dict(content["counters"])
         agent._acted, agent._expected = content["acted"], content["expected"]
         agent._acted_masks = content["acted_masks"]
+        agent._expected_masks = content["expected_masks"]
         return agent
 
     def _parts(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from ddqn_cli.commands.resume import resume_in_place
@@ -45,9 +46,10 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
     terminal = Terminal()
     record.code = code_hashes(settings, callbacks)
-    record.baselines = find_baselines(settings)
     with open_parts(settings, runtime, callbacks) as parts:
         warm_start(settings, parts, terminal)
+        with parts.envs_closed() if settings.env.single_instance else nullcontext():
+            record.baselines = find_baselines(settings, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)
         with locked(run):

@@ -178,8 +178,8 @@ def _agent_conflicts(settings: Settings) -> Iterator[str]:
 
 
 def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:
-    """Refuse settings under which a network would get observations of another shape."""
-    for key in ("screen_size", "frame_stack"):
+    """Refuse settings under which a network would get observations of another shape or scale."""
+    for key in ("screen_size", "frame_stack", "scale_free"):
         if getattr(trained, key) != getattr(other, key):
             raise UsageError(
                 f"{where}.{key}={getattr(other, key)} does not fit a network made for "

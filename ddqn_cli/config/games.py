@@ -4,6 +4,7 @@ import functools
 import importlib.resources
 import importlib.util
 import re
+import sys
 from pathlib import Path
 
 from ddqn_cli.errors import UsageError, did_you_mean
@@ -45,6 +46,9 @@ def is_game(name: str) -> bool:
 
 def is_atari_id(name: str) -> bool:
     """Whether it is one of the ids under which Gymnasium knows an Atari game."""
+    spec = sys.modules["gymnasium"].registry.get(name) if "gymnasium" in sys.modules else None
+    if spec and "ale_py" not in str(spec.entry_point):  # a program has registered its own
+        return False
     return bool(re.match(r"(ale_py:)?(ALE/.*|[\w-]+-v[04]$)", name)) and is_game(name)
 
 

@@ -91,6 +91,8 @@ def _register_plugins(task: str) -> None:
 def reward_threshold(settings: EnvSettings) -> float | None:
     """The score that solves a task which has been made, if it is played as it was registered."""
     spec = gymnasium.registry.get(settings.name.rpartition(":")[2])
-    if spec is None or spec.reward_threshold is None or settings.kwargs or settings.wrappers:
+    if spec is None or spec.reward_threshold is None:
         return None
-    return float(spec.reward_threshold)
+    is_cut = 0 < settings.max_episode_frames < (spec.max_episode_steps or 0)
+    changes = (settings.kwargs, settings.wrappers, settings.sticky_prob, settings.frame_skip > 1)
+    return None if is_cut or any(changes) else float(spec.reward_threshold)

@@ -32,7 +32,7 @@ def _from_version_1(kind: str, content: State) -> None:
                 _add_histogram_scale(agent, state["best"]["network"])
         case "agent":
             _learner_from_version_1(content["settings"]["agent"], content["learner"])
-            content["acted_masks"] = content["actor"]["explored"] = None
+            content["acted_masks"] = content["expected_masks"] = content["actor"]["explored"] = None
         case "record":
             content.update(shares={}, begun_by="0.1.0", updates=None, capped_episodes=None)
             content["baselines"] = {}

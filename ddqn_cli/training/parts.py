@@ -51,6 +51,12 @@ class Parts:
         self.replay.truncate(frames, None if masks is None else dict(enumerate(masks)))
         self.envs.restart()
         self.actor.end_episodes(True)
+        if (pending := self.state.pending_actions) and (masks := self.envs.masks()) is not None:
+            # They were chosen for the episodes that have just ended.
+            self.state.pending_actions = [
+                action if mask[action] else int(mask.argmax())
+                for action, mask in zip(pending, masks, strict=True)
+            ]
 
     @contextmanager
     def envs_closed(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Finding a new run's baselines, by random play where none is published."""
 
 import statistics
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.published import FULL_EPISODE, published_scores
 from ddqn_cli.envs.registry import reward_threshold
 from ddqn_cli.runs.baselines import Baselines, standard_error
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.build import RngStream, generator, open_lanes
 
 _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
 
 
-def find_baselines(settings: Settings) -> Baselines:
+def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
     """Under the protocol of the run's evaluations."""
     env = settings.eval_env
     is_whole = not 0 < env.max_episode_frames < FULL_EPISODE
@@ -24,8 +26,12 @@ def find_baselines(settings: Settings) -> Baselines:
 
     rng = generator(settings.seed, RngStream.RANDOM_PLAY)
     steps = min(_MOST_STEPS, int(_SHARE_OF_BUDGET * settings.schedule.frames / env.frame_skip))
-    with seeded_globals(rng), open_lanes(env, 1) as (lane,):
-        scores = _random_scores(lane, rng, steps)
+    with (
+        seeded_globals(rng),
+        open_lanes(env, 1) as (lane,),
+        terminal.progress(steps, "steps of random play") as progress,
+    ):
+        scores = _random_scores(lane, rng, steps, progress.show)
     baselines = Baselines()
     if len(scores) > 1:
         baselines["random"] = statistics.fmean(scores)
@@ -35,11 +41,14 @@ def find_baselines(settings: Settings) -> Baselines:
     return baselines
 
 
-def _random_scores(lane: Lane, rng: np.random.Generator, steps: int) -> list[float]:
+def _random_scores(
+    lane: Lane, rng: np.random.Generator, steps: int, show: Callable[[int], None]
+) -> list[float]:
     """Episodes begin within `steps`. The last has as many again to end in."""
     scores: list[float] = []
     lane.start(int(rng.integers(2**63)))
     for step in range(2 * steps):
+        show(min(step, steps))
         if episode := lane.step(lane.random_action(rng)).episode:
             scores.append(episode.score)
             if step >= steps or len(scores) == _MOST_EPISODES:

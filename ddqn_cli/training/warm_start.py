@@ -39,7 +39,8 @@ def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Lear
             f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
             f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
         )
-    for key in keys_with(Role.IN_WEIGHTS, Settings) + learner.online.head.range_keys:
+    keys = keys_with(Role.IN_WEIGHTS, Settings) + learner.online.head.range_keys
+    for key in (*keys, "env.scale_free"):
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')
             raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")

@@ -1,6 +1,6 @@
 """A task of your own with pixel observations: move a paddle under a falling ball.
 
-ddqn train env.id=catch:Catch-v0 env.kwargs.width=8 schedule.frames=10k
+ddqn train env.id=catch:Catch-v0 env.kwargs.width=8 schedule.frames=20k
 """
 
 from typing import Any

@@ -3,24 +3,30 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli.runs.baselines import is_no_better_than_random
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import diagnosis
 from ddqn_cli.training.random_play import find_baselines
 from tests.support import ddqn, record, settings_for, train
 from tests.test_any_task import LEARN
 
 
+def baselines_of(*keys):
+    return find_baselines(settings_for(*keys), Terminal())
+
+
 def test_random_play_is_measured_and_the_threshold_is_the_tasks_own():
-    baselines = find_baselines(settings_for("env=cartpole"))
+    baselines = baselines_of("env=cartpole")
     assert baselines["random"] == pytest.approx(22.2, abs=3 * baselines["random_error"])
     assert baselines["random_error"] < 1.5
     assert baselines["threshold"] == 475
-    changed = settings_for("env=cartpole", "env.kwargs.sutton_barto_reward=true")
-    assert find_baselines(changed) == {"random": -1, "random_error": 0}
+    changed = baselines_of("env=cartpole", "env.kwargs.sutton_barto_reward=true")
+    assert changed == {"random": -1, "random_error": 0}
+    assert "threshold" not in baselines_of("env.id=MountainCar-v0", "env.max_episode_frames=100")
 
 
 def test_published_scores_stand_only_for_the_game_that_they_were_taken_on():
-    assert find_baselines(settings_for("env=pong")) == {"random": -20.7, "human": 14.6}
-    assert "human" not in find_baselines(settings_for("env=pong", "env.mode=1", "recipe=smoke"))
+    assert baselines_of("env=pong") == {"random": -20.7, "human": 14.6}
+    assert "human" not in baselines_of("env=pong", "env.mode=1", "recipe=smoke")
 
 
 @pytest.mark.parametrize(("mean", "verdict"), [(5, True), (19.9, True), (20.1, False)])

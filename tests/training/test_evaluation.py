@@ -55,7 +55,7 @@ def test_a_frame_budget_plays_whole_games_and_at_least_one():
 
 def test_no_evaluation_begins_an_episode_with_a_seed_that_was_used_before(monkeypatch):
     seeds, start = [], Lane.start
-    monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda settings: {})
+    monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda *_: {})
     monkeypatch.setattr(Lane, "start", lambda lane, seed: seeds.append(seed) or start(lane, seed))
     run = train(Path("run"), "schedule.frames=480", base=FORK)
     assert ddqn("evaluate", run, "episodes=5", "trust=true") == 0

@@ -21,7 +21,7 @@ def faultless(tmp_path_factory):
 
 
 def fail_at(step, fault, monkeypatch):
-    monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda settings: {})
+    monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda *_: {})
     monkeypatch.setattr(Faulty, "countdown", step + 1)  # the first look at a task plays one
     monkeypatch.setattr(Faulty, "fault", fault)
 
