@@ -126,7 +126,8 @@ def _runtime_conflicts(settings: Settings) -> Iterator[str]:
     if settings.env.single_instance and settings.env.num_envs > 1:
         yield (
             f"{settings.env.name} can be open only once (env.single_instance), so it cannot have "
-            f"{settings.env.num_envs} environments. Use env.num_envs=1."
+            f"{settings.env.num_envs} environments. Use env.num_envs=1, or if it can, "
+            "env.single_instance=false."
         )
     if "render" in settings.eval.env:
         yield "A run does not show its evaluations. Use `ddqn evaluate RUN render=true`."
