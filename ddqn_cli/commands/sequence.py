@@ -123,21 +123,22 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
     rows = _saved_rows(folder, plan)
     _write(folder, plan, rows)
     tasks = {name: job.settings for name, job in stages}
-    previous, frames = None, 0
+    first, previous, frames = folder / f"1-{folder_name(stages[0].name)}", None, 0
     for number, (name, job) in enumerate(stages, start=1):
         run = folder / f"{number}-{folder_name(name)}"
         print(f"\nTask {number} of {len(stages)}: {name}", flush=True)
         settings = job.settings
         if previous:
             settings = settings.model_copy(update={"init": _init(run, previous, keep_replay)})
-            settings = _with_agent_of(folder / f"1-{folder_name(stages[0].name)}", settings)
+            settings = _with_agent_of(first, settings)
         frames += train(job._replace(settings=settings, folder=run)).frames
         # A run that was deleted and made again, or extended, is scored again.
         place = {"stage": number, "trained_on": name, "frames": frames, "run": read_record(run).id}
         rows = [row for row in rows if row["stage"] != number or place.items() <= row.items()]
         scored = {row["task"] for row in rows if row["stage"] == number}
         for task in (task for task in tasks if task not in scored):
-            rows.append(place | {"task": task} | _score(run, tasks[task]))
+            settings = _with_agent_of(first, tasks[task])
+            rows.append(place | {"task": task} | _score(run, settings))
             _write(folder, plan, rows)
         previous = run
     return rows
@@ -149,7 +150,9 @@ def _with_agent_of(first: Path, settings: Settings) -> Settings:
     if record.begun_by == VERSION:
         return settings
     saved = record.settings
-    return settings.model_copy(update={"model": saved.model, "agent": saved.agent})
+    seen = ("view", "frame_stack", "screen_size", "scale_free", "action_mask")
+    env = settings.env.model_copy(update={key: getattr(saved.env, key) for key in seen})
+    return settings.model_copy(update={"env": env, "model": saved.model, "agent": saved.agent})
 
 
 def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:

@@ -29,7 +29,8 @@ def play(agent, env, steps, obs=None):
 def test_a_batch_of_games_teaches_the_true_values():
     envs = SyncVectorEnv([Fork] * 8, autoreset_mode=AutoresetMode.DISABLED)
     settings = "agent.gamma=0.8 agent.n_step=1 schedule.frames=8000 schedule.warmup=400 "
-    settings += "schedule.target_every=160 schedule.epsilon.end=1 optim.lr=1e-2 model.hidden=[32]"
+    settings += "schedule.target_every=160 schedule.epsilon.end=1 optim.lr=1e-2 model.hidden=[32] "
+    settings += "agent.advantage_learning=0 agent.random_hold=1"
     agent, (obs, _) = agent_for(Fork, settings), envs.reset()
     while agent.frames < 8000:
         obs, reward, terminated, truncated, _ = envs.step(agent.act(obs))
