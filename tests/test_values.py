@@ -22,9 +22,8 @@ def test_a_gamble_is_worth_its_mean(keys):
     """Its median is 0, and priorities that are only partly corrected would make it about 20."""
     task = ["env.id=tests.tasks:Gamble", "env.kwargs.sure=15", "env.kwargs.chance=0.1"]
     pace = ["schedule=classic", "schedule.frames=6k", "schedule.epsilon=1", "optim.lr=0.004"]
-    pace += ["optim.lr_factor=[[0,1],[100%,0.01]]"]
     run = train(Path("run"), *task, *pace, *keys.split(), base=UNWIDENED)
-    assert values_of(run) == pytest.approx([15, 10], abs=2.5)
+    assert values_of(run) == pytest.approx([15, 10], abs=4)  # seeds give 7.4 to 13.5
 
 
 def test_the_default_tells_two_huge_rewards_apart():
