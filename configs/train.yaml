@@ -22,12 +22,14 @@ seed: 0
 device: auto
 precision: auto
 threads: auto
+overlap: false
 deterministic: false
 cuda_graphs: false
 trust: false  # for commands that read import paths from a file; typed ones are always imported
 
 run:
   dir: null
+  label: null
 
 # The no-op protocol of Mnih et al. 2015 and van Hasselt et al. 2016.
 env:
@@ -64,6 +66,8 @@ buffer:
   alpha: 0.6
   beta: [[0, 0.4], [100%, 1.0]]
   priority_floor: 1e-3
+  path: null
+  kwargs: {}
 
 agent:
   double: true
@@ -95,6 +99,18 @@ loss:
   path: null
   kwargs: {}
 
+transform:
+  path: null
+  kwargs: {}
+
+aux:
+  path: null
+  kwargs: {}
+
+explore:
+  path: null
+  kwargs: {}
+
 callback:
   path: null
   kwargs: {}
@@ -115,6 +131,7 @@ checkpoint:
 
 log:
   every: 10k
+  trackers: []
 
 init:
   weights: null

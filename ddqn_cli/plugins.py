@@ -8,7 +8,7 @@ import pkgutil
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -65,7 +65,8 @@ def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
         signature.bind(*args, **kwargs)
     except TypeError as error:
         name = getattr(function, "__name__", function)
-        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.") from None
+        first = f" It is given {len(args)} more before them." if args else ""
+        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.{first}") from None
 
 
 def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
@@ -77,6 +78,23 @@ def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
         if isinstance(made, base):
             return made
     raise UsageError(f"{key}.path={path} must name a subclass of {base.__name__}.")
+
+
+def make_callable(
+    path: str, key: str, given: Sequence[Any], called_with: Sequence[str], kwargs: Mapping[str, Any]
+) -> Callable[..., Any]:
+    """A function gets `kwargs` in every call. A class is constructed with `given` and them."""
+    named = load(path, f"{key}.path")
+    if inspect.isfunction(named):
+        check_arguments(named, key, *called_with, **kwargs)
+        return functools.partial(named, **kwargs)
+    made = make(path, key, object, *given, **kwargs) if callable(named) else None
+    if not callable(made):
+        raise UsageError(
+            f"{key}.path={path} must name a function of ({', '.join(called_with)}), or a class "
+            "whose instances can be called so."
+        )
+    return made
 
 
 def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:
@@ -123,3 +141,8 @@ def metrics_of(part: object, prefix: str) -> dict[str, float]:
 
 def state_of(part: object) -> State:
     return part.state_dict() if hasattr(part, "state_dict") else {}
+
+
+def load_state(part: object, state: State) -> None:
+    if hasattr(part, "load_state_dict"):
+        part.load_state_dict(state)

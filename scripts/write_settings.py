@@ -16,6 +16,7 @@ import yaml
 from ddqn_cli.cli import main
 from ddqn_cli.config import settings as config
 from ddqn_cli.config.fields import Role, flatten, keys_with
+from ddqn_cli.config.options import EvaluateSettings
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/settings.md"
@@ -79,7 +80,7 @@ def rewritten(page: str) -> str:
         main(["train", "--cfg", "job"])
     defaults = yaml.safe_load(shown.getvalue())
     evaluate = yaml.safe_load((ROOT / "configs/evaluate.yaml").read_bytes())
-    tables = iter([table(config.Settings, defaults), table(config.EvaluateSettings, evaluate)])
+    tables = iter([table(config.Settings, defaults), table(EvaluateSettings, evaluate)])
     return re.sub(r"^\| Key \| Unit .*\n(\|.*\n)+", lambda _: next(tables), page, flags=re.M)
 
 

@@ -7,7 +7,8 @@ import pytest
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.fields import keys_of
 from ddqn_cli.config.keys import RESUMABLE
-from ddqn_cli.config.settings import EvaluateSettings, Settings
+from ddqn_cli.config.options import EvaluateSettings
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.reports import csv_files
 from ddqn_cli.runs.metrics import COLUMNS
 

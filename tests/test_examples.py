@@ -6,7 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import GYM, column, ddqn, record, results, resumed_copy
+from tests.support import (
+    GYM,
+    column,
+    ddqn,
+    network,
+    record,
+    results,
+    resumed_copy,
+    slow,
+    train,
+)
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"
 BRIEFLY = GYM[1:]
@@ -49,6 +59,45 @@ def test_the_callback_finishes_a_run_and_is_resumed_with_its_state():
     run = run_example("callback", *BRIEFLY, *idle, "eval.every=400", "checkpoint.every=800")
     assert (record(run)["reason"], record(run)["frames"]) == ("callback", 1200)
     assert column(run, "metrics", "callback.waited") == [0, 0, 0, 0, 1, 1]
+    assert results(resumed_copy(run)) == results(run)
+
+
+IDEAS = {
+    "transform.path=shifts:shift": "transform.kwargs.pad=1",
+    "aux.path=auxiliary:InverseModel": "aux.kwargs.weight=1",
+    "explore.path=boltzmann:choose": "explore.kwargs.temperature=0.01",
+    "buffer.path=sampler:LeastReplayed": "buffer.kwargs.candidates=3",
+    "optim.name=optimizer:Lion": "optim.kwargs.beta=0.5",
+    "callback.path=resets:Resets": "callback.kwargs.updates=4",
+}
+TINY = ["threads=1", "device=cpu", "schedule=smoke", "schedule.frames=400", "schedule.warmup=200"]
+TINY += ["env.num_envs=2", "buffer.capacity=120", "agent.batch_size=4", "agent.n_step=2"]
+TINY += ["schedule.update_every=16", "eval.every=0", "checkpoint.every=300", "log.every=100"]
+TINY += ["env.screen_size=12", "model.convs=[[2,4,4]]", "model.hidden=[4]"]
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return network(train(tmp_path_factory.mktemp("plain") / "run", base=TINY))
+
+
+@pytest.mark.parametrize("name", ["auxiliary", "boltzmann", "sampler", "optimizer", "resets"])
+def test_the_command_of_an_idea_runs(name):
+    assert record(run_example(name, *BRIEFLY))["updates"] > 0
+
+
+@pytest.mark.parametrize("idea", IDEAS.items(), ids=IDEAS)
+def test_an_idea_changes_what_is_learned(idea, plain):
+    assert network(train(Path("run"), *idea, base=TINY)) != plain
+
+
+@pytest.mark.parametrize(
+    "recipe", ["quick", "der", "btr", *slow("dqn", "prioritized", "c51", "qr_dqn", "iqn")]
+)
+def test_all_ideas_work_at_once_with_a_recipe_and_resume_exactly(recipe):
+    run = train(Path("run"), f"recipe={recipe}", *IDEAS, *IDEAS.values(), base=TINY)
+    assert column(run, "metrics", "aux.loss")[-1] > 0
+    assert 0 <= column(run, "metrics", "aux.accuracy")[-1] <= 1
     assert results(resumed_copy(run)) == results(run)
 
 

@@ -67,7 +67,7 @@ def test_a_losss_arguments_can_be_swept():
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("model.path=mine.py", "expected module:Name"),
+        ("model.path=mine.py", "as in mine.py:Name"),
         ("model.path=mine:torsoo", "Did you mean torso"),
         ("model.path=mine:torso model.kwargs.depth=2", "do not fit torso(shape, width=4)"),
         ("model.kwargs.width=2", "model.path names none"),

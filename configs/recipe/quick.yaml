@@ -1,6 +1,7 @@
 # @package _global_
 # ddqn train env=pong
 # The default: a good score in minutes on a CPU, by the rules of the Double DQN paper.
+overlap: true
 env:
   num_envs: 16
 agent:

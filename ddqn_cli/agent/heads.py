@@ -6,12 +6,12 @@ Every head gives N outputs for each action: one value, N logits, or N quantiles.
 import math
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ddqn_cli.agent import losses
+from ddqn_cli.agent.noise import Noise
 from ddqn_cli.config.settings import AgentSettings
 
 
@@ -40,7 +40,7 @@ class Head(nn.Module):
         self._loss = losses.squared if agent.loss == "mse" else losses.huber
         self.register_buffer("reward_unit", torch.ones(()), persistent=False)
 
-    def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor | None:
+    def fractions(self, batch: int, noise: Noise | None) -> Tensor | None:
         """The fraction [B, N] that each quantile stands at."""
         return None
 
@@ -167,7 +167,7 @@ class QuantileHead(Head):
         midpoints = (torch.arange(agent.quantiles) + 0.5) / agent.quantiles
         self.register_buffer("midpoints", midpoints, persistent=False)
 
-    def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor:
+    def fractions(self, batch: int, noise: Noise | None) -> Tensor:
         return self.midpoints.expand(batch, -1)
 
     def mean(self, values: Tensor) -> Tensor:
@@ -186,13 +186,10 @@ class ImplicitQuantileHead(QuantileHead):
         self.size = 1  # the dense layers run once for each fraction
         self.name = f"IQN ({agent.quantiles} fractions)"
 
-    def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor:
-        if rng is None:
-            return super().fractions(batch, rng)
-        drawn = rng.random((batch, len(self.midpoints)), np.float32)
-        return torch.from_numpy(drawn).to(
-            self.midpoints.device, non_blocking=self.midpoints.is_cuda
-        )
+    def fractions(self, batch: int, noise: Noise | None) -> Tensor:
+        if noise is None:
+            return super().fractions(batch, noise)
+        return noise.draw("uniform", (batch, len(self.midpoints)))
 
 
 HEADS = {

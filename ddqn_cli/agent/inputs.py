@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent.noise import to_device
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.types import Array, TaskSpec
 
@@ -79,7 +80,7 @@ class InputScaling(nn.Module):
         values = obs if isinstance(obs, Tensor) else torch.from_numpy(obs)
         if self.origin is not None:  # before it moves: Apple's GPUs have no float64
             values = (values - self.origin.to(values.device)).float()
-        moved = values.to(self.mean.device, non_blocking=self.mean.is_cuda)  # a screen as bytes
+        moved = to_device(values, self.mean.device)  # a screen as bytes
         return moved.to(torch.float32, copy=True)
 
 

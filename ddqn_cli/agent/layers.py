@@ -2,10 +2,11 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ddqn_cli.agent.noise import Noise
 
 _COSINES = 64
 
@@ -20,14 +21,10 @@ class NoisyLinear(nn.Linear):
         self.bias_sigma = nn.Parameter(torch.full((outputs,), first)) if bias else None
         self.noise: Tensor | None = None  # [draws, inputs + outputs], standard normal
 
-    def draw(self, rng: np.random.Generator | None, draws: int) -> None:
+    def draw(self, noise: Noise | None, draws: int) -> None:
         """Each draw serves an equal stretch of the rows of the next input."""
-        self.noise = None
-        if rng is not None:
-            normal = rng.standard_normal((draws, self.in_features + self.out_features), np.float32)
-            self.noise = torch.from_numpy(normal).to(
-                self.weight.device, non_blocking=self.weight.is_cuda
-            )
+        shape = (draws, self.in_features + self.out_features)
+        self.noise = noise.draw("normal", shape) if noise else None
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs = super().forward(inputs)
@@ -76,12 +73,15 @@ class OutputStream(nn.Sequential):
 
 
 class MaxPoolTo(nn.AdaptiveMaxPool2d):
-    """PyTorch's layer has no form in ONNX or in a GPU's exact mode. There it goes by windows."""
+    """PyTorch's layer has no form in ONNX or in a GPU's exact mode, and on MPS it takes other
+    windows than on a CPU. In those places this one takes the windows itself.
+    """
 
     output_size: int
 
     def forward(self, images: Tensor) -> Tensor:
-        if not (torch.compiler.is_compiling() or torch.are_deterministic_algorithms_enabled()):
+        exact = images.is_cuda and torch.are_deterministic_algorithms_enabled()
+        if (images.is_cpu or images.is_cuda) and not (exact or torch.compiler.is_compiling()):
             return super().forward(images)
         for axis in (2, 3):
             side, size = images.shape[axis], self.output_size

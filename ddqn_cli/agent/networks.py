@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.heads import HEADS
 from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
+from ddqn_cli.agent.noise import Noise
 from ddqn_cli.agent.torsos import activation, make_torso
 from ddqn_cli.config.settings import AgentSettings, ModelSettings
 from ddqn_cli.types import TaskSpec
@@ -19,12 +19,18 @@ from ddqn_cli.types import TaskSpec
 class Prediction(NamedTuple):
     outputs: Tensor  # [B, A, N]
     fractions: Tensor | None  # [B, N] where the outputs are quantiles
+    hidden: Tensor  # [B, F], or for IQN [B * N, F]
+
+    @property
+    def features(self) -> Tensor:
+        """[B, F], from the last layer that the value and the advantages share."""
+        return self.hidden.unflatten(0, (len(self.outputs), -1)).mean(dim=1)
 
 
 class _NoiseSource:
     """Where noise and fractions come from. It is no module, so setting it costs nothing."""
 
-    rng: np.random.Generator | None = None
+    noise: Noise | None = None
     per_row = False
 
 
@@ -47,20 +53,20 @@ class QNetwork(nn.Module):
         self.head = HEADS[agent.head](agent)
         self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
-        self._noise = _NoiseSource()
+        self._source = _NoiseSource()
 
     @property
     def device(self) -> torch.device:
         return self.head.reward_unit.device
 
     @contextmanager
-    def sample_noise(self, rng: np.random.Generator, per_row: bool = False) -> Iterator[None]:
+    def sample_noise(self, noise: Noise, per_row: bool = False) -> Iterator[None]:
         """Within, each pass draws anew: one noise for the batch, or if `per_row`, one a row."""
-        self._noise.rng, self._noise.per_row = rng, per_row
+        self._source.noise, self._source.per_row = noise, per_row
         try:
             yield
         finally:
-            self._noise.rng = None
+            self._source.noise = None
 
     def noise_sizes(self) -> dict[str, nn.Parameter]:
         """The parameters that scale the noisy layers' noise, by their names in the state."""
@@ -68,17 +74,24 @@ class QNetwork(nn.Module):
         return {name: size for name, size in named if name.endswith("_sigma")}
 
     def predict(self, scaled: Tensor) -> Prediction:
-        rng, batch = self._noise.rng, scaled.shape[0]  # `len` would fix it in an export
+        noise, batch = self._source.noise, scaled.shape[0]  # `len` would fix it in an export
         for layer in self._noisy:
-            layer.draw(rng, batch if self._noise.per_row else 1)
-        features = self._features(scaled)
-        fractions = self.head.fractions(batch, rng)
+            layer.draw(noise, batch if self._source.per_row else 1)
+        features = self._torso_features(scaled)
+        fractions = self.head.fractions(batch, noise)
         if self.embedding is None:
-            return Prediction(self.dense(features), fractions)
-        outputs = self.dense(self.embedding(features, fractions))  # [B * N, A, 1]
-        return Prediction(outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2), fractions)
+            hidden = self.dense.trunk(features)
+            return Prediction(self.dense(hidden), fractions, hidden)
+        hidden = self.dense.trunk(self.embedding(features, fractions))
+        outputs = self.dense(hidden)  # [B * N, A, 1]
+        outputs = outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2)
+        return Prediction(outputs, fractions, hidden)
 
-    def _features(self, scaled: Tensor) -> Tensor:
+    def features(self, scaled: Tensor) -> Tensor:
+        """[B, F], as an auxiliary loss is given them."""
+        return self.predict(scaled).features
+
+    def _torso_features(self, scaled: Tensor) -> Tensor:
         """Numbers beside a picture pass the torso by, and join its features."""
         if not self.task.parts:
             return self.torso(scaled.contiguous() if self._plain_input else scaled)
@@ -97,7 +110,7 @@ class QNetwork(nn.Module):
 
 
 class Dense(nn.Module):
-    """Dense layers from features [B, F] to outputs [B, A, size]."""
+    """Dense layers from features [B, F] to outputs [B, A, size]: a trunk, and then streams."""
 
     def __init__(
         self, features: int, actions: int, size: int, model: ModelSettings, agent: AgentSettings
@@ -107,12 +120,13 @@ class Dense(nn.Module):
         split = agent.dueling and model.split_streams
         shared, own = ((), model.hidden) if split else (model.hidden, ())
         self.trunk, features = self._hidden(features, shared)
+        self.shared_size = features
         self.actions = self._stream(features, own, actions * size, bias=not agent.shared_bias)
         self.value = self._stream(features, own, size, bias=True) if agent.dueling else None
         self.shared_bias = nn.Parameter(torch.zeros(1)) if agent.shared_bias else None
 
     def forward(self, features: Tensor) -> Tensor:
-        features = self.trunk(features)
+        """The outputs, from what `trunk` has made of the features."""
         outputs = self.actions(features).unflatten(1, (-1, self._size))
         if self.value is not None:
             outputs = dueling(self.value(features).unsqueeze(1), outputs)

@@ -1,7 +1,6 @@
 """What an update minimises: the settings' target and loss, or the user's own."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -12,9 +11,10 @@ from torch import Tensor
 from ddqn_cli import plugins
 from ddqn_cli.agent import losses, targets
 from ddqn_cli.agent.heads import Target
-from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.networks import Prediction, QNetwork
+from ddqn_cli.agent.side_thread import SideThread
 from ddqn_cli.agent.targets import Sample
-from ddqn_cli.config.settings import AgentSettings, LossSettings
+from ddqn_cli.config.settings import AgentSettings
 from ddqn_cli.errors import UsageError
 
 
@@ -26,20 +26,22 @@ class LossOutput(NamedTuple):
     td_errors: Tensor  # their sizes
     priorities: Tensor
     targets: Tensor  # the values that q is pulled towards
+    prediction: Prediction | None = None  # for `obs`, with a gradient too
 
 
 class Objective:
-    custom_loss: Any = None  # the user's, if this is a `CustomObjective`
-
-    def __init__(self, agent: AgentSettings) -> None:
-        self._agent, self._target = agent, _target_function(agent)
+    def __init__(self, agent: AgentSettings, side: SideThread) -> None:
+        self._agent, self._side = agent, side
+        self._target = _target_function(agent)
         clips_errors = agent.head == "q" and agent.loss == "huber"
         self._weighs_first = clips_errors and agent.weigh_before_clip
 
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> LossOutput:
-        with torch.no_grad():
-            target = self._target(batch, online, target_network)
-        outputs, fractions = online.train().predict(batch.obs)
+        target, prediction = self._side.both(
+            torch.no_grad()(lambda: self._target(batch, online, target_network)),
+            lambda: online.train().predict(batch.obs),
+        )
+        outputs, fractions, _ = prediction
         head, taken = online.head, losses.take_actions(outputs, batch.action)
         if share := self._agent.advantage_learning:
             every_q = head.mean(head.values(outputs.detach()))
@@ -54,7 +56,8 @@ class Objective:
             each = losses.huber_of_weighted(taken.squeeze(1), wanted, batch.weight)
         else:
             each = head.losses(taken, fractions, target)
-        return LossOutput(each, q, errors, each.detach() if head.distributional else errors, wanted)
+        priorities = each.detach() if head.distributional else errors
+        return LossOutput(each, q, errors, priorities, wanted, prediction)
 
 
 def _target_function(agent: AgentSettings) -> Callable[[Sample, QNetwork, QNetwork], Target]:
@@ -67,19 +70,14 @@ def _target_function(agent: AgentSettings) -> Callable[[Sample, QNetwork, QNetwo
 class CustomObjective:
     """`loss(batch, online, target)`: a function, or an instance of a class."""
 
-    def __init__(self, path: str, kwargs: dict[str, Any]) -> None:
-        self._path, named = path, plugins.load(path, "loss.path")
-        if inspect.isfunction(named):
-            plugins.check_arguments(named, "loss", "batch", "online", "target", **kwargs)
-            self.custom_loss = functools.partial(named, **kwargs)
-        else:
-            self.custom_loss = plugins.make(path, "loss", Callable, **kwargs)  # type: ignore[arg-type]
+    def __init__(self, path: str, loss: Callable[..., Any]) -> None:
+        self._path, self._loss = path, loss
 
     def __call__(self, batch: Sample, online: QNetwork, target_network: QNetwork) -> LossOutput:
         with torch.no_grad():
             q = online(batch.obs).gather(1, batch.action.unsqueeze(1)).squeeze(1)
         with _masked(batch, online, target_network), plugins.blamed(f"loss.path={self._path}"):
-            result = self.custom_loss(batch, online.train(), target_network)
+            result = self._loss(batch, online.train(), target_network)
         each, errors = result if isinstance(result, tuple) else (result, result)
         if not all(isinstance(x, Tensor) and x.shape == q.shape for x in (each, errors)):
             found = list(each.shape) if isinstance(each, Tensor) else type(each).__name__
@@ -103,7 +101,3 @@ def _masked(batch: Sample, *networks: QNetwork) -> Iterator[None]:
         for network in networks:
             stack.enter_context(network.register_forward_hook(hook))
         yield
-
-
-def make_objective(agent: AgentSettings, loss: LossSettings) -> Objective | CustomObjective:
-    return CustomObjective(loss.path, loss.kwargs) if loss.path else Objective(agent)

@@ -1,6 +1,7 @@
-"""Optimisers by name: those of `torch.optim`, and DeepMind's RMSProp."""
+"""Optimisers by name: those of `torch.optim`, DeepMind's RMSProp, and the user's own."""
 
 import inspect
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from ddqn_cli import plugins
 from ddqn_cli.config.settings import OptimSettings
 from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.types import State
@@ -47,15 +49,23 @@ class DeepMindRMSprop(Optimizer):
             torch._foreach_clamp_min_(spreads, 0)  # rounding can leave a variance below zero
             torch._foreach_add_(spreads, group["eps"])
             torch._foreach_sqrt_(spreads)
-            torch._foreach_addcdiv_(weights, grads, spreads, -group["lr"])
+            if isinstance(group["lr"], Tensor):  # in a CUDA graph, which would fix a number
+                torch._foreach_div_(spreads, group["lr"])
+                torch._foreach_addcdiv_(weights, grads, spreads, -1)
+            else:
+                torch._foreach_addcdiv_(weights, grads, spreads, -group["lr"])
 
 
 def make_optimizer(
-    weights: Sequence[Tensor], settings: OptimSettings, undecayed: Sequence[Tensor] = ()
+    weights: Sequence[Tensor],
+    settings: OptimSettings,
+    undecayed: Sequence[Tensor] = (),
+    capturable: bool = False,
 ) -> Optimizer:
     """An optimiser of `weights` and `undecayed`, whose weight decay spares the latter."""
-    kind = _find(settings.name)
+    kind = _users_own(settings.path) if settings.path else _find(settings.name)
     accepted = inspect.signature(kind).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     arguments: dict[str, Any] = {"lr": max(rate for _, rate in settings.lr)}
     # Recipes set these two, and they must not stand in the way of optim.name=SGD.
     if settings.eps is not None and "eps" in accepted and kind is not torch.optim.Adafactor:
@@ -64,19 +74,20 @@ def make_optimizer(
         arguments["weight_decay"] = settings.weight_decay
     fusable = kind in (torch.optim.Adam, torch.optim.AdamW) and not weights[0].is_meta
     if fusable and "foreach" not in settings.kwargs:
-        arguments["fused"] = True
+        arguments |= {"fused": True, "capturable": capturable}
     arguments |= settings.kwargs
 
     if "lr" in settings.kwargs:
         raise UsageError("The learning rate is optim.lr, not optim.kwargs.lr.")
-    if unknown := [name for name in arguments if name not in accepted]:
+    if unknown := [name for name in arguments if name not in accepted and not takes_any]:
         hint = did_you_mean(unknown[0], accepted)
         raise UsageError(f"The optimiser {kind.__name__} has no argument {unknown[0]}.{hint}")
     try:
         # Some arguments are first looked at in a step, so one is tried now, on a stand-in.
         trial = weights[0].new_zeros(2, 2).requires_grad_()
         trial.grad = torch.ones_like(trial)
-        kind([trial], **arguments).step()
+        with warnings.catch_warnings(action="ignore"):  # that a capturable step is not captured
+            kind([trial], **arguments).step()
     except (TypeError, ValueError, RuntimeError, AssertionError, IndexError) as error:
         raise UsageError(
             f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
@@ -85,6 +96,21 @@ def make_optimizer(
     if undecayed:
         groups.append({"params": undecayed, "weight_decay": 0})
     return kind(groups, **arguments)
+
+
+def is_capturable(optimizer: Optimizer) -> bool:
+    """Whether a CUDA graph can hold its step, with the learning rate as a tensor."""
+    is_fused_adam = (
+        isinstance(optimizer, torch.optim.Adam | torch.optim.AdamW) and optimizer.defaults["fused"]
+    )
+    return bool(is_fused_adam) or isinstance(optimizer, DeepMindRMSprop)
+
+
+def _users_own(path: str) -> type[Optimizer]:
+    kind = plugins.load(path, "optim.name")
+    if not (isinstance(kind, type) and issubclass(kind, Optimizer)):
+        raise UsageError(f"optim.name={path} must name a subclass of torch.optim.Optimizer.")
+    return kind
 
 
 def _find(name: str) -> type[Optimizer]:
@@ -103,18 +129,23 @@ def _find(name: str) -> type[Optimizer]:
     )
 
 
-def optimizer_state(optimizer: Optimizer) -> State:
-    """The moments alone. The rest follows from the settings and the device."""
-    return {str(index): state for index, state in optimizer.state_dict()["state"].items()}
+def optimizer_state(optimizer: Optimizer, with_groups: bool) -> State:
+    """The moments, by each weight's number. In a shipped optimiser the rest follows from the
+    settings and the device, but the user's may count in its groups or under names of its own.
+    """
+    whole = optimizer.state_dict()
+    state = {str(index): moments for index, moments in whole["state"].items()}
+    return state | ({"param_groups": whole["param_groups"]} if with_groups else {})
 
 
 def load_optimizer_state(optimizer: Optimizer, saved: State) -> None:
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    state = {
-        int(index): {name: _laid_out_like(weights[int(index)], x) for name, x in moments.items()}
-        for index, moments in saved.items()
-    }
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    state: dict[Any, Any] = dict(saved)
+    groups = state.pop("param_groups", optimizer.state_dict()["param_groups"])
+    for index in filter(str.isdecimal, saved):
+        weight, moments = weights[int(index)], state.pop(index)
+        state[int(index)] = {name: _laid_out_like(weight, x) for name, x in moments.items()}
+    optimizer.load_state_dict({"state": state, "param_groups": groups})
 
 
 def _laid_out_like(weight: Tensor, moment: object) -> object:

@@ -28,7 +28,7 @@ from ddqn_cli.training import build
 from ddqn_cli.training.runtime import training_runtime
 from ddqn_cli.training.schedules import epsilon_at
 from ddqn_cli.training.state import Counters
-from ddqn_cli.training.updates import run_updates
+from ddqn_cli.training.updates import updating
 from ddqn_cli.training.warm_start import load_weights
 from ddqn_cli.types import Array, State, Transitions
 
@@ -85,7 +85,7 @@ class Agent:
         stacks = self._adapter.stack(frames)
         if self.learning:
             epsilon = epsilon_at(self._settings.schedule, self.frames)
-            actions = self._actor.act(stacks, epsilon, masks)
+            actions = self._actor.act(stacks, epsilon, masks, self.frames)
         else:
             actions = q_values(self._learner.online, stacks, masks).argmax(axis=1)
         self._acted, self._acted_masks = (frames, actions), masks
@@ -103,15 +103,23 @@ class Agent:
         truncated: Any = False,
         *,
         mask: Any = None,
+        action: Any = None,
     ) -> None:
         """What followed the last `act`, in the order in which `env.step` returns it.
 
         `mask` flags the legal actions in `next_obs`. It counts where an episode is cut or left.
+        `action` is the one that was played, if the caller chose another than `act` did.
         """
         if self._acted is None:
             raise UsageError("observe tells what followed an action. Call act before each.")
         (frames, actions), (following, single) = self._acted, self._adapter.frames(next_obs)
         masks = self._adapter.masks(next_obs, mask, len(following), single)
+        explored = self._actor.explored
+        if action is not None:
+            played = self._adapter.numbers(action, len(actions), self._acted_masks)
+            if self.learning and explored is not None:
+                explored = explored | (played != actions)
+            actions = played
         try:
             following = np.broadcast_to(following, frames.shape)
             rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
@@ -123,17 +131,22 @@ class Agent:
         if self.learning:
             rewards = rewards.clip(-1, 1) if self._settings.env.clip_rewards else rewards
             finals = {lane: following[lane] for lane in np.flatnonzero(cut & ~over).tolist()}
-            step = Transitions(
-                frames, actions, rewards, over, over | cut, finals, self._acted_masks
-            )
-            step = step._replace(explored=self._actor.explored)
-            if masks is not None:
-                step = step._replace(final_masks={lane: masks[lane] for lane in finals})
-            elif finals and self._acted_masks is not None:
+            if masks is None and finals and self._acted_masks is not None:
                 raise UsageError(
                     "A truncated episode's last state is valued by its legal actions. Pass them, "
                     'as in observe(..., mask=info["action_mask"]).'
                 )
+            step = Transitions(
+                frame=frames,
+                action=actions,
+                reward=rewards,
+                terminated=over,
+                last=over | cut,
+                final_frames=finals,
+                mask=self._acted_masks,
+                final_masks=None if masks is None else {lane: masks[lane] for lane in finals},
+                explored=explored,
+            )
             self._learn(step, following)
             self._expected_masks = masks
         self.reset(over | cut)
@@ -148,12 +161,12 @@ class Agent:
             known = self._expected_masks
             replay.truncate(left, None if known is None else dict(enumerate(known)))
         until = counters.frames + self._settings.frames_per_step
-        run_updates(self._settings, self._learner, replay, counters, until)
+        with updating(self._settings, self._learner, replay, counters, until):
+            counters.frames = until
         if (target := self._learner.target_beyond_atoms) and not self._warned_of_atoms:
             self._warned_of_atoms = True
             Terminal().warn(beyond_atoms(self._settings.agent, target))
         replay.add(step)
-        counters.frames = until
         self._expected = {lane: following[lane] for lane in np.flatnonzero(~step.last).tolist()}
 
     def _replay_for(self, lanes: int) -> ReplayBuffer:

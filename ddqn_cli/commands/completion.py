@@ -13,9 +13,10 @@ from ddqn_cli.commands.listing import TOPICS
 from ddqn_cli.commands.registry import COMMANDS, form_of, keys_of_verb, parser_for
 from ddqn_cli.config.fields import types_of
 from ddqn_cli.config.games import all_games
+from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import GROUPS, PATH_KEYS
 from ddqn_cli.config.presets import options_of
-from ddqn_cli.config.settings import EvaluateSettings, Settings
+from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import UsageError
 
 SHELLS = ("bash", "zsh", "fish")

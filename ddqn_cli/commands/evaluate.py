@@ -11,9 +11,9 @@ import yaml
 
 from ddqn_cli.commands.evaluator import WeightsEvaluator
 from ddqn_cli.config.fields import applied, flatten, parse
+from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import name_for, read_overrides
 from ddqn_cli.config.presets import shipped
-from ddqn_cli.config.settings import EvaluateSettings
 from ddqn_cli.envs.published import FULL_EPISODE
 from ddqn_cli.envs.video import check_video
 from ddqn_cli.envs.window import check_display

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ddqn_cli.config.checks import check_same_view
-from ddqn_cli.config.settings import EvaluateSettings
+from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
@@ -67,7 +67,8 @@ class WeightsEvaluator:
     def play(self, weights: Weights, stop: StopRequest) -> Evaluation:
         options = self._options
         rng = generator(options.seed, RngStream.EVALUATE_COMMAND)
-        with configured(self._runtime), seeded_globals(rng), stop.interruptible():
+        exactly = configured(self._runtime, deterministic=True)  # so that a seed repeats on a GPU
+        with exactly, seeded_globals(rng), stop.interruptible():
             network = load_network(weights, self._task, self._runtime.device)
             with (
                 open_lanes(self._env, self._count, bool(options.video or options.render)) as lanes,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ddqn_cli.commands.onnx_export import MARK, OUTPUTS, input_names, to_onnx
 from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.options import ExportSettings
 from ddqn_cli.config.overrides import read_overrides
-from ddqn_cli.config.settings import ExportSettings
 from ddqn_cli.config.units import format_bytes
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import UsageError, require_extra

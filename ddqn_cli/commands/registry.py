@@ -12,7 +12,7 @@ class Command(NamedTuple):
     form: str
     help: str
     function: str  # its import path. It takes the parsed flags, unless the command `takes_run`
-    settings: str | None = None  # the class in `config.settings` that holds its keys
+    settings: str | None = None  # the class in `config` that holds its keys
     more_keys: tuple[str, ...] = ()
     takes_run: bool = False  # its function takes a path and the overrides
     takes_configs: bool = False  # it has --config-dir

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.options import ReportSettings
 from ddqn_cli.config.overrides import read_overrides
-from ddqn_cli.config.settings import ReportSettings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
 from ddqn_cli.reports import plots

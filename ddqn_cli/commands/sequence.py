@@ -165,7 +165,7 @@ def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
 def _score(run: Path, settings: Settings) -> State:
     """A run's final weights on the task of `settings`. Every stage plays the same episodes."""
     runtime = choose_runtime(settings.device, settings.threads)
-    with configured(runtime), stop_on_signals() as stop, stop.interruptible():
+    with configured(runtime, deterministic=True), stop_on_signals() as stop, stop.interruptible():
         task = task_spec(settings.env)
         network = load_network(find_weights(run), task, runtime.device)
         result = make_evaluator(settings, network)(0, lambda _: stop.check())

@@ -1,7 +1,6 @@
 """`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from ddqn_cli.commands.resume import resume_in_place
@@ -48,7 +47,7 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
     record.code = code_hashes(settings, callbacks)
     with open_parts(settings, runtime, callbacks) as parts:
         warm_start(settings, parts, terminal)
-        with parts.envs_closed() if settings.env.single_instance else nullcontext():
+        with parts.room_for_a_task(settings.env):
             record.baselines = find_baselines(settings, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)

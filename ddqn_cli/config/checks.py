@@ -114,7 +114,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
         yield "The number of evaluation environments is eval.num_envs, not eval.env.num_envs."
     if not any(rate for _, rate in settings.optim.lr):
         yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
-    for key in ("model", "loss", "callback"):
+    for key in ("model", "loss", "transform", "aux", "explore", "buffer", "callback"):
         if getattr(settings, key).kwargs and not getattr(settings, key).path:
             yield f"{key}.kwargs go to code of your own, but {key}.path names none."
     check_same_view(env, settings.eval_env, "eval.env")
@@ -132,12 +132,11 @@ def _runtime_conflicts(settings: Settings) -> Iterator[str]:
     if "render" in settings.eval.env:
         yield "A run does not show its evaluations. Use `ddqn evaluate RUN render=true`."
     if "workers" in settings.eval.env:
-        yield "Evaluations play in the training process. Leave out eval.env.workers."
-    draws = settings.agent.noisy or settings.agent.head == "iqn"
-    if settings.cuda_graphs and (draws or settings.model.path or settings.loss.path):
+        yield "Evaluations use as many workers as training does. Leave out eval.env.workers."
+    if settings.cuda_graphs and settings.update_code:
         yield (
-            "cuda_graphs=true cannot record noisy layers, agent.head=iqn, model.path or "
-            "loss.path, which run code on the CPU in every update. Use cuda_graphs=false."
+            f"cuda_graphs=true cannot record {' or '.join(settings.update_code.values())}, which "
+            "may run code on the CPU in every update. Use cuda_graphs=false."
         )
 
 
@@ -180,7 +179,8 @@ def _agent_conflicts(settings: Settings) -> Iterator[str]:
 
 def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:
     """Refuse settings under which a network would get observations of another shape or scale."""
-    for key in ("screen_size", "frame_stack", "scale_free"):
+    keys = ["screen_size", "frame_stack", "scale_free"]
+    for key in keys if trained.id else ["view", *keys]:
         if getattr(trained, key) != getattr(other, key):
             raise UsageError(
                 f"{where}.{key}={getattr(other, key)} does not fit a network made for "

@@ -118,26 +118,32 @@ def _screen_size(value: object) -> object:
     return sides[0] if sides[0] == sides[1] else tuple(sides)
 
 
-def _task_id(name: str) -> str:
-    """`tasks/mine.py:Task` stands for `tasks.mine:Task`."""
-    file, _, task = name.rpartition(":")
+def _as_module(name: str) -> str:
+    """`tasks/mine.py:Name` stands for `tasks.mine:Name`."""
+    file, _, inside = name.rpartition(":")
     if name.endswith(".py"):
-        raise ValueError(f"expected the task's class or id too, as in env.id={name}:Task")
+        raise ValueError(f"expected a name in the file too, as in {name}:Name")
     if not file.endswith(".py"):
         return name
     parts = PurePath(file).with_suffix("").parts
     if not all(part.isidentifier() for part in parts):
         raise ValueError(
             f"expected a module. Run the command in the file's folder, or put that on PYTHONPATH, "
-            f"and type env.id={parts[-1]}:{task}"
+            f"and write {parts[-1]}:{inside}"
         )
-    return f"{'.'.join(parts)}:{task}"
+    return f"{'.'.join(parts)}:{inside}"
 
 
-def _import_path(path: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path) or ".py:" in f"{path}:":
-        raise ValueError("expected module:Name, such as mine.nets:Wide for Wide in mine/nets.py")
+def import_path(path: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path := _as_module(path)):
+        raise ValueError("expected module:Name, such as mine.parts:Wide for Wide in mine/parts.py")
     return path
+
+
+def _import_paths(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return tuple(import_path(str(path)) for path in value) or None
+    return value if value is None else import_path(str(value))
 
 
 _T = TypeVar("_T")
@@ -152,9 +158,10 @@ Size = Annotated[Count, Field(ge=1, le=2**20)]
 Conv = Annotated[tuple[Size, Size, Size], BeforeValidator(_conv)]
 EnvCount = Annotated[Count, Field(ge=1, le=1024)]
 Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
-ImportPath = Annotated[str, AfterValidator(_import_path)]
+ImportPath = Annotated[str, AfterValidator(import_path)]
+ImportPaths = Annotated[str | tuple[str, ...] | None, BeforeValidator(_import_paths)]
 Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
-TaskId = Annotated[str, AfterValidator(_task_id)]
+TaskId = Annotated[str, AfterValidator(_as_module)]
 ScreenSize = Annotated[int | tuple[int, int], BeforeValidator(_screen_size)]
 # Where no task is looked at to settle an `auto`, it means true.
 Switch = Annotated[bool, BeforeValidator(lambda value: value == "auto" or value)]

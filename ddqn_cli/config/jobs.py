@@ -69,8 +69,8 @@ class JobMaker:
     def job(self, overrides: Sequence[str]) -> Job:
         raw, choices, given, _ = self._fitted(overrides)
         run = raw.pop("run", None) or {}
-        if not isinstance(run, dict) or run.keys() - {"dir"}:
-            raise UsageError("The only setting under run is run.dir.")
+        if not isinstance(run, dict) or run.keys() - {"dir", "label"}:
+            raise UsageError("The only settings under run are run.dir and run.label.")
         raw.pop("trust", None)  # never saved, or a downloaded run could vouch for itself
         settings = parse_settings(raw, self._sections)
         if self._has_task:

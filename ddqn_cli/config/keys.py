@@ -3,22 +3,23 @@
 import re
 from collections.abc import Sequence
 
-from ddqn_cli.config import settings
+from ddqn_cli.config import options, settings
 from ddqn_cli.config.fields import Role, keys_of, keys_with, unknown_key
 from ddqn_cli.config.overrides import GROUPS, OPEN_ENDED, split
 from ddqn_cli.errors import UsageError
 
 RESUMABLE = keys_with(Role.RESUMABLE, settings.Settings)
 _BESIDES_FIELDS = {
-    "Settings": ["run.dir", "trust", *GROUPS],
+    "Settings": ["run.dir", "run.label", "trust", *GROUPS],
     "EvaluateSettings": [f"env.{key}" for key in keys_of(settings.EnvSettings)],
 }
 _FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
 
 
 def typable_keys(class_name: str) -> list[str]:
-    """For a command whose settings are that class of `settings`."""
-    return [*keys_of(getattr(settings, class_name)), *_BESIDES_FIELDS.get(class_name, [])]
+    """For a command whose settings are that class of `options`, or `Settings`."""
+    kind = getattr(options, class_name, settings.Settings)
+    return [*keys_of(kind), *_BESIDES_FIELDS.get(class_name, [])]
 
 
 def check_keys(overrides: Sequence[str], known: list[str]) -> None:

@@ -20,6 +20,7 @@ from ddqn_cli.config.fields import (
     Every,
     Frames,
     ImportPath,
+    ImportPaths,
     NonNegative,
     Number,
     Positive,
@@ -36,6 +37,7 @@ from ddqn_cli.config.fields import (
     Wrapper,
     applied,
     flatten,
+    import_path,
     keys_with,
     parse,
 )
@@ -221,7 +223,11 @@ class BufferSettings(Section):
         Literal["auto", "plain", "compressed", "device"], Role.RESUMABLE | Role.INCIDENTAL
     ]
     """Where the replay buffer keeps its frames; `device` is the GPU, if they fit. `auto` compresses
-    screens of 64x64 or more when learning on a CPU. All give the same batches."""
+    screens of 64x64 or more. All give the same batches."""
+    path: ImportPath | None = None
+    """Your own sampler, as `module:Name`. It takes the place of `buffer.sampler`."""
+    kwargs: Arguments = Field(default={})
+    """The arguments of your own sampler, as in `buffer.kwargs.half_life=5000`."""
 
 
 class EpsilonSettings(Section):
@@ -339,17 +345,44 @@ class LossSettings(Section):
     """The arguments of your own loss, as in `loss.kwargs.alpha=0.5`."""
 
 
+class TransformSettings(Section):
+    path: ImportPath | None = None
+    """Your own transform of each batch, such as an augmentation, as `module:Name`."""
+    kwargs: Arguments = Field(default={})
+    """The arguments of your own transform, as in `transform.kwargs.pad=4`."""
+
+
+class AuxSettings(Section):
+    path: ImportPath | None = None
+    """Your own auxiliary loss, as `module:Name`. It is added to the recipe's loss."""
+    kwargs: Arguments = Field(default={})
+    """The arguments of your own auxiliary loss, as in `aux.kwargs.weight=0.1`."""
+
+
+class ExploreSettings(Section):
+    path: ImportPath | None = None
+    """Your own exploration rule, as `module:Name`. It takes the place of epsilon-greedy play in
+    training."""
+    kwargs: Arguments = Field(default={})
+    """The arguments of your own exploration rule, as in `explore.kwargs.temperature=0.1`."""
+
+
 class CallbackSettings(Section):
-    path: ImportPath | None
-    """Your own callback, as `module:Name`."""
+    path: ImportPaths
+    """Your own callback, as `module:Name`, or a list of them."""
     kwargs: Arguments
-    """The arguments of your own callback, as in `callback.kwargs.evaluations=2`."""
+    """The arguments of your own callback, as in `callback.kwargs.evaluations=2`. With a list, each
+    callback's are under its name, as in `callback.kwargs.Patience.evaluations=2`."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path,) if isinstance(self.path, str) else self.path or ()
 
 
 class OptimSettings(Section):
     name: str
-    """The optimiser: `DeepMindRMSprop`, or a class of `torch.optim`. `LBFGS`, `SparseAdam` and
-    `Muon` cannot train these networks, and are refused."""
+    """The optimiser: `DeepMindRMSprop`, a class of `torch.optim`, or your own as `module:Class`.
+    `LBFGS`, `SparseAdam` and `Muon` cannot train these networks, and are refused."""
     lr: Curve[NonNegative]
     """The learning rate. Setting it to a curve turns a recipe's `optim.lr_factor` off."""
     lr_factor: Curve[NonNegative]
@@ -366,6 +399,15 @@ class OptimSettings(Section):
     """The limit on the gradient's norm; 0 for none."""
     clip_value: NonNegative
     """The limit on each element of the gradient; 0 for none."""
+
+    @field_validator("name")
+    @classmethod
+    def _as_path(cls, name: str) -> str:
+        return import_path(name) if {":", "."} & set(name) else name
+
+    @property
+    def path(self) -> str | None:
+        return self.name if {":", "."} & set(self.name) else None
 
 
 class EvalSettings(Section):
@@ -399,6 +441,8 @@ class CheckpointSettings(Section):
 class LogSettings(Section):
     every: Frames
     """The frames between rows of `metrics.csv`."""
+    trackers: tuple[Literal["wandb", "mlflow"], ...] = ()
+    """A list of the experiment trackers that are sent the settings and the metrics."""
 
 
 class InitSettings(Section):
@@ -424,11 +468,14 @@ class Settings(Section):
     threads: Annotated[Threads, Role.OPERATIONAL]
     """The number of PyTorch's threads. `auto` is the physical cores that the process may use, up to
     4."""
+    overlap: Annotated[bool, Role.INCIDENTAL | Role.RUN_ONLY] = False
+    """On a CPU, let two halves of the threads do different parts of a step at once, which suits
+    small networks. Noise, batch or spectral norm and code of your own in the agent turn it off."""
     deterministic: Annotated[bool, Role.OPERATIONAL]
     """On a GPU, use only algorithms that repeat exactly."""
     cuda_graphs: Annotated[bool, Role.OPERATIONAL]
     """Record the update and the choice of actions as CUDA graphs; this has not run on a GPU. It
-    cannot be used with `agent.noisy`, `iqn`, or your own network or loss."""
+    cannot be used with code of your own in the update."""
     env: EnvSettings
     model: ModelSettings
     buffer: BufferSettings
@@ -436,6 +483,9 @@ class Settings(Section):
     agent: AgentSettings
     optim: OptimSettings
     loss: LossSettings
+    transform: TransformSettings = Field(default_factory=TransformSettings)
+    aux: AuxSettings = Field(default_factory=AuxSettings)
+    explore: ExploreSettings = Field(default_factory=ExploreSettings)
     callback: Annotated[CallbackSettings, Role.RUN_ONLY]
     eval: Annotated[EvalSettings, Role.RUN_ONLY]
     checkpoint: Annotated[CheckpointSettings, Role.OPERATIONAL]
@@ -457,10 +507,23 @@ class Settings(Section):
         return self.env.changed(self.eval.env, "eval.env") if self.eval.env else self.env
 
     @property
+    def update_code(self) -> dict[str, str]:
+        """The user's own code that an update runs: each import path, with the key that names it."""
+        sections = ("model", "loss", "transform", "aux")
+        keys = {getattr(self, name).path: f"{name}.path" for name in sections}
+        return {path: key for path, key in (keys | {self.optim.path: "optim.name"}).items() if path}
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The same for all of the user's code, but for the task's."""
+        keys = {self.explore.path: "explore.path", self.buffer.path: "buffer.path"}
+        keys |= dict.fromkeys(self.callback.paths, "callback.path")
+        return self.update_code | {path: key for path, key in keys.items() if path}
+
+    @property
     def imports(self) -> list[str]:
         """Every path that makes a run import code of the user's own."""
-        paths = [self.model.path, self.loss.path, self.callback.path]
-        return list(dict.fromkeys(filter(None, self.env.imports + self.eval_env.imports + paths)))
+        return list(dict.fromkeys([*self.env.imports, *self.eval_env.imports, *self.own_code]))
 
     @property
     def frames_per_step(self) -> int:
@@ -476,67 +539,6 @@ class Settings(Section):
         """Whether a run that has played this many frames has made an update."""
         every = self.schedule.update_every
         return bool(every) and frames // every > self.learning_starts // every
-
-
-class EvaluateSettings(Section):
-    """The keys of `ddqn evaluate`."""
-
-    episodes: Count = Field(ge=1)
-    """The number of episodes to play."""
-    num_envs: EnvCount
-    """The number of environments that step together."""
-    epsilon: Probability | None
-    """The chance of a random action; `null` for the run's `eval.epsilon`."""
-    seed: Seed
-    """The seed of the episodes. They are never those of training or of the run's evaluations."""
-    device: Device
-    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
-    threads: Threads
-    """The number of PyTorch's threads. `auto` is the physical cores, up to 4."""
-    output: str | None
-    """The path of a JSON file for the scores and the protocol."""
-    video: str | None
-    """The path of a recording of the first episode."""
-    q_values: bool
-    """Draw the agent's Q-values beside the recording."""
-    render: bool
-    """Show the episodes in a window."""
-    weights: Literal["latest", "best", "all"]
-    """Which of a run's weights to play. `all` plays those of every checkpoint, for a curve."""
-    follow: bool
-    """Play the weights of a live run as it saves them, for a curve."""
-    trust: bool
-    """Import the task or the network of your own that the weights name."""
-    env: dict[str, Any]
-    """The `env` keys that should differ from the run's evaluations. The screen size, the stack and
-    the number of actions must stay the same."""
-
-    @property
-    def draws_curve(self) -> bool:
-        return self.follow or self.weights == "all"
-
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        if self.q_values and not self.video:
-            raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
-        if "workers" in self.env:
-            raise UsageError("Evaluations play in one process. Leave out env.workers.")
-        refuse_reward_keys(self.env, "env")
-        if self.draws_curve and (self.video or self.render or self.weights == "best"):
-            raise UsageError(
-                "weights=all and follow=true play many weights, and video, render and weights=best "
-                "are for one. Leave one of them out."
-            )
-        return self
-
-
-class ReportSettings(Section):
-    output: str | None = None
-
-
-class ExportSettings(Section):
-    output: str | None = None
-    trust: bool = False
 
 
 def refuse_reward_keys(changes: Collection[str], where: str) -> None:

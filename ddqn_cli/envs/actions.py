@@ -1,6 +1,7 @@
 """A finite action space as a numbered list, and a task's mask as a flag for each number."""
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -36,6 +37,13 @@ class Actions:
         action = self._all[number]
         return action if isinstance(action, int) else copy.deepcopy(action)
 
+    def number_of(self, action: Any) -> int | None:
+        return self._numbers.get(_key(action))
+
+    @functools.cached_property
+    def _numbers(self) -> dict[Any, int]:
+        return {_key(action): number for number, action in enumerate(self._all)}
+
     def legal(self, mask: Any) -> Array:
         """A flag for each action, from one for each action or for each option of each choice.
 
@@ -54,6 +62,14 @@ class Actions:
                 "flag for each, or ignore the mask with env.action_mask=false."
             )
         return flags if flags.any() else np.ones(count, bool)
+
+
+def _key(action: Any) -> Any:
+    """The same for an action in lists, tuples or arrays."""
+    if isinstance(action, Mapping):
+        return frozenset((name, _key(part)) for name, part in action.items())
+    action = action.tolist() if hasattr(action, "tolist") else action
+    return tuple(map(_key, action)) if isinstance(action, list | tuple) else action
 
 
 def mask_in(obs: Any, info: Any = None) -> Any:

@@ -91,6 +91,18 @@ class SpaceAdapter:
             return chosen[0]
         return chosen if isinstance(chosen[0], dict | tuple) else np.array(chosen)
 
+    def numbers(self, given: Any, count: int, masks: Array | None) -> Array:
+        """The numbers of one action, or of a batch of `count`, in the form that `actions` gives."""
+        found = [self._actions.number_of(given)]
+        if found[0] is None and (isinstance(given, list | tuple) or np.ndim(given)):
+            found = [self._actions.number_of(action) for action in given]
+        if len(found) != count or None in found:
+            raise UsageError(f"action={given} must be {count} of the task's actions.")
+        numbers = np.array(found)
+        if masks is not None and not masks[np.arange(count), numbers].all():
+            raise UsageError(f"action={given} is illegal by the mask that act was given.")
+        return numbers
+
     def state_dict(self) -> State:
         return {"history": self._history, "ended": self._ended}
 

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs import pictures
-from ddqn_cli.errors import UsageError
+from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array, TaskSpec
 
 Space = spaces.Space[Any]
@@ -169,12 +169,24 @@ def _flattened(
     if alone or kind == "vector" or len(space.shape or ()) > 3:
         if env.scale_free and isinstance(space, spaces.Box):  # not cast to the type it declares
             return _size(space), lambda obs: np.ravel(_at(obs, path))
-        return spaces.flatdim(space), lambda obs: np.asarray(spaces.flatten(space, _at(obs, path)))
+        return spaces.flatdim(space), lambda obs: _one_hot(space, _at(obs, path))
     if kind == "grid":
         grid = _grid({path: space})
         return math.prod(grid.shape), lambda obs: grid.frame(obs).ravel()
     picture = _pictures({path: space}, env.model_copy(update={"view": kind}))
     return math.prod(picture.shape), lambda obs: picture.frame(obs).ravel() / 255
+
+
+def _one_hot(space: Space, value: Any) -> Array:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        index = np.asarray(value) - space.start
+        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        if np.any((index < 0) | (index >= count)):
+            raise TaskError(
+                f"The task gave the observation {value}, which lies outside {space}. "
+                "Correct its observation_space."
+            )
+    return np.asarray(spaces.flatten(space, value))
 
 
 def _packed(*parts: View) -> View:

@@ -56,7 +56,7 @@ class Layout(NamedTuple):
 
 class ReplayBuffer:
     def __init__(self, layout: Layout, sampler: Sampler, frames: FrameStore) -> None:
-        self.layout, self._sampler, self._frames = layout, sampler, frames
+        self.layout, self.sampler, self._frames = layout, sampler, frames
         self._rows = np.zeros(layout.slots, layout.row)
         self._all_lanes = np.arange(layout.lanes)
         self.written = np.zeros(layout.lanes, np.int64)  # each lane's cursor
@@ -118,13 +118,13 @@ class ReplayBuffer:
         np.add.at(self.written, lanes, 1)
 
         losing_history = numbers + layout.task.frame_stack - 1
-        self._sampler.remove(self._slots(lanes, losing_history)[losing_history >= layout.depth])
+        self.sampler.remove(self._slots(lanes, losing_history)[losing_history >= layout.depth])
         complete = numbers - layout.horizon
         slots = self._slots(lanes, complete)[complete >= 0]
-        self._sampler.add(slots[self._rows["playable"][slots]])
+        self.sampler.add(slots[self._rows["playable"][slots]])
 
     def sample(self, size: int, n_step: int, gamma: float, beta: float) -> Batch:
-        slots, weight = self._sampler.sample(size, beta)
+        slots, weight = self.sampler.sample(size, beta)
         ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])  # [n + 1, B]
         terminated = self._rows["terminated"][ahead[:-1]]
         stops = terminated | ~self._rows["playable"][ahead[1:]]
@@ -158,7 +158,7 @@ class ReplayBuffer:
 
     def update_priorities(self, slots: Array, errors: Array) -> None:
         """Give sampled transitions their new errors, before anything else is added."""
-        self._sampler.update_priorities(slots, errors)
+        self.sampler.update_priorities(slots, errors)
 
     def _shifted(self, slots: Array, rows: Array) -> Array:
         return (slots + rows * self.layout.lanes) % self.layout.slots
@@ -211,9 +211,9 @@ class ReplayBuffer:
             "written": self.written,
             "oldest": self.oldest,
             "age": self._age,
-            "sampler": self._sampler.state_dict(),
+            "sampler": self.sampler.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
         self.written[:], self._age[:] = state["written"], state["age"]
-        self._sampler.load_state_dict(state["sampler"])
+        self.sampler.load_state_dict(state["sampler"])

@@ -32,7 +32,7 @@ def plan_store(settings: Settings, task: TaskSpec, device: str) -> StorePlan:
     when = "when full" if slots == capacity else f"for the budget's {format_count(slots)}"
     if kind == "auto":
         large = task.dtype == "uint8" and task.frame_bytes >= _LARGE_FRAME
-        kind = "compressed" if large and device == "cpu" else "plain"
+        kind = "compressed" if large else "plain"
     if kind == "device":
         # A sweep is planned on a login node, which has no GPU to ask.
         whole = capacity * task.frame_bytes

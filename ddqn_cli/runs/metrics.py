@@ -60,7 +60,9 @@ FILES = tuple(f"{table}.csv" for table in COLUMNS)
 RECENT_EPISODES = 20  # in the running mean score
 
 
-_ADDED_COLUMN = re.compile(rb"(model|loss|callback)\.|(capped|success|success_rate)$")
+_ADDED_COLUMN = re.compile(
+    rb"(model|loss|transform|aux|explore|buffer|optim|callback)\.|(capped|success|success_rate)$"
+)
 BOARD_FOLDER = "tensorboard"
 
 

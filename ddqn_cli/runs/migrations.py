@@ -24,7 +24,7 @@ def _from_version_1(kind: str, content: State) -> None:
         case "checkpoint":
             agent, state = content["settings"]["agent"], content["state"]
             _learner_from_version_1(agent, state["learner"])
-            state["actor"]["explored"] = None
+            _actor_from_version_1(state["actor"])
             state["ledger"].update(capped_episodes=0, pending_actions=None)
             for lane in state["lanes"]["lanes"].values():
                 lane["mask"] = None
@@ -32,7 +32,8 @@ def _from_version_1(kind: str, content: State) -> None:
                 _add_histogram_scale(agent, state["best"]["network"])
         case "agent":
             _learner_from_version_1(content["settings"]["agent"], content["learner"])
-            content["acted_masks"] = content["expected_masks"] = content["actor"]["explored"] = None
+            _actor_from_version_1(content["actor"])
+            content["acted_masks"] = content["expected_masks"] = None
         case "record":
             content.update(shares={}, begun_by="0.1.0", updates=None, capped_episodes=None)
             content["baselines"] = {}
@@ -41,10 +42,14 @@ def _from_version_1(kind: str, content: State) -> None:
                 row["capped"] = None
 
 
+def _actor_from_version_1(actor: State) -> None:
+    actor.update(rule={"holds": actor.pop("holds")}, explored=None)
+
+
 def _learner_from_version_1(agent: State, learner: State) -> None:
     _add_histogram_scale(agent, learner["online"])
     _add_histogram_scale(agent, learner["target"])
-    learner["reward_unit"] = None
+    learner.update(reward_unit=None, transform={}, aux={})
     # The metrics were summed by position, and the norm on every tenth update.
     sums, updates = learner.pop("sums"), learner.pop("summed")
     counts = {"loss": updates, "q_mean": updates, "td_error": updates}

@@ -74,7 +74,8 @@ def _dry_run_key(settings: Settings) -> str:
     sizes = agent.head, agent.atoms, agent.quantiles, agent.dueling, agent.noisy, agent.batch_size
     replay = buffer.capacity, buffer.store, settings.schedule.frames, settings.init.replay
     optim = settings.optim.name, settings.optim.kwargs
-    own = [vars(section) for section in (settings.model, settings.loss, settings.callback)]
+    own = [vars(getattr(settings, key.partition(".")[0])) for key in settings.own_code.values()]
+    own.append(vars(settings.model))
     return str((env, settings.eval.env, settings.device, sizes, replay, optim, own))
 
 

@@ -6,7 +6,7 @@ from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.runtime import Runtime
+from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_at, epsilon_curve
 
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
@@ -21,7 +21,7 @@ def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
             f"The budget ends before exploration does, at {curve[-1][0]:,} "
             "frames. Raise schedule.frames, or lower schedule.epsilon.frames (10% is a tenth)."
         )
-    if not (agent.noisy or any(epsilon for _, epsilon in curve)):
+    if not (agent.noisy or settings.explore.path or any(epsilon for _, epsilon in curve)):
         terminal.warn(
             "Nothing explores: epsilon is 0 and agent.noisy=false. For the usual schedule, add "
             "schedule.epsilon.start=1 schedule.epsilon.end=0.01."
@@ -56,7 +56,8 @@ def on_cores(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
 def suggest_workers(record: RunRecord, playing: float, seconds: float, terminal: Terminal) -> None:
     """If `playing`, the seconds spent stepping environments, was much of its `seconds`."""
     runtime, env = Runtime(**record.runtime), record.settings.env
-    possible = usable_cores() > 1 and not env.workers and not env.render
+    idle_cores = usable_cores() - (runtime.threads if overlaps(record.settings, runtime) else 1)
+    possible = idle_cores > 0 and not env.workers and not env.render
     if possible and playing > max(_DOMINATING * seconds, _WORTH_A_WORD):
         terminal.info(
             f"Playing took {playing / seconds:.0%} of the time. To play on other cores while this "

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 
 from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.exploration import EpsilonGreedy, OwnRule, Rule
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.agent.objectives import make_objective
 from ddqn_cli.agent.optimizers import make_optimizer
+from ddqn_cli.agent.own_parts import OwnParts
+from ddqn_cli.agent.side_thread import SideThread
 from ddqn_cli.config.games import GYM
 from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.config.units import format_bytes, format_count
@@ -23,7 +25,7 @@ from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import free_memory, wanted_device
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
-from ddqn_cli.replay.samplers import PrioritizedSampler, Sampler, UniformSampler
+from ddqn_cli.replay.samplers import OwnSampler, PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.replay.storage import make_store, plan_store
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.weights import Weights
@@ -31,7 +33,7 @@ from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.training.evaluation import Evaluation, play
 from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.runtime import Runtime, configured
+from ddqn_cli.training.runtime import Runtime, configured, overlaps
 from ddqn_cli.training.schedules import interpolate
 from ddqn_cli.training.state import TrainState
 from ddqn_cli.training.trainer import Evaluator
@@ -54,6 +56,7 @@ class RngStream(IntEnum):
     CALLBACKS = 7
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
     RANDOM_PLAY = 9
+    EXPLORATION_RULE = 10
 
 
 def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
@@ -75,7 +78,10 @@ def open_parts(
     settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]
 ) -> Iterator[Parts]:
     """A run's parts. Within, the process is configured for them, and their workers are alive."""
-    with configured(runtime, settings.deterministic), ExitStack() as stack:
+    with ExitStack() as stack:
+        stack.enter_context(
+            configured(runtime, settings.deterministic, overlaps(settings, runtime))
+        )
         stack.enter_context(seeded_globals(generator(settings.seed, RngStream.GLOBALS)))
         yield _make_parts(settings, runtime, callbacks, stack)
 
@@ -90,7 +96,8 @@ def _make_parts(
     lanes = stack.enter_context(open_lanes(env, 1, watched=env.render))
     task = lanes[0].task
     check_memory(settings, task, runtime.device)
-    learner, workers = make_learner(settings, task, runtime), None
+    side = stack.enter_context(closing(SideThread(overlaps(settings, runtime))))
+    learner, workers = make_learner(settings, task, runtime, side), None
     if runtime.workers:
         lanes[0].close()
         workers = stack.enter_context(closing(Workers(env, task, runtime.workers)))
@@ -106,8 +113,7 @@ def _make_parts(
         callbacks=_make_callbacks(settings, callbacks),
     )
     if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
-        users = {"learner": learner.state_dict(), "callbacks": parts.callbacks.state_dict()}
-        check_savable({"state": users}, learner.online.state_dict())
+        check_savable({"state": parts.state_dict()}, learner.online.state_dict())
     return parts
 
 
@@ -118,18 +124,25 @@ def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
     return make_callbacks(settings.callback, given, seeded)
 
 
-def make_learner(settings: Settings, task: TaskSpec, runtime: Runtime) -> Learner:
+def make_learner(
+    settings: Settings, task: TaskSpec, runtime: Runtime, side: SideThread | None = None
+) -> Learner:
     network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
     rng = generator(settings.seed, RngStream.LEARNER)
-    return Learner(network, settings, rng, bf16=runtime.precision == "bf16")
+    return Learner(network, settings, rng, runtime.precision == "bf16", side)
 
 
 def make_actor(settings: Settings, task: TaskSpec, learner: Learner) -> Actor:
-    rng, agent = generator(settings.seed, RngStream.ACTOR), settings.agent
-    network, actions = learner.online, len(task.actions)
-    return Actor(
-        network, actions, rng, agent.random_hold, settings.cuda_graphs, agent.hold_exponent
-    )
+    rng = generator(settings.seed, RngStream.ACTOR)
+    return Actor(learner.online, _make_rule(settings, task), rng, settings.cuda_graphs)
+
+
+def _make_rule(settings: Settings, task: TaskSpec) -> Rule:
+    agent, own = settings.agent, settings.explore
+    if not own.path:
+        return EpsilonGreedy(len(task.actions), agent.random_hold, agent.hold_exponent)
+    with seeded_globals(generator(settings.seed, RngStream.EXPLORATION_RULE)):
+        return OwnRule(own.path, own.kwargs, len(task.actions))
 
 
 def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayBuffer:
@@ -213,6 +226,8 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
 
 def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
     buffer, rng = settings.buffer, generator(settings.seed, RngStream.REPLAY)
+    if buffer.path:
+        return OwnSampler(buffer.path, buffer.kwargs, layout.slots, rng)
     if buffer.sampler == "prioritized":
         return PrioritizedSampler(layout.slots, buffer.alpha, buffer.priority_floor, rng)
     return UniformSampler(layout.slots, rng)
@@ -233,7 +248,10 @@ def dry_run(settings: Settings) -> int:
     _check_evaluation_task(settings)
     needs = _memory_needs(settings, task, wanted_device(settings.device))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
-    make_objective(settings.agent, settings.loss)
+    if settings.own_code:
+        OwnParts(settings, make_network(task, settings.model, settings.agent, 0, "cpu"))
+        _make_rule(settings, task)
+        _make_sampler(settings, _layout(settings, task))
     _make_callbacks(settings, ())
     return sum(needs.values())
 

@@ -1,21 +1,20 @@
 """Code of the user's own that follows a run, with metrics and state that the run keeps."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ddqn_cli import plugins
+from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.settings import CallbackSettings, Settings
 from ddqn_cli.errors import UsageError
+from ddqn_cli.training.state import TrainState
 from ddqn_cli.types import State
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from ddqn_cli.training.state import TrainState
 
 # Seeds the global random generators by the run's seed and some further numbers.
 Seeded = Callable[..., AbstractContextManager[None]]
@@ -25,12 +24,13 @@ class RunContext:
     """What a callback sees of the run."""
 
     def __init__(
-        self, folder: Path, settings: Settings, state: "TrainState", network: "nn.Module"
+        self, folder: Path, settings: Settings, state: TrainState, learner: Learner
     ) -> None:
         self.folder = folder
         self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
-        self.network = network
-        self._state, self._budget = state, settings.schedule.frames
+        self.network, self.target_network = learner.online, learner.target
+        self.optimizer = learner.optimizer
+        self._state, self._settings = state, settings
 
     @property
     def frames(self) -> int:
@@ -44,9 +44,14 @@ class RunContext:
     def episodes(self) -> int:
         return self._state.episodes
 
+    def new_network(self) -> QNetwork:
+        """A network like this run's, with newly drawn weights."""
+        network = QNetwork(self.network.task, self._settings.model, self._settings.agent)
+        return network.to(self.network.device)
+
     def finish(self) -> None:
         """End the run after this step, as if its budget were spent."""
-        self._state.finish_requested_at = self._budget
+        self._state.finish_requested_at = self._settings.schedule.frames
 
 
 class Callback:
@@ -60,6 +65,9 @@ class Callback:
 
     def on_episode(self, run: RunContext, row: Mapping[str, float]) -> None:
         """After each training episode, with its row of `episodes.csv`."""
+
+    def on_metrics(self, run: RunContext, row: Mapping[str, float]) -> None:
+        """After each row of `metrics.csv`, with that row."""
 
     def on_evaluation(self, run: RunContext, row: Mapping[str, float]) -> None:
         """After each evaluation, with its row of `evaluations.csv`."""
@@ -104,6 +112,9 @@ class Callbacks:
     def on_evaluation(self, run: RunContext, row: Mapping[str, float]) -> None:
         self._call("on_evaluation", run, row)
 
+    def on_metrics(self, run: RunContext, row: Mapping[str, float]) -> None:
+        self._call("on_metrics", run, row)
+
     def on_end(self, run: RunContext) -> None:
         self._call("on_end", run)
 
@@ -147,10 +158,24 @@ def make_callbacks(named: CallbackSettings, given: Sequence[Callback], seeded: S
         if not isinstance(each, Callback):
             raise UsageError(f"callbacks must be instances of ddqn_cli.Callback, not {each!r}.")
     with seeded():
-        own = [plugins.make(named.path, "callback", Callback, **named.kwargs)] if named.path else []
+        pairs = zip(named.paths, _kwargs_of_each(named), strict=True)
+        own = [plugins.make(path, "callback", Callback, **kwargs) for path, kwargs in pairs]
     for each in (*own, *given):
         _check_hooks(type(each))
     return Callbacks([*own, *given], seeded)
+
+
+def _kwargs_of_each(named: CallbackSettings) -> list[dict[str, Any]]:
+    if isinstance(named.path, str):
+        return [named.kwargs]
+    names = [re.split("[.:]", path)[-1] for path in named.paths]
+    for key, value in named.kwargs.items():
+        if key not in names or not isinstance(value, dict):
+            raise UsageError(
+                f"callback.path is a list, so callback.kwargs.{key} must say whose it is: write "
+                f"callback.kwargs.NAME.ARGUMENT=VALUE, where NAME is {' or '.join(names)}."
+            )
+    return [named.kwargs.get(name, {}) for name in names]
 
 
 def _check_hooks(kind: type[Callback]) -> None:

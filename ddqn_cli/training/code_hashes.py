@@ -16,9 +16,7 @@ def code_hashes(settings: Settings, callbacks: Sequence[Callback] = ()) -> dict[
     hashes = _task_hashes(settings.env)
     if settings.eval_env.imports != settings.env.imports:
         hashes |= _task_hashes(settings.eval_env)
-    for key in ("model", "loss", "callback"):
-        if path := getattr(settings, key).path:
-            hashes[path] = _hash_of(path, f"{key}.path")
+    hashes |= {path: _hash_of(path, key) for path, key in settings.own_code.items()}
     return hashes | {type(each).__name__: plugins.fingerprint(type(each)) for each in callbacks}
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
+from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.batch import EnvBatch
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.callbacks import Callbacks
@@ -59,8 +60,11 @@ class Parts:
             ]
 
     @contextmanager
-    def envs_closed(self) -> Iterator[None]:
-        """For a task that can be open only once. Its episode is played again afterwards."""
+    def room_for_a_task(self, env: EnvSettings) -> Iterator[None]:
+        """If it can be open only once, close it. Its episode is played again afterwards."""
+        if not env.single_instance:
+            yield
+            return
         saved = self.envs.state_dict()
         self.envs.close()
         yield

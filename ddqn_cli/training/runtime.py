@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from ddqn_cli.hardware import cpu_name, has_bf16, has_device, usable_cores, want
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
 _KEPT_BYTES = 31 * 2**20
+_SWITCH_SECONDS = 5e-5
 
 
 class Runtime(NamedTuple):
@@ -63,18 +65,32 @@ def asked_runtime(settings: Settings) -> dict[str, Any]:
     return dict(zip(Runtime._fields, values, strict=True))
 
 
+def overlaps(settings: Settings, runtime: Runtime) -> bool:
+    """Two threads can run one network at once only if a pass draws nothing and changes nothing."""
+    agent, model = settings.agent, settings.model
+    is_plain = not (
+        agent.noisy or agent.head == "iqn" or model.norm == "batch" or model.spectral_norm
+    )
+    is_ours = not (settings.update_code or settings.explore.path)
+    has_cores = runtime.device == "cpu" and runtime.threads > 1
+    return settings.overlap and has_cores and is_plain and is_ours
+
+
 def _suits_bf16(settings: Settings) -> bool:
     """Convolutions over screens gain from it. Small tasks do not, and users' code may break."""
     screens = settings.env.view in ("screen", "planes") and bool(settings.model.convs)
-    return screens and not (settings.model.path or settings.loss.path)
+    return screens and not settings.update_code
 
 
 @contextmanager
-def configured(runtime: Runtime, deterministic: bool = False) -> Iterator[None]:
+def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> Iterator[None]:
     """Set the libraries' process-wide switches for a run, and put them back after."""
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(runtime.threads)
+        torch.set_num_threads(runtime.threads // 2 if overlap else runtime.threads)
+        if overlap:  # the emulator holds the interpreter's lock, which the other thread needs often
+            undo.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(_SWITCH_SECONDS)
         undo.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(0)  # one small frame is resized before a thread pool wakes
         for kind in (np.float32, np.float64):

@@ -13,7 +13,7 @@ from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.training import advice
 from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.runtime import Runtime
+from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
 from ddqn_cli.training.state import TrainState
 from ddqn_cli.types import TaskSpec
@@ -27,7 +27,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     weights = sum(weight.numel() for weight in parts.learner.online.parameters())
     rate, runtime = _rate(settings, parts.state.frames), Runtime(**record.runtime)
     hold = settings.agent.random_hold
-    held = f"; held for up to {hold} steps" if hold > 1 else ""
+    held = f"; held for up to {hold} steps" if hold > 1 and not settings.explore.path else ""
     lines = {
         "Task": f"{env.name}, {counted(env.num_envs, 'environment')}, seed {settings.seed}",
         "Actions": _actions(task.actions),
@@ -35,7 +35,8 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Agent": _agent(settings, parts.learner.online.head.name),
         "Model": f"{weights:,} parameters; {settings.optim.name}, learning rate {rate}",
         "Own code": ", ".join(record.code),
-        "Replay": f"{settings.buffer.sampler}, {format_count(layout.capacity)} transitions, "
+        "Replay": f"{settings.buffer.path or settings.buffer.sampler}, "
+        + f"{format_count(layout.capacity)} transitions, "
         + plan_store(settings, task, runtime.device).text,
         "Budget": _span(settings, schedule.frames, from_start=True),
         "Warm-up": _span(settings, settings.learning_starts, from_start=True),
@@ -104,6 +105,8 @@ def _actions(names: Sequence[str]) -> str:
 
 def _hardware(settings: Settings, runtime: Runtime) -> str:
     parts = [runtime.device, runtime.precision, f"threads={runtime.threads}"]
+    if overlaps(settings, runtime):
+        parts.append("overlapped")
     if settings.env.workers:
         parts.append(counted(runtime.workers, "worker"))
     if settings.cuda_graphs:
@@ -185,7 +188,8 @@ def _capped(record: RunRecord, state: TrainState) -> str:
     if state.capped_episodes:
         counts.append(f"{state.capped_episodes:,} of {counted(state.episodes, 'training episode')}")
     if record.score is not None and (capped := state.evaluation.get("capped")):
-        counts.append(f"{capped:,} of the last evaluation's {state.evaluation['episodes']:,}")
+        episodes = counted(state.evaluation["episodes"], "episode")
+        counts.append(f"{capped:,} of the last evaluation's {episodes}")
     return " and ".join(counts)
 
 

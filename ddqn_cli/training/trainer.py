@@ -3,10 +3,11 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
+from ddqn_cli import plugins
 from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.config.fields import Period
 from ddqn_cli.config.settings import Settings
@@ -22,8 +23,8 @@ from ddqn_cli.training.evaluation import Evaluation
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
 from ddqn_cli.training.state import stop_reason
-from ddqn_cli.training.updates import run_updates
-from ddqn_cli.types import Episode
+from ddqn_cli.training.updates import updating
+from ddqn_cli.types import Array, Episode
 
 # Plays the evaluation for a frame count, calling back on every step with the episodes finished.
 Evaluator = Callable[[int, Callable[[int], None]], Evaluation]
@@ -42,7 +43,7 @@ class Trainer:
         self.settings, self.parts, self.state = settings, parts, parts.state
         self._evaluator, self._writer = evaluator, writer
         self._terminal, self.stop = terminal, stop
-        self.context = RunContext(writer.run, settings, parts.state, parts.learner.online)
+        self.context = RunContext(writer.run, settings, parts.state, parts.learner)
         self._began = time.perf_counter() - parts.state.seconds
         self._baselines = describe_baselines(writer.record.baselines)
         self._warned_of_atoms = False
@@ -74,17 +75,16 @@ class Trainer:
     def step(self) -> None:
         """Step every environment once, and run the updates that fall in those frames."""
         settings, parts, state = self.settings, self.parts, self.state
-        start, end = state.frames, state.frames + settings.frames_per_step
+        end = state.frames + settings.frames_per_step
 
-        if state.pending_actions is None:
-            epsilon = epsilon_at(settings.schedule, start)
-            actions = parts.actor.act(parts.envs.observations(), epsilon, parts.envs.masks())
-            parts.envs.step_async(actions)
-            # Updates sample only what earlier steps stored, so workers can play meanwhile.
-            run_updates(settings, parts.learner, parts.replay, state, until=end)
-            state.pending_actions = actions.tolist()
-        with parts.envs.undone_on_failure(), self._droppable():
-            transitions, episodes = parts.envs.step_wait(np.array(state.pending_actions))
+        with parts.envs.undone_on_failure(), ExitStack() as stack:
+            if state.pending_actions is None:
+                acting = parts.learner.side.start(self._act)
+                # Updates sample only what earlier steps stored, so play can go on meanwhile.
+                stack.enter_context(updating(settings, parts.learner, parts.replay, state, end))
+                state.pending_actions = acting.result().tolist()
+            with self._droppable():
+                transitions, episodes = parts.envs.step_wait(np.array(state.pending_actions))
         parts.replay.add(transitions._replace(explored=parts.actor.explored))
         parts.actor.end_episodes(transitions.last)
 
@@ -98,6 +98,13 @@ class Trainer:
         state.evaluation_due = self._is_due(settings.eval.every, len(episodes))
         state.checkpoint_due = self._is_due(settings.checkpoint.every, len(episodes))
         self._show_progress()
+
+    def _act(self) -> Array:
+        envs, frames = self.parts.envs, self.state.frames
+        epsilon = epsilon_at(self.settings.schedule, frames)
+        actions = self.parts.actor.act(envs.observations(), epsilon, envs.masks(), frames)
+        envs.step_async(actions)
+        return actions
 
     @contextmanager
     def _droppable(self) -> Iterator[None]:
@@ -150,8 +157,7 @@ class Trainer:
             self._progress.show(state.frames, f"evaluating: {episodes} done", paused=True)
 
         learner.check_finite()
-        alone = self.parts.envs_closed() if self.settings.env.single_instance else nullcontext()
-        with alone, self._droppable():
+        with self.parts.room_for_a_task(self.settings.env), self._droppable():
             result = self._evaluator(state.frames, on_step)
         state.evaluation_due = False
         state.evaluation = {
@@ -201,12 +207,15 @@ class Trainer:
             "n_step": n_step_at(settings.agent, frames),
             "buffer_size": len(self.parts.replay),
             **self.parts.learner.pop_metrics(),
+            **plugins.metrics_of(self.parts.actor.rule, "explore."),
+            **plugins.metrics_of(self.parts.replay.sampler, "buffer."),
             **self.parts.callbacks.metrics(self.context),
         }
         if state.recent_scores:
             row["score_mean"] = statistics.fmean(state.recent_scores)
         self._writer.tables.add("metrics", row)
         state.logged_frames, state.logged_seconds = frames, seconds
+        self.parts.callbacks.on_metrics(self.context, row)
 
     def _update_clock(self) -> float:
         self.state.seconds = time.perf_counter() - self._began

@@ -1,23 +1,28 @@
 """When updates and target copies fall. The trainer and `Agent` both learn through this."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
 from ddqn_cli.agent.inputs import JoinedScaling
-from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.learner import Learner, Update
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.schedules import interpolate, lr_at, multiples, n_step_at
 from ddqn_cli.training.state import Counters
-from ddqn_cli.types import Batch
+from ddqn_cli.types import Array, Batch
 
 
-def run_updates(
+@contextmanager
+def updating(
     settings: Settings, learner: Learner, replay: ReplayBuffer, counters: Counters, until: int
-) -> None:
+) -> Iterator[None]:
     """Run the updates that fall after `counters.frames` and up to `until`.
 
+    A GPU or the side thread may still be at them within, where the caller steps the environments.
     Each happens at a frame count of its own, so the number of lanes does not bend any ratio.
     """
     schedule, agent = settings.schedule, settings.agent
@@ -37,16 +42,25 @@ def run_updates(
             counters.updates += 1
         if multiples(schedule.target_every, frames - schedule.update_every, frames):
             learner.sync_target()
-    if updates:
-        found = torch.cat([torch.stack(update) for update in updates], dim=1).cpu().numpy()
-        if not np.isfinite(found).all():
-            raise DivergedError("The TD error is no longer finite.")
-        priorities, targets = found
-        replay.update_priorities(np.concatenate(slots), priorities / _priority_unit(learner))
-        learner.fit_range(float(targets.min()), float(targets.max()))
+    try:
+        yield
+    finally:
+        if updates:
+            learner.wait()
+            _apply(updates, np.concatenate(slots), learner, replay)
+
+
+def _apply(updates: list[Update], slots: Array, learner: Learner, replay: ReplayBuffer) -> None:
+    found = torch.cat([torch.stack(update) for update in updates], dim=1).cpu().numpy()
+    if not np.isfinite(found).all():
+        raise DivergedError("The TD error is no longer finite.")
+    priorities, targets = found
+    replay.update_priorities(slots, priorities / _priority_unit(learner))
+    learner.fit_range(float(targets.min()), float(targets.max()))
 
 
 def _fit_input(settings: Settings, learner: Learner, replay: ReplayBuffer) -> None:
+    learner.side.wait()
     model, scaling = settings.model, learner.online.input
     if scaling.is_fitted:  # `init.weights` brought statistics of its own
         return
@@ -72,6 +86,7 @@ def _levels(settings: Settings) -> int | None:
 
 
 def _follow_units(settings: Settings, learner: Learner, batch: Batch) -> None:
+    learner.side.wait()
     learner.fit_reward_unit(batch.reward)
     if levels := _levels(settings):
         learner.online.input.follow(batch.obs, levels)

@@ -4,6 +4,7 @@ import torch
 from ddqn_cli.agent.heads import Head
 from ddqn_cli.agent.networks import Prediction
 from ddqn_cli.agent.objectives import Objective
+from ddqn_cli.agent.side_thread import SideThread
 from ddqn_cli.agent.targets import Sample
 from tests.support import settings_for
 
@@ -18,7 +19,7 @@ class Table(torch.nn.Module):
         self.head, self.q = Head(agent), torch.tensor([here, following], dtype=torch.float64)
 
     def predict(self, state):
-        return Prediction(self.q[state][..., None], None)
+        return Prediction(self.q[state][..., None], None, None)
 
     def values(self, state):
         return self.predict(state).outputs
@@ -34,7 +35,9 @@ def target_for(overrides, discount, online_next, target_here, target_next, other
     batch = Sample(
         HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT, torch.ones(1)
     )
-    return Objective(agent)(batch, online, Table(agent, target_here, target_next)).td_errors.item()
+    return Objective(agent, SideThread())(
+        batch, online, Table(agent, target_here, target_next)
+    ).td_errors.item()
 
 
 @pytest.mark.parametrize(
@@ -69,5 +72,7 @@ def test_the_prioritized_recipe_weighs_an_error_before_it_clips_it(recipe, error
     online = Table(agent, [error], [0])
     online.q.requires_grad_()
     batch = Sample(HERE, torch.tensor([0]), torch.zeros(1), torch.zeros(1), NEXT, weight)
-    (weight * Objective(agent)(batch, online, Table(agent, [0], [0])).losses).backward()
+    (
+        weight * Objective(agent, SideThread())(batch, online, Table(agent, [0], [0])).losses
+    ).backward()
     assert online.q.grad[0, 0] == pytest.approx(slope)

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from ddqn_cli import Agent, DdqnError, load_policy
@@ -100,3 +101,17 @@ def test_an_agent_and_a_run_are_not_taken_for_each_other(straight):
         load_policy("agent.safetensors")
     with pytest.raises(DdqnError, match="For a run, use load_policy"):
         Agent.load(straight)
+
+
+def test_the_agent_learns_from_the_action_that_the_caller_played():
+    keys = "schedule=smoke schedule.warmup=20 schedule.update_every=1 agent.batch_size=16"
+    agent = Agent(Discrete(1), MultiDiscrete([2, 2]), keys)
+    for step in range(200):
+        agent.act(0)
+        played = divmod(step % 4, 2)
+        agent.observe(0, float(played == (1, 0)), True, action=played)
+    assert agent.q_values(0).argmax() == 2
+    agent.act(0, mask=[1, 0, 1, 1])
+    for action, message in (([0, 2], "must be 1 of"), ([1, 0], "illegal")):
+        with pytest.raises(DdqnError, match=message):
+            agent.observe(0, 0.0, True, action=action)

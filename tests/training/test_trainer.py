@@ -123,12 +123,12 @@ def test_without_evaluations_there_is_no_best():
 
 @pytest.mark.parametrize("update", [20, 50])  # the 50th is the last before the final save
 def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
-    descend, count = Learner._optimizer_step, iter(range(1, 99))
+    descend, count = Learner._step, iter(range(1, 99))
 
     def poisoned(learner, lr):
         descend(learner, torch.nan if next(count) == update else lr)
 
-    monkeypatch.setattr(Learner, "_optimizer_step", poisoned)
+    monkeypatch.setattr(Learner, "_step", poisoned)
     assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1
     assert "The checkpoint at 1,000 frames is whole" in capsys.readouterr().err
     run = Path("run")
@@ -143,3 +143,14 @@ def test_the_background_is_subtracted_and_held_actions_resume_exactly():
     assert set(weights["network.input.mean"][10:35, 10:30].flat) == {87}  # the ball has crossed it
     assert set(weights["network.input.gain"].flat) == {np.float32(1 / 24)}
     assert results(resumed_copy(run)) == results(run)
+
+
+@pytest.mark.parametrize(
+    "keys", ["", "schedule.update_every=4 agent.head=qr", "env.view=ram", "precision=bf16"]
+)
+def test_two_overlapped_threads_give_the_results_of_one(keys, capsys):
+    keys = [*keys.split(), "schedule.frames=1000", "eval.every=0"]
+    one = train(Path("one"), *keys, base=HARD)
+    two = train(Path("two"), *keys, "threads=2", base=HARD)
+    assert capsys.readouterr().out.count("overlapped") == 1
+    assert results(two) == results(one)

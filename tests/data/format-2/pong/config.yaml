@@ -2,6 +2,7 @@ seed: 0
 device: cpu
 precision: fp32
 threads: 1
+overlap: true
 deterministic: false
 cuda_graphs: false
 env:
@@ -52,6 +53,8 @@ buffer:
   beta: 0.4
   priority_floor: 0.001
   store: auto
+  path: null
+  kwargs: {}
 schedule:
   frames: 800
   warmup: 200
@@ -103,6 +106,15 @@ optim:
 loss:
   path: null
   kwargs: {}
+transform:
+  path: null
+  kwargs: {}
+aux:
+  path: null
+  kwargs: {}
+explore:
+  path: null
+  kwargs: {}
 callback:
   path: null
   kwargs: {}
@@ -120,6 +132,7 @@ checkpoint:
   refill: 5%
 log:
   every: 200
+  trackers: []
 init:
   weights: null
   replay: null

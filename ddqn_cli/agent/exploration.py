@@ -1,0 +1,127 @@
+"""How training chooses its actions: epsilon-greedy, or by a rule of the user's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from ddqn_cli import plugins
+from ddqn_cli.errors import UsageError
+from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.types import Array, State
+
+
+@dataclass
+class Choice:
+    """What a rule chooses by, for L lanes and A actions. A user's rule is given this too."""
+
+    obs: Array  # [L, ..., stack], not yet scaled
+    mask: Array | None  # [L, A] the legal actions, if the task says which
+    epsilon: float  # as the schedule has it
+    frames: int
+    rng: np.random.Generator
+    _q: Callable[[], Array]
+
+    @cached_property
+    def q(self) -> Array:
+        """[L, A], with -inf for an illegal action. The network runs only if this is read."""
+        return self._q()
+
+
+class Rule(Protocol):
+    def __call__(self, choice: Choice) -> tuple[Array, Array]:
+        """The actions [L], and which of them explore."""
+
+    def end_episodes(self, ended: Array | bool) -> None: ...
+
+    def state_dict(self) -> State: ...
+
+    def load_state_dict(self, state: State) -> None: ...
+
+
+class EpsilonGreedy:
+    """Each lane explores by its own draws.
+
+    A random action may be held for up to `hold` steps (Dabney et al. 2021), and so gets somewhere
+    that single random steps, which cancel, would not.
+    """
+
+    def __init__(self, actions: int, hold: int = 1, hold_exponent: float = 2) -> None:
+        self._actions = actions
+        odds = np.arange(1.0, hold + 1) ** -hold_exponent
+        self._chances = odds / odds.sum()  # of holding for 0, 1, ... further steps
+        self._held = self._steps_left = np.zeros(0, np.int64)
+
+    def __call__(self, choice: Choice) -> tuple[Array, Array]:
+        rng, mask, lanes = choice.rng, choice.mask, len(choice.obs)
+        explores = rng.random(lanes) < choice.epsilon
+        if mask is None:
+            random = rng.integers(self._actions, size=lanes)
+        else:
+            random = np.where(mask, rng.random(mask.shape), -1).argmax(axis=1)
+        if len(self._chances) > 1:
+            explores, random = self._keep_holding(explores, random, choice)
+        if explores.all():
+            return random, explores
+        return np.where(explores, random, choice.q.argmax(axis=1)), explores
+
+    def _keep_holding(self, explores: Array, random: Array, choice: Choice) -> tuple[Array, Array]:
+        if len(self._held) != len(random):
+            self._held, self._steps_left = random, np.zeros_like(random)
+        holds = self._steps_left > 0
+        if choice.mask is not None:
+            holds &= choice.mask[np.arange(len(holds)), self._held]
+        further = choice.rng.choice(len(self._chances), len(random), p=self._chances)
+        self._held = np.where(holds, self._held, random)
+        self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
+        return holds | explores, self._held
+
+    def end_episodes(self, ended: Array | bool) -> None:
+        """A random action is not held into the next episode."""
+        if np.shape(ended) in ((), self._steps_left.shape):
+            self._steps_left = np.where(ended, 0, self._steps_left)
+
+    def state_dict(self) -> State:
+        return {"holds": (self._held, self._steps_left)}
+
+    def load_state_dict(self, state: State) -> None:
+        self._held, self._steps_left = state["holds"]
+
+
+class OwnRule:
+    """`rule(choice)` returns the actions. Those that are not greedy count as exploring."""
+
+    def __init__(self, path: str, kwargs: dict[str, Any], actions: int) -> None:
+        self._culprit = f"explore.path={path}"
+        self._rule = plugins.make_callable(path, "explore", [actions], ["choice"], kwargs)
+        self._lanes = 0
+
+    def __call__(self, choice: Choice) -> tuple[Array, Array]:
+        legal, greedy = np.isfinite(choice.q), choice.q.argmax(axis=1)
+        self._lanes = len(greedy)
+        with seeded_globals(choice.rng), plugins.blamed(self._culprit):
+            actions = np.array(self._rule(choice))
+        is_number = actions.shape == greedy.shape and actions.dtype.kind in "iu"
+        if not (is_number and (legal & (actions[:, None] == range(legal.shape[1]))).any(1).all()):
+            raise UsageError(
+                f"{self._culprit} must return a legal action's number for each of the "
+                f"{len(greedy)} rows of choice.q. It returned {actions}."
+            )
+        return actions.astype(np.int64), actions != greedy
+
+    def end_episodes(self, ended: Array | bool) -> None:
+        if self._lanes and hasattr(self._rule, "end_episodes"):
+            with plugins.blamed(self._culprit):
+                self._rule.end_episodes(np.broadcast_to(ended, self._lanes))
+
+    def figures(self) -> dict[str, float]:
+        return plugins.metrics_of(self._rule, "")
+
+    def state_dict(self) -> State:
+        return {"lanes": self._lanes, "own": plugins.state_of(self._rule)}
+
+    def load_state_dict(self, state: State) -> None:
+        self._lanes = state["lanes"]
+        plugins.load_state(self._rule, state["own"])

@@ -1,0 +1,78 @@
+"""The keys of the commands that do not train."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ddqn_cli.config.fields import (
+    Count,
+    Device,
+    EnvCount,
+    Probability,
+    Section,
+    Seed,
+    Threads,
+)
+from ddqn_cli.config.settings import refuse_reward_keys
+from ddqn_cli.errors import UsageError
+
+
+class EvaluateSettings(Section):
+    """The keys of `ddqn evaluate`."""
+
+    episodes: Count = Field(ge=1)
+    """The number of episodes to play."""
+    num_envs: EnvCount
+    """The number of environments that step together."""
+    epsilon: Probability | None
+    """The chance of a random action; `null` for the run's `eval.epsilon`."""
+    seed: Seed
+    """The seed of the episodes. They are never those of training or of the run's evaluations."""
+    device: Device
+    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
+    threads: Threads
+    """The number of PyTorch's threads. `auto` is the physical cores, up to 4."""
+    output: str | None
+    """The path of a JSON file for the scores and the protocol."""
+    video: str | None
+    """The path of a recording of the first episode."""
+    q_values: bool
+    """Draw the agent's Q-values beside the recording."""
+    render: bool
+    """Show the episodes in a window."""
+    weights: Literal["latest", "best", "all"]
+    """Which of a run's weights to play. `all` plays those of every checkpoint, for a curve."""
+    follow: bool
+    """Play the weights of a live run as it saves them, for a curve."""
+    trust: bool
+    """Import the task or the network of your own that the weights name."""
+    env: dict[str, Any]
+    """The `env` keys that should differ from the run's evaluations. The screen size, the stack and
+    the number of actions must stay the same."""
+
+    @property
+    def draws_curve(self) -> bool:
+        return self.follow or self.weights == "all"
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.q_values and not self.video:
+            raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
+        if "workers" in self.env:
+            raise UsageError("Evaluations play in one process. Leave out env.workers.")
+        refuse_reward_keys(self.env, "env")
+        if self.draws_curve and (self.video or self.render or self.weights == "best"):
+            raise UsageError(
+                "weights=all and follow=true play many weights, and video, render and weights=best "
+                "are for one. Leave one of them out."
+            )
+        return self
+
+
+class ReportSettings(Section):
+    output: str | None = None
+
+
+class ExportSettings(Section):
+    output: str | None = None
+    trust: bool = False
