@@ -91,6 +91,18 @@ def train_or_sweep(flags: argparse.Namespace) -> None:
             train(job)
 
 
+def resume_run_or_sweep(path: Path, overrides: Sequence[str]) -> None:
+    from ddqn_cli.commands.resume import resume
+    from ddqn_cli.sweeps.job_files import is_sweep
+
+    if is_sweep(path):
+        from ddqn_cli.sweeps.resume import resume_sweep
+
+        resume_sweep(path, overrides)
+    else:
+        resume(path, overrides)
+
+
 def _path_and_overrides(verb: str, words: list[str]) -> tuple[Path, list[str]]:
     # The folders of a sweep have = in their names, so a word that exists is the path too.
     paths = [word for word in words if "=" not in word or Path(word).exists()]

@@ -5,12 +5,17 @@ import io
 import itertools
 import mmap
 import os
+import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ddqn_cli.errors import UsageError
 
 PARTIAL = ".ddqn-partial"  # no user's file has this suffix
+_PAUSES = (0.02, 0.08, 0.4, 1.5, 0)  # seconds, after each try
+_DENIED_OR_IN_USE = (5, 32)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -19,16 +24,45 @@ def write_atomically(path: Path, data: bytes) -> None:
         with partial.open("wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-        rename(partial, path)
+            _sync(file.fileno())
+        try:
+            rename(partial, path)
+        except OSError as error:
+            if not is_held_by_reader(error):
+                raise
+            try:
+                path.write_bytes(data)  # most readers allow that, and checksums would show a tear
+            except OSError:
+                raise error from None
     finally:
         partial.unlink(missing_ok=True)
 
 
 def rename(source: Path, target: Path) -> None:
     """Rename, and see to it that the new name is on disk."""
-    source.replace(target)
+    for pause in _PAUSES:
+        try:
+            source.replace(target)
+            break
+        except OSError as error:
+            if not (pause and is_held_by_reader(error)):
+                raise
+            time.sleep(pause)
     sync_folder(target.parent)
+
+
+def is_held_by_reader(error: OSError) -> bool:
+    """Windows neither replaces nor deletes a file while another program has it open."""
+    return getattr(error, "winerror", None) in _DENIED_OR_IN_USE
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, that leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # a network drive may not offer it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def sync_folder(path: Path) -> None:

@@ -1,12 +1,18 @@
-"""What this machine has."""
+"""This machine's CPU and memory, as far as this process may use them."""
 
 import os
 import platform
 import re
-from pathlib import Path
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 import psutil
 import torch
+
+CGROUPS, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def has_bf16() -> bool:
@@ -15,25 +21,12 @@ def has_bf16() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and ask()
 
 
-def wanted_device(name: str) -> str:
-    return name if name != "auto" else "cuda" if has_device("cuda") else "cpu"
-
-
-def has_device(name: str) -> bool:
-    kind, _, index = name.partition(":")
-    if kind == "cuda":
-        return torch.cuda.is_available() and int(index or 0) < torch.cuda.device_count()
-    return kind == "cpu" or torch.backends.mps.is_available()
-
-
 def usable_cores() -> int:
     """Physical cores, as far as this process may use them."""
     cores = psutil.cpu_count(logical=False) or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
-    quota = _container_limit("cpu.max")
-    if len(quota) == 2:
-        cores = min(cores, max(1, quota[0] // quota[1]))
+    cores = min([cores, *_cpu_quotas()])
     for variable in ("DDQN_CORES", "SLURM_CPUS_PER_TASK"):  # a job's share
         share = os.environ.get(variable, "")
         if share.isdecimal():
@@ -41,33 +34,53 @@ def usable_cores() -> int:
     return cores
 
 
-def visible_gpus() -> tuple[str, ...]:
-    """Each GPU that this process may use, as CUDA_VISIBLE_DEVICES names it."""
-    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return tuple(listed.split(",")[:count] if listed else map(str, range(count)))
-
-
 def free_memory() -> int:
-    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+    memory = psutil.virtual_memory()
+    if sys.platform == "darwin":  # it keeps little free, and compresses whatever is not wired
+        return memory.total - memory.wired
+    return min([memory.available, *_memory_left()])
 
 
-def gpu_memory_share(device: str) -> int:
-    """The bytes of a GPU that are free, and that no other job of the sweep will claim."""
-    if not device.startswith("cuda"):
-        return free_memory()  # Apple's GPUs use main memory
-    free, total = torch.cuda.mem_get_info(device)
-    free += torch.cuda.memory_reserved(device)  # this job's own
-    return min(free, total // int(os.environ.get("DDQN_JOBS_ON_GPU", 1)))
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's control group and of all above it, in cgroups v1 and v2."""
+    for line in _read(OWN_GROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = PurePosixPath(path.lstrip("/"))
+            # A container may see only the upper end, or its own group at the root.
+            yield from (CGROUPS / controllers / each for each in (own, *own.parents))
 
 
-def _container_limit(name: str) -> list[int]:
-    """The numbers in a control group's limit. It reads "max" where there is none."""
-    file = Path("/sys/fs/cgroup") / name
-    words = file.read_text().split() if file.exists() else []
-    return [int(word) for word in words if word.isdecimal()]
+def _cpu_quotas() -> Iterator[int]:
+    for group in _groups("cpu"):
+        names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        match _numbers(*(group / name for name in names)):
+            case [quota, period]:
+                yield max(1, quota // period)
+
+
+def _memory_left() -> Iterator[int]:
+    """What processes hold counts as used. Cached files give way."""
+    for group in _groups("memory"):
+        held = re.search(r"^(?:anon|total_rss) (\d+)", _read(group / "memory.stat"), re.M)
+        for limit in _numbers(group / "memory.max", group / "memory.limit_in_bytes"):
+            yield max(0, limit - int(held[1] if held else 0))
+
+
+def _numbers(*files: Path) -> list[int]:
+    """Where there is no limit, a file reads "max" or -1."""
+    return [int(word) for file in files for word in _read(file).split() if word.isdecimal()]
+
+
+def _read(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text()
+    return ""
 
 
 def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    if sys.platform == "darwin":  # where Python calls every Apple chip "arm"
+        command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    match = re.search(r"model name\s*: (.*)", _read(Path("/proc/cpuinfo")))
     return match[1] if match else platform.processor()

@@ -1,7 +1,6 @@
 """Code of the user's own, named by an import path: loading it, trusting it, and its state."""
 
 import functools
-import hashlib
 import importlib
 import inspect
 import pkgutil
@@ -106,25 +105,10 @@ def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:
         )
 
 
-def fingerprint(*things: Any) -> str:
-    """A hash of the source files that define `things`. How their lines end makes no difference."""
-    digest = hashlib.sha256()
-    for module in dict.fromkeys(map(inspect.getmodule, things)):
-        file = Path(getattr(module, "__file__", None) or "")
-        if module and file.is_file():
-            digest.update(_source(module, id(module.__spec__), file))
-    return digest.hexdigest()[:16]
-
-
-@functools.cache
-def _source(module: ModuleType, version: int, file: Path) -> bytes:
-    """Read once for each import or reload: an edit after that does not change what runs."""
-    return file.read_bytes().replace(b"\r\n", b"\n")
-
-
 def code_changes(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """How the user's code differs, given the fingerprints of its parts."""
-    changes = [f"the callback {name} is no longer given" for name in then if name not in now]
+    """How the user's code differs, given the hashes of its parts and of the files they import."""
+    gone = (name for name in then if name not in now and not name.endswith(".py"))
+    changes = [f"the callback {name} is no longer given" for name in gone]
     changed = (name for name in now if then.get(name, now[name]) != now[name])
     return changes + [f"the code of {name} has changed" for name in changed]
 

@@ -16,11 +16,14 @@ def seeded_globals(rng: np.random.Generator, device: torch.device = _CPU) -> Ite
     generators = [torch.default_generator]
     if device.type == "cuda":
         generators.append(torch.cuda.default_generators[device.index])
+    mps_state = torch.mps.get_rng_state() if device.type == "mps" else None
     torch_states = [generator.get_state() for generator in generators]
     python_state, numpy_state = random.getstate(), np.random.get_state()
     seed = int(rng.integers(2**63))
     for generator in generators:
         generator.manual_seed(seed)
+    if mps_state is not None:
+        torch.mps.manual_seed(seed)
     random.seed(seed)
     np.random.seed(seed % 2**32)
     try:
@@ -28,5 +31,7 @@ def seeded_globals(rng: np.random.Generator, device: torch.device = _CPU) -> Ite
     finally:
         for generator, state in zip(generators, torch_states, strict=True):
             generator.set_state(state)
+        if mps_state is not None:
+            torch.mps.set_rng_state(mps_state)
         random.setstate(python_state)
         np.random.set_state(numpy_state)

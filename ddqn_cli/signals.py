@@ -1,11 +1,13 @@
 """Signals become a request to stop, which the work honours at its next safe point."""
 
 import math
+import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from types import FrameType
 
 from ddqn_cli.errors import Abandoned, Stopped
@@ -78,3 +80,17 @@ def stop_on_signals() -> Iterator[StopRequest]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def when_input_closes(react: Callable[[], None]) -> None:
+    """Call `react` from another thread. It is how a parent process asks a child to end."""
+    # While a read waits on the standard input itself, Windows lets no library load or child start.
+    pipe = os.dup(0)
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        react()
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -4,7 +4,7 @@ apt-get install --no-install-recommends slurmctld slurmd slurm-client munge ipro
 
 A one-node cluster starts in a network namespace of its own, which has nothing but loopback. Two
 jobs then meet a time limit, a requeue and a preemption with grace time: first through
-launcher=slurm, and then through docs/examples/train.sbatch.
+launcher=slurm, and then through docs/examples/train.sbatch. One more sweep is cancelled.
 """
 
 import argparse
@@ -60,6 +60,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 MailProg=/bin/true
 KillWait=10
+JobRequeue=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=64000
@@ -157,6 +158,17 @@ def torment(sweep: Path) -> None:
     wait_for("both have finished", lambda: not jobs())
 
 
+def cancel(sweep: list[str]) -> list[str]:
+    """The cluster keeps no accounts, and the command must still notice that its jobs are gone."""
+    Path("slow").touch()
+    with started("cancelled.log", *sweep, "launcher=slurm", "run.dir=cancelled") as waiting:
+        wait_for("a job has begun", lambda: is_run(Path("cancelled/seed=0")))
+        run("scancel", *jobs())
+        status = waiting.wait(180)
+    print(f"  a cancellation: the command ended with status {status}", flush=True)
+    return [] if status == 1 else ["a cancelled sweep must end with status 1"]
+
+
 def differences(sweep: Path) -> list[str]:
     return [
         f"seed={seed}: {problem}"
@@ -180,6 +192,7 @@ def check(folder: Path) -> bool:
             status = waiting.wait(120)
         problems = [f"the sweep's exit status is {status}"] * bool(status)
         problems += differences(Path("submitit"))
+        problems += cancel(sweep)
         print(
             f"  {'; '.join(problems) or 'identical to the local sweep'}\n{SBATCH.name}", flush=True
         )

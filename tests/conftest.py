@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from ddqn_cli.commands import report as report_command
 from ddqn_cli.signals import StopRequest
 from ddqn_cli.training.trainer import Trainer
 from tests.support import HARD, ddqn, train
@@ -71,3 +72,15 @@ def stopped(_stopped, tmp_path):
 def finished(straight, tmp_path):
     """A copy of `straight`: checkpoints at 1008 and 2004 frames."""
     return shutil.copytree(straight, tmp_path / "finished")
+
+
+@pytest.fixture
+def report(monkeypatch, capsys):
+    """What a report says. It draws no figures, which take most of its time."""
+    monkeypatch.setattr(report_command.plots, "plots", lambda study: [])
+
+    def run(*folders):
+        assert ddqn("report", *folders, "output=out") == 0
+        return capsys.readouterr().out
+
+    return run

@@ -10,4 +10,6 @@ hydra:
     timeout_min: 240
     signal_delay_s: 120  # the warning before the time limit
     cpus_per_task: 2
-    mem_gb: 12  # a replay of 1M frames takes 7 uncompressed
+    mem_gb: 12
+    additional_parameters:
+      requeue: true  # which a cluster need not allow by default

@@ -1,20 +1,23 @@
 # @package _global_
-# ddqn train env=breakout recipe=strong
-# For a night or a GPU: the default with a wider network, a slower rate and 20M frames.
+# ddqn train env=breakout recipe=strong env.workers=auto
+# For a GPU and many cores: the default with 128 environments, large batches and a wider network.
 defaults: [quick, _self_]
 
+env:
+  num_envs: 128
 model:
-  convs: [[32, 4, 2], [64, 3, 2], [64, 3, 1], [128, 3, 1]]
-  pool_size: 3
+  convs: [[32, 6, 3], [64, 3, 2], [128, 3, 1]]
   hidden: [512]
+agent:
+  batch_size: 256
 buffer:
   capacity: 1M
 optim:
-  lr: 7e-4
   weight_decay: 0.05
 schedule:
   frames: 20M
-  target_every: 3200
+  update_every: 256
+  target_every: 2560
   epsilon:
     frames: 5%
 eval:

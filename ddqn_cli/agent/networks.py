@@ -93,12 +93,13 @@ class QNetwork(nn.Module):
 
     def _torso_features(self, scaled: Tensor) -> Tensor:
         """Numbers beside a picture pass the torso by, and join its features."""
+        is_plain = self._plain_input or scaled.is_mps  # where several layers get that layout wrong
         if not self.task.parts:
-            return self.torso(scaled.contiguous() if self._plain_input else scaled)
+            return self.torso(scaled.contiguous() if is_plain else scaled)
         channels, height, width = self.task.parts[0].input_shape
         pixels, numbers = scaled.tensor_split([channels * height * width], dim=1)
         picture = pixels.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
-        layout = torch.contiguous_format if self._plain_input else torch.channels_last
+        layout = torch.contiguous_format if is_plain else torch.channels_last
         return torch.cat([self.torso(picture.contiguous(memory_format=layout)), numbers], dim=1)
 
     def values(self, scaled: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import OptimSettings
+from ddqn_cli.devices import explain_failure
 from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.types import State
 
@@ -89,6 +90,8 @@ def make_optimizer(
         with warnings.catch_warnings(action="ignore"):  # that a capturable step is not captured
             kind([trial], **arguments).step()
     except (TypeError, ValueError, RuntimeError, AssertionError, IndexError) as error:
+        if explain_failure(error):
+            raise
         raise UsageError(
             f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
         ) from None

@@ -52,10 +52,17 @@ def evaluate(run_or_weights: PathLike, overrides: Overrides = ()) -> dict[str, A
 
 def as_typed(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
-        return shlex.split(overrides)
+        return _words(overrides)
     if isinstance(overrides, Mapping):
         return [f"{key}={_text(key, value)}" for key, value in flatten(overrides).items()]
     return [str(each) for each in overrides]
+
+
+def _words(line: str) -> list[str]:
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.escape = "" if os.sep == "\\" else "\\"  # on Windows, a backslash is part of a path
+    return list(lexer)
 
 
 def _text(key: str, value: Any) -> str:

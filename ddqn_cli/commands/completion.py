@@ -12,7 +12,7 @@ from argcomplete.completers import FilesCompleter
 from ddqn_cli.commands.listing import TOPICS
 from ddqn_cli.commands.registry import COMMANDS, form_of, keys_of_verb, parser_for
 from ddqn_cli.config.fields import types_of
-from ddqn_cli.config.games import all_games
+from ddqn_cli.config.games import all_games, suites
 from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import GROUPS, PATH_KEYS
 from ddqn_cli.config.presets import options_of
@@ -71,7 +71,7 @@ def _values(key: str, typed: str) -> Iterable[str]:
 
 def _choices(key: str) -> Iterable[str]:
     if key in (*GROUPS, "launcher"):
-        return [*options_of(key), *(all_games() if key == "env" else ())]
+        return [*options_of(key), *((*all_games(), *suites()) if key == "env" else ())]
     kind = (types_of(Settings) | types_of(EvaluateSettings)).get(key)
     if kind is bool:
         return "true", "false"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ddqn_cli.config.checks import check_same_view
 from ddqn_cli.config.options import EvaluateSettings
+from ddqn_cli.devices import idle_gpu_warning
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
@@ -15,10 +16,10 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.signals import StopRequest
-from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
-from ddqn_cli.training.code_hashes import check_code
+from ddqn_cli.training.build import RngStream, evaluation_lanes, generator, load_network
 from ddqn_cli.training.evaluation import EpisodeObserver, Evaluation, play
-from ddqn_cli.training.runtime import choose_runtime, configured
+from ddqn_cli.training.own_code import check_code
+from ddqn_cli.training.runtime import choose_runtime, configured, worker_count
 from ddqn_cli.training.schedules import interpolate
 from ddqn_cli.training.summary import protocol
 from ddqn_cli.types import State
@@ -36,6 +37,9 @@ class WeightsEvaluator:
         # Beside a live run, more threads would take its cores.
         threads = 1 if options.follow and options.threads == "auto" else options.threads
         self._runtime = choose_runtime(options.device, threads)
+        self._workers = worker_count(env.workers if "workers" in options.env else 0, self._runtime)
+        if warning := idle_gpu_warning(options.device, self._runtime.device):
+            terminal.warn(warning)
         typed = [env.name] if "id" in options.env else []
         if "wrappers" in options.env:
             typed += [wrapper.path for wrapper in env.wrappers]
@@ -66,12 +70,16 @@ class WeightsEvaluator:
 
     def play(self, weights: Weights, stop: StopRequest) -> Evaluation:
         options = self._options
+        watched = bool(options.video or options.render)
         rng = generator(options.seed, RngStream.EVALUATE_COMMAND)
         exactly = configured(self._runtime, deterministic=True)  # so that a seed repeats on a GPU
         with exactly, seeded_globals(rng), stop.interruptible():
             network = load_network(weights, self._task, self._runtime.device)
             with (
-                open_lanes(self._env, self._count, bool(options.video or options.render)) as lanes,
+                evaluation_lanes(self._env, self._task, self._count, self._workers, watched) as (
+                    lanes,
+                    workers,
+                ),
                 self._watched(lanes[0]) as observer,
                 self._terminal.progress(options.episodes, "episodes") as progress,
             ):
@@ -89,6 +97,7 @@ class WeightsEvaluator:
                     episodes=options.episodes,
                     on_step=on_step,
                     observer=observer,
+                    workers=workers,
                 )
 
     @contextmanager

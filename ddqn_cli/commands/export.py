@@ -14,7 +14,7 @@ from ddqn_cli.files import check_output, write_atomically
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.build import load_network
-from ddqn_cli.training.code_hashes import check_code
+from ddqn_cli.training.own_code import check_code
 
 
 def export(path: Path, overrides: Sequence[str] = ()) -> None:

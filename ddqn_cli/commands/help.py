@@ -3,15 +3,17 @@
 OVERVIEW = """\
 Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
 
+  ddqn evaluate demo         play Pong with the agent that is shipped; render=true shows it
   ddqn train recipe=smoke    check the installation, in a few seconds
   ddqn train env=pong        learn Pong, in minutes on a laptop
   ddqn train env=cartpole    learn CartPole, in under a minute
   ddqn evaluate RUN          play episodes with what a run has learned
-  ddqn resume RUN            continue a run that was interrupted
+  ddqn resume RUN            continue a run or a sweep that was interrupted
   ddqn report FOLDER         tables, plots and a page for runs and sweeps
   ddqn export RUN output=F   write the policy as the ONNX file F
   ddqn sequence TASK TASK    one agent learns several tasks in turn
-  ddqn list                  the games, recipes and models
+  ddqn list                  the games, suites, recipes and models
+  ddqn doctor                check and time this machine, in about a minute
   ddqn completion bash       make Tab complete commands, keys and games
 
 Settings are key=value. `ddqn COMMAND --help` lists the common ones.
@@ -31,6 +33,7 @@ examples:
 
 choices (see `ddqn list`):
   env=        a game: pong, space_invaders, ALE/Breakout-v5, ...; cartpole; gym with env.id=ID
+              with --multirun, a suite: atari5, atari10, atari100k, atari57
   recipe=     quick (the default), strong, classic (for Gymnasium), smoke, dqn, rainbow, ...
   model=      small, nature, impala, mlp, grid
   buffer=     uniform, prioritized
@@ -41,6 +44,7 @@ choices (see `ddqn list`):
 common keys (`ddqn train --cfg job` shows them all):
   seed=0                  the same seed gives the same run
   run.dir=FOLDER          where to write; typed again, the command continues that run
+  run.label=NAME          the method's name in reports
   device=auto             cpu, cuda, cuda:N or mps
   threads=auto            PyTorch's threads; env.workers=auto plays on the other cores
   schedule.frames=4M      the budget; also schedule.max_seconds, .max_episodes, .stop_score
@@ -48,22 +52,26 @@ common keys (`ddqn train --cfg job` shows them all):
   buffer.capacity=500k    the replay buffer's size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
   env.render=true         watch it learn, in a window
-  model.path=module:Name  your own network; also loss.path and callback.path, with *.kwargs.*
+  log.trackers=[wandb]    also send the metrics there, or to mlflow
+  model.path=module:Name  your own network; also loss, transform, aux, explore, buffer and
+                          callback, each with its .path and .kwargs.*
 
 Lengths are in emulator frames: 4000000, 4e6, 4M, 10000steps, or 10% of the budget.
 """
 
 RESUMABLE_KEYS = "<the keys whose role is RESUMABLE>"
 RESUME = f"""\
-Continue a run exactly where it stopped, with its saved settings.
+Continue a run, or every job of a sweep, exactly where it stopped, with its saved settings.
 
 examples:
   ddqn resume outputs/RUN
   ddqn resume outputs/RUN schedule.frames=4M     a longer budget
   ddqn resume outputs/RUN/checkpoints/250000     an older checkpoint, in a new folder
+  ddqn resume outputs/SWEEP launcher=joblib      every job, side by side
 
 keys:
   {RESUMABLE_KEYS}
+  run.label=NAME     the method's name in reports
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)
   trust=true         import the code of your own that the run names
@@ -89,7 +97,7 @@ keys:
   follow=true            the curve of a live run, as it grows
   env.sticky_prob=0.25   any env key that should differ from the run's evaluations
   trust=true             import the task or network of your own that the weights name
-  device=auto, threads=auto, num_envs=5
+  device=auto, threads=auto, num_envs=5, env.workers=0
 """
 
 SEQUENCE = """\
@@ -115,7 +123,9 @@ examples:
   ddqn report outputs/RUN outputs/OTHER output=comparison
 
 keys:
-  output=DIR   for report.html, CSV files and plots; by default FOLDER/report
+  output=DIR              for report.html, tables and plots; by default FOLDER/report
+  baseline=LABEL          the variant that the others are compared with
+  published=dqn,rainbow   Dopamine's curves to show; also c51, qr_dqn and iqn, or none
 """
 
 EXPORT = """\
@@ -127,6 +137,13 @@ example:
 keys:
   output=FILE.onnx
   trust=true         import the task or network of your own that the weights name
+"""
+
+DOCTOR = """\
+Say what this machine has and what ddqn will use. Check each fast path against the plain one, and
+a resume, and name the fastest settings. It takes about a minute, and writes nothing that lasts.
+
+The exit status is 0 if the defaults work. Its output is what a bug report needs.
 """
 
 LIST = "List what env=, recipe= and model= can choose."

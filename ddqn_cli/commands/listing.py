@@ -4,12 +4,12 @@ import argparse
 import itertools
 import textwrap
 
-from ddqn_cli.config.games import all_games
+from ddqn_cli.config.games import all_games, suites
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.errors import UsageError
 
 _GROUPS = {"recipes": "recipe", "models": "model"}
-TOPICS = ("games", *_GROUPS)
+TOPICS = ("games", "suites", *_GROUPS)
 
 
 def list_choices(flags: argparse.Namespace) -> None:
@@ -19,6 +19,8 @@ def list_choices(flags: argparse.Namespace) -> None:
         raise UsageError(f"Cannot list {topic}. Choose one of {', '.join(TOPICS)}.")
     if topic == "games":
         print("\n".join(all_games()))
+    elif topic == "suites":
+        print(_suites())
     elif topic:
         print(_described(_GROUPS[topic]))
     else:
@@ -27,8 +29,16 @@ def list_choices(flags: argparse.Namespace) -> None:
                 f"{title.capitalize()} ({group}=NAME)\n{textwrap.indent(_described(group), '  ')}\n"
             )
         print(f"Gymnasium tasks (env=NAME)\n{textwrap.indent(_described('env'), '  ')}\n")
+        print(f"Suites (env=NAME --multirun)\n{textwrap.indent(_suites(), '  ')}\n")
         games = textwrap.fill(" ".join(all_games()), 98)
         print(f"Games (env=NAME)\n{textwrap.indent(games, '  ')}")
+
+
+def _suites() -> str:
+    lines = (
+        f"{name:<10} {len(games)} games: {' '.join(games)}" for name, games in suites().items()
+    )
+    return "\n".join(textwrap.fill(line, 98, subsequent_indent=" " * 11) for line in lines)
 
 
 def _described(group: str) -> str:

@@ -28,11 +28,11 @@ COMMANDS = {
         takes_configs=True,
     ),
     "resume": Command(
-        "RUN [key=value ...]",
+        "RUN_OR_SWEEP [key=value ...]",
         texts.RESUME,
-        "ddqn_cli.commands.resume:resume",
+        "ddqn_cli.cli:resume_run_or_sweep",
         "Settings",
-        more_keys=("drop_replay",),
+        more_keys=("drop_replay", "launcher"),
         takes_run=True,
     ),
     "evaluate": Command(
@@ -51,7 +51,10 @@ COMMANDS = {
         takes_configs=True,
     ),
     "report": Command(
-        "FOLDER ... [output=DIR]", texts.REPORT, "ddqn_cli.commands.report:report", "ReportSettings"
+        "FOLDER ... [key=value ...]",
+        texts.REPORT,
+        "ddqn_cli.commands.report:report",
+        "ReportSettings",
     ),
     "export": Command(
         "RUN_OR_WEIGHTS [key=value ...]",
@@ -60,7 +63,10 @@ COMMANDS = {
         "ExportSettings",
         takes_run=True,
     ),
-    "list": Command("[games|recipes|models]", texts.LIST, "ddqn_cli.commands.listing:list_choices"),
+    "doctor": Command("", texts.DOCTOR, "ddqn_cli.commands.doctor:doctor"),
+    "list": Command(
+        "[games|suites|recipes|models]", texts.LIST, "ddqn_cli.commands.listing:list_choices"
+    ),
     "completion": Command(
         "bash|zsh|fish", texts.COMPLETION, "ddqn_cli.commands.completion:print_hook"
     ),

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.fields import keys_of, parse
 from ddqn_cli.config.options import ReportSettings
-from ddqn_cli.config.overrides import read_overrides
+from ddqn_cli.config.overrides import split, typed_path
+from ddqn_cli.envs.published import DOPAMINE_AGENTS
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
 from ddqn_cli.reports import plots
@@ -13,6 +14,7 @@ from ddqn_cli.reports.caveats import about_published
 from ddqn_cli.reports.csv_files import sheets
 from ddqn_cli.reports.folder import replace_report
 from ddqn_cli.reports.page import page
+from ddqn_cli.reports.paper_table import as_latex, as_markdown, paper_table
 from ddqn_cli.reports.reading import find_runs, read_runs
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
@@ -23,26 +25,42 @@ PAGE_FILE = "report.html"
 
 
 def report(flags: argparse.Namespace) -> None:
-    # The folders of a sweep have = in their names, so only this is taken for a key.
-    overrides = [word for word in flags.words if word.startswith("output=")]
+    # The folders of a sweep have = in their names, so only these are taken for keys.
+    keys = tuple(f"{key}=" for key in keys_of(ReportSettings))
+    overrides = [word for word in flags.words if word.startswith(keys)]
     places = [Path(word) for word in flags.words if word not in overrides]
     if not places:
         raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
-    options = parse(ReportSettings, applied(read_overrides(overrides), {}))
+    options = parse(ReportSettings, dict(map(split, overrides)))
+    published = _published_agents(options.published)
     folders = find_runs(places)
     output = places[0] / "report" if len(places) == 1 else stamped("report")
-    output = Path(options.output or output)
+    if options.output is not None:
+        output = Path(typed_path("output", options.output) or output)
     check_writable(output, "output")
     runs, skipped = read_runs(folders)
     if not runs:
         raise UsageError("\n".join([*skipped, "No run is left to report on."]))
-    study, terminal = Study(runs, skipped), Terminal()
-    terminal.info(as_text(study, about_published(study), published=True))
+    study, terminal = Study(runs, skipped, options.baseline, published), Terminal()
+    terminal.info(as_text(study, about_published(study), in_full=True))
 
     drawn = list(plots.plots(study))
     title = ", ".join(place.resolve().name for place in places)
     files = {PAGE_FILE: page(title, study, drawn), **sheets(study)}
+    table = paper_table(study)
+    files |= {"scores.md": as_markdown(table), "scores.tex": as_latex(table)}
     for plot in drawn:
         files |= {f"{plot.name}.png": plot.png, f"{plot.name}.pdf": plot.pdf}
     replace_report(output, files)
     terminal.info(f"Wrote {output / PAGE_FILE}, with its tables and plots beside it.")
+
+
+def _published_agents(typed: str) -> list[str]:
+    names = [name.strip().lower().replace("-", "_") for name in typed.strip("[]").split(",")]
+    names = [name for name in dict.fromkeys(names) if name not in ("", "null", "none")]
+    if unknown := [name for name in names if name not in DOPAMINE_AGENTS]:
+        raise UsageError(
+            f"published={typed}: there are no curves of {unknown[0]}. Choose among "
+            f"{', '.join(DOPAMINE_AGENTS)}, or none."
+        )
+    return names

@@ -9,6 +9,7 @@ from typing import Any
 from ddqn_cli.commands.registry import keys_of_verb
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied
+from ddqn_cli.config.jobs import checked_label
 from ddqn_cli.config.keys import RESUMABLE, check_keys
 from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
 from ddqn_cli.config.settings import Settings, differences
@@ -23,14 +24,16 @@ from ddqn_cli.runs.directory import (
     config_matches,
     locked,
     make_folder,
+    now,
     set_aside,
+    write_record,
 )
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
 from ddqn_cli.training import summary
 from ddqn_cli.training.callbacks import Callback
-from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.restore import restored
 from ddqn_cli.training.session import TrainResult, run_training
 from ddqn_cli.training.state import TrainState, stop_reason
@@ -42,21 +45,32 @@ def resume(
     check_keys(overrides, keys_of_verb("resume"))
     values = read_overrides(overrides)
     target, drop_replay = values.pop("run.dir", None), pop_switch(values, "drop_replay")
-    trust = pop_switch(values, "trust")
+    trust, label = pop_switch(values, "trust"), checked_label(values.pop("run.label", None))
     run, named = locate(path)
     elsewhere = target is not None and Path(target).resolve() != run.resolve()
     if elsewhere or named not in (None, *list_checkpoints(run)[:1]):
         record, _ = recover_record(run)
         check_trusted(record.settings.imports, run, trust)
-        settings = _changed(record.settings, values)
+        settings = changed_settings(record.settings, values)
+        record.label = label or record.label
         return _branch(
             run, record, settings, named, target and Path(target), drop_replay, callbacks
         )
     with locked(run):
         record, damage = recover_record(run)
         check_trusted(record.settings.imports, run, trust)
-        settings = _changed(record.settings, values)
+        settings = changed_settings(record.settings, values)
+        relabel(run, record, label, damage)
         return resume_in_place(run, record, damage, settings, named, drop_replay, callbacks)
+
+
+def relabel(run: Path, record: RunRecord, label: str | None, damage: Damage) -> None:
+    """A label changes no result, so even a finished run takes a new one."""
+    if label and label != record.label:
+        record.label = label
+        if not damage:  # or else the resume writes the record, once it has set the old one aside
+            write_record(run, record)
+        Terminal().info(f"{quote(run)} is now labelled {label}.")
 
 
 def resume_in_place(
@@ -100,13 +114,15 @@ def resume_in_place(
 
 
 def _report_finished(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
-    now = code_hashes(record.settings)
-    for change in code_changes({name: record.code[name] for name in now}, now):
+    hashes = own_code(record.settings).hashes
+    for change in code_changes(
+        {name: record.code.get(name, x) for name, x in hashes.items()}, hashes
+    ):
         terminal.warn(f"Since this run finished, {change}. For a new run, choose another run.dir.")
     score = "" if record.score is None else f", with a score of {format_score(record.score)}"
     terminal.info(
         f"{quote(run)} has already finished, by {reason}, at {record.frames:,} frames{score}. "
-        f"Nothing was changed.\n{summary.next_steps(run, record, reason)}"
+        f"Nothing is left to train.\n{summary.next_steps(run, record, reason)}"
     )
     return TrainResult(run, record.frames, record.score)
 
@@ -136,7 +152,8 @@ def _branch(
         "The old one stays as it is."
     )
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
-    record.baselines = old.baselines
+    record.baselines, record.label, record.started = old.baselines, old.label, now()
+    record.command, record.python, record.commits = old.command, old.python, old.commits
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
     record.branched_from, record.typed, record.begun_by = source.name, old.typed, old.begun_by
     with restored(record, settings, checkpoint, callbacks, terminal) as parts:
@@ -148,7 +165,7 @@ def _branch(
             return run_training(folder, record, parts, checkpoint, terminal)
 
 
-def _changed(saved: Settings, values: Mapping[str, Any]) -> Settings:
+def changed_settings(saved: Settings, values: Mapping[str, Any]) -> Settings:
     """The saved settings with the typed values, if those keep the experiment's meaning."""
     if not (refused := [key for key in values if key in GROUPS]):
         settings = parse_settings(applied(values, saved.as_written()))

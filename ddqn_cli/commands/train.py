@@ -1,14 +1,15 @@
 """`ddqn train`: a new run, or the rest of the one that `run.dir` already holds."""
 
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands.resume import resume_in_place
+from ddqn_cli.commands.resume import relabel, resume_in_place
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.keys import RESUMABLE
-from ddqn_cli.config.settings import differences
+from ddqn_cli.config.settings import Settings, differences
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
 from ddqn_cli.runs.directory import (
@@ -19,32 +20,46 @@ from ddqn_cli.runs.directory import (
     is_run,
     locked,
     make_folder,
+    now,
     stamped,
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
 from ddqn_cli.training.build import open_parts
 from ddqn_cli.training.callbacks import Callback
-from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.random_play import find_baselines
 from ddqn_cli.training.runtime import describe, training_runtime
 from ddqn_cli.training.session import TrainResult, run_training
 from ddqn_cli.training.warm_start import warm_start
 
 
-def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
+def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -> TrainResult:
+    """If it `extends`, a run that is there already takes on the job's resumable settings."""
     settings, run = job.settings, job.folder
     if run and is_run(run):
         with locked(run):
             record, damage = recover_record(run)
-            check_same(run, record, job)
-            return resume_in_place(run, record, damage, record.settings, callbacks=callbacks)
+            settings = continued_settings(run, record, job, extends)
+            relabel(run, record, job.label, damage)
+            return resume_in_place(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
     runtime = training_runtime(settings)
-    record = RunRecord(settings=settings, recipe=job.recipe, typed=job.typed, **describe(runtime))
-    terminal = Terminal()
-    record.code = code_hashes(settings, callbacks)
+    code, terminal = own_code(settings, callbacks), Terminal()
+    record = RunRecord(
+        settings=settings,
+        label=job.label,
+        started=now(),
+        command=job.command,
+        python=platform.python_version(),
+        commits=code.commits(),
+        recipe=job.recipe,
+        typed=job.typed,
+        code=code.hashes,
+        copies=code.copies(),
+        **describe(runtime),
+    )
     with open_parts(settings, runtime, callbacks) as parts:
         warm_start(settings, parts, terminal)
         with parts.room_for_a_task(settings.env):
@@ -56,7 +71,7 @@ def train(job: Job, callbacks: Sequence[Callback] = ()) -> TrainResult:
             return run_training(run, record, parts, None, terminal)
 
 
-def check_same(run: Path, record: RunRecord, job: Job) -> None:
+def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) -> Settings:
     """Refuse to continue a run that `job` does not describe."""
     typed = job.settings
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
@@ -65,13 +80,18 @@ def check_same(run: Path, record: RunRecord, job: Job) -> None:
         given = {key: value for key, value in values.items() if f"{key}.".startswith(chosen)}
         typed = parse_settings(applied(given, record.settings.as_written()))
     if not (changes := differences(record.settings, typed)):
-        return
+        return record.settings
+    is_shortened = typed.schedule.frames < min(record.frames, record.settings.schedule.frames)
+    if extends and changes.keys() <= set(RESUMABLE) and not is_shortened:
+        return typed
     lines = [f"{run} holds a run with other settings:"]
     lines += [f"  {key} is {old} there, and {new} here" for key, (old, new) in changes.items()]
     asked = [f"{key}={new}" for key, (_, new) in changes.items() if key in RESUMABLE]
-    if typed.schedule.frames < min(record.frames, record.settings.schedule.frames):
+    if is_shortened:
         asked = []  # it has been extended, and cannot go back
     asked += trust_for(record.settings)
+    if extends and is_shortened:
+        lines += [f"To add jobs to it, type schedule.frames={record.settings.schedule.frames}."]
     lines += ["Choose another run.dir for a new run. To continue that one:"]
     lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
     raise UsageError("\n".join(lines))

@@ -24,13 +24,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from ddqn_cli.config import overrides as typed
 from ddqn_cli.config import yaml_files
-from ddqn_cli.config.games import all_games
+from ddqn_cli.config.games import all_games, suites
 from ddqn_cli.config.hydra_keys import check_hydra_keys
 from ddqn_cli.config.jobs import Job, JobMaker, explained
 from ddqn_cli.config.presets import CONFIGS
 from ddqn_cli.errors import UsageError
 
 _MOST_JOBS = 10_000
+_LARGEST_ARRAY = 1000  # that Slurm takes, unless its administrator allows more
 
 
 class Plan(NamedTuple):
@@ -42,15 +43,17 @@ class Plan(NamedTuple):
     most_at_once: int
     launcher: str  # basic, joblib, submitit or other
     launcher_keys: dict[str, Any]
-    earlier_names: dict[str, str]  # of the jobs whose folders were made under another
+    folders: dict[str, str]  # of the jobs whose folder is not named after the swept keys alone
     grid: list[list[str]]  # each job's overrides
 
 
 class Composer:
     """The `train` config, with a user's overrides on top. Use it through `composer`."""
 
-    def __init__(self, hydra: Hydra, settings_file: Path | None, overrides: Sequence[str]) -> None:
-        self._hydra, self._name = hydra, "train"
+    def __init__(
+        self, hydra: Hydra, settings_file: Path | None, overrides: Sequence[str], command: str
+    ) -> None:
+        self._hydra, self._name, self._command = hydra, "train", command
         keys = dict(map(typed.split, overrides))
         self._typed, trust = list(keys), keys.get("trust", "").lower() == "true"
         if settings_file:
@@ -106,7 +109,7 @@ class Composer:
                     "hydra.mode=MULTIRUN asks for a sweep, which only `ddqn train` runs."
                 )
             check_hydra_keys(given, is_sweep=False)
-            return maker.job(self._overrides)
+            return maker.job(self._overrides)._replace(command=self._command)
 
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         """The config of a sweep as a whole."""
@@ -123,7 +126,10 @@ class Composer:
     def plan(self) -> Plan:
         """Making the jobs checks them."""
         hydra = self._compose(self._overrides).hydra
-        listed = (f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items())
+        params = dict(hydra.sweeper.get("params") or {})
+        if str(params.get("env")) in suites():
+            params["env"] = ",".join(suites()[params["env"]])
+        listed = (f"{key}={values}" for key, values in params.items())
         given = [*(typed.parse(each, self._hydra.config_loader) for each in listed), *self._parsed]
         given = list({override.key_or_group: override for override in given}.values())
         swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
@@ -133,6 +139,8 @@ class Composer:
         with self._with_source_hint():
             check_hydra_keys(maker.given(grid[0]), is_sweep=True)
             jobs = {typed.name_for(each, swept): maker.job(each) for each in grid}
+        command = f"{self._command} --multirun"
+        jobs = {name: job._replace(command=command) for name, job in jobs.items()}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
             raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
         if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
@@ -164,7 +172,8 @@ class Composer:
             config=config, hydra_context=context, task_function=task
         )
         grid = [[x for x in each if not re.match(r"\+*hydra[./]", x)] for each in plan.grid]
-        size = config.hydra.sweeper.max_batch_size or len(grid)
+        most = _LARGEST_ARRAY if plan.launcher == "submitit" else len(grid)
+        size = config.hydra.sweeper.max_batch_size or most
         for first in range(0, len(grid), size):
             for result in launcher.launch(grid[first : first + size], first):
                 _ = result.return_value  # raises what the task raised
@@ -233,6 +242,10 @@ def composer(
         place = f"user://{folder.absolute()}"
         search_path.prepend("command-line", place, SearchPathQuery(provider="main"))
 
+    flags = [f"--config-dir={folder}"] * bool(folder) + [f"--config-name={config_name}"] * bool(
+        file
+    )
+    command = typed.portable_command(["train", *flags, *overrides])
     hydra, store = GlobalHydra.instance(), ConfigStore.instance()
     callers, hydra.hydra = hydra.hydra, None  # a program that calls us may use Hydra itself
     stored = store.repo
@@ -241,7 +254,7 @@ def composer(
     try:
         for game in all_games():
             store.store(group="env", name=game, node={"game": game})
-        yield Composer(Hydra.create_main_hydra2("ddqn", search_path), file, overrides)
+        yield Composer(Hydra.create_main_hydra2("ddqn", search_path), file, overrides, command)
     finally:
         hydra.hydra, store.repo = callers, stored
 
@@ -254,4 +267,6 @@ def launched_overrides() -> list[str]:
 
 def launched_job() -> Job:
     name = HydraConfig.get().job.config_name or "train"
-    return JobMaker(GlobalHydra.instance().config_loader(), name).job(launched_overrides())
+    job = JobMaker(GlobalHydra.instance().config_loader(), name).job(launched_overrides())
+    trial = (each for each in launched_overrides() if not each.startswith("++run.dir="))
+    return job._replace(command=typed.portable_command(["train", *trial]))

@@ -1,5 +1,6 @@
 """The names of the Atari games. Nothing here loads the emulator."""
 
+import csv
 import functools
 import importlib.resources
 import importlib.util
@@ -26,16 +27,36 @@ def all_games() -> list[str]:
     return sorted({rom.stem for rom in roms} - _UNLOADABLE)
 
 
+def data_table(name: str) -> list[dict[str, str]]:
+    """The rows of one of the shipped tables about the games."""
+    table = importlib.resources.files("ddqn_cli") / "data" / name
+    return list(csv.DictReader(table.read_text("utf-8").splitlines()))
+
+
+@functools.cache
+def suites() -> dict[str, list[str]]:
+    """The games of each standard suite."""
+    found: dict[str, list[str]] = {}
+    for row in data_table("atari_suites.csv"):
+        found.setdefault(row["suite"], []).append(row["game"])
+    return found | {"atari57": [row["game"] for row in data_table("atari_scores.csv")]}
+
+
 def find_game(name: str) -> str:
     """The ROM id for `space_invaders`, `SpaceInvaders`, `ALE/SpaceInvaders-v5` and the like."""
     wanted = _letters(_GYMNASIUM_PARTS.sub("", name))
     for game in all_games():
         if _letters(game) == wanted:
             return game
+    if wanted in suites():
+        raise UsageError(
+            f"{name} is a suite of games. Sweep it: ddqn train env={wanted} --multirun"
+        )
     if wanted in map(_letters, _UNLOADABLE):
         raise UsageError(f"The emulator cannot run {name} for one player. See `ddqn list games`.")
+    hint = did_you_mean(wanted, [*all_games(), *suites(), "cartpole"])
     raise UsageError(
-        f"There is no game called {name!r}.{did_you_mean(wanted, [*all_games(), 'cartpole'])} "
+        f"There is no game called {name!r}.{hint} "
         f"See `ddqn list games`. A Gymnasium task is env=gym env.id={name}."
     )
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import re
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,6 +28,7 @@ from ddqn_cli.errors import UsageError, did_you_mean, require_extra
 
 Values = dict[str, Any]  # by dotted key
 _SETTINGS = frozenset(keys_of(Settings))
+_LONGEST_LABEL = 100
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 
 
@@ -40,6 +40,8 @@ class Job(NamedTuple):
     recipe: str | None
     typed: dict[str, str | None]  # the keys that the command named, and each group's option
     given: list[str]  # the settings that the user chose, by typing them or in files
+    label: str | None = None
+    command: str = ""  # that asked for it
 
 
 class _Composition(NamedTuple):
@@ -77,10 +79,12 @@ class JobMaker:
             check_updates(settings)
         if not FilesRead().repeats_run:
             refuse_reward_keys(settings.eval.env, "eval.env")
-        if init := {key: _relative(path) for key, path in settings.init if isinstance(path, str)}:
+        if init := {
+            key: typed.relative_path(path) for key, path in settings.init if isinstance(path, str)
+        }:
             settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
         if settings.env.rom:
-            env = settings.env.model_copy(update={"rom": _relative(settings.env.rom)})
+            env = settings.env.model_copy(update={"rom": typed.relative_path(settings.env.rom)})
             settings = settings.model_copy(update={"env": env})
         keys = [typed.split(override)[0] for override in overrides]
         return Job(
@@ -91,6 +95,7 @@ class JobMaker:
                 key: choices.get(key) for key in keys if not re.match("hydra|launcher|run", key)
             },
             given=[key for key in given if not re.match(r"(hydra|run|trust)\b", key)],
+            label=checked_label(run.get("label")),
         )
 
     def derived(self, overrides: Sequence[str]) -> Values:
@@ -173,6 +178,13 @@ class JobMaker:
         return _Composition(tree, flatten(written), references, choices, files)
 
 
+def checked_label(label: object) -> str | None:
+    text = " ".join(str(label).split())
+    if len(text) > _LONGEST_LABEL:
+        raise UsageError(f"run.label has {len(text)} characters. The limit is {_LONGEST_LABEL}.")
+    return None if label is None or text in ("", "null") else text
+
+
 @functools.cache
 def _is_referred_to(key: str, references: str) -> bool:
     """Whether a ${...} may name the key, or a section that holds it."""
@@ -189,11 +201,6 @@ def _implied(layers: Sequence[Values], in_force: Mapping[str, Any]) -> Values:
         found |= implied(standing)
         found = {key: value for key, value in found.items() if key not in layer}
     return found
-
-
-def _relative(path: str) -> str:
-    """A run folder holds no absolute path, unless it leads to another drive of Windows."""
-    return os.path.relpath(path) if Path(path).drive in ("", Path.cwd().drive) else path
 
 
 @contextmanager

@@ -58,8 +58,10 @@ class EvaluateSettings(Section):
     def _check_together(self) -> Self:
         if self.q_values and not self.video:
             raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
-        if "workers" in self.env:
-            raise UsageError("Evaluations play in one process. Leave out env.workers.")
+        if self.env.get("workers") and (self.video or self.render):
+            raise UsageError(
+                "video and render show an episode of this process. Leave out env.workers."
+            )
         refuse_reward_keys(self.env, "env")
         if self.draws_curve and (self.video or self.render or self.weights == "best"):
             raise UsageError(
@@ -71,6 +73,8 @@ class EvaluateSettings(Section):
 
 class ReportSettings(Section):
     output: str | None = None
+    baseline: str | None = None
+    published: str = "dqn,rainbow"
 
 
 class ExportSettings(Section):

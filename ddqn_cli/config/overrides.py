@@ -1,8 +1,10 @@
 """`key=value` as people type it in a shell: made ready for Hydra, read, or turned into a name."""
 
 import hashlib
+import json
 import os
 import re
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,8 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
 
 from ddqn_cli.config.checks import implied
-from ddqn_cli.config.games import find_game, is_atari_id
+from ddqn_cli.config.games import find_game, is_atari_id, suites
+from ddqn_cli.config.units import format_count
 from ddqn_cli.errors import UsageError
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
@@ -52,8 +55,10 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
     if key in PATH_KEYS and (path := typed_path(key, value)):
         return f"++{key}={literal(path)}"
     if key == "env" and value[:1] != "{" and "(" not in value:  # not a dict, choice() or glob()
-        names = (name if name in env_options else find_game(name) for name in value.split(","))
-        return f"env={','.join(names)}"
+        names = [game for name in value.split(",") for game in _tasks(name, env_options)]
+        return f"env={','.join(dict.fromkeys(names))}"
+    if key == "run.label":
+        return f"++{key}={literal(value)}"
     if key == "schedule.epsilon" and value[:1] != "{":
         return f"schedule.epsilon.points={value}"
     if OPEN_ENDED.match(override):
@@ -61,6 +66,32 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
             return f"++{key}={literal(value)}"
         return f"++{override}"
     return override
+
+
+def _tasks(name: str, env_options: Collection[str]) -> list[str]:
+    return [name] if name in env_options else suites().get(name) or [find_game(name)]
+
+
+def typed_form(value: Any) -> str:
+    """A setting's value as one would type it."""
+    if type(value) is int and value >= 10_000:
+        return format_count(value).replace(",", "")
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def portable_command(words: Iterable[str]) -> str:
+    """A command for a run's record. Each absolute path in it becomes a relative one."""
+    shown = []
+    for word in words:
+        key, equals, value = ("", "", word) if Path(word).is_absolute() else word.partition("=")
+        paths = (relative_path(x) if Path(x).is_absolute() else x for x in value.split(","))
+        shown.append(key + equals + ",".join(paths))
+    return shlex.join(["ddqn", *shown])
+
+
+def relative_path(path: str) -> str:
+    """A run folder holds no absolute path, unless it leads to another drive of Windows."""
+    return os.path.relpath(path) if Path(path).drive in ("", Path.cwd().drive) else path
 
 
 def typed_path(key: str, value: str) -> str | None:
@@ -111,6 +142,8 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
         key, text = split(override)
         if key in PATH_KEYS:
             values[key] = typed_path(key, text)
+        elif key == "run.label":
+            values[key] = text
         elif key == "env":
             values["env.game"] = text
         else:

@@ -102,15 +102,16 @@ class AtariEnv:
 
 
 def _load_rom(ale: ALEInterface, settings: EnvSettings) -> None:
+    """By a `Path`: on Windows, the emulator would misread text that is not ASCII."""
     if settings.rom is None:
-        ale.loadROM(str(roms.get_rom_path(settings.game)))
+        ale.loadROM(Path(str(roms.get_rom_path(settings.game))))
         return
     rom = Path(settings.rom)
     if not rom.is_file() or rom.stat().st_size not in _ROM_SIZES:
         raise UsageError(f"env.rom={rom} is not the file of an Atari 2600 ROM, of 2 to 64 kB.")
     # The emulator goes by the file's name to find the score and the lives in an unknown ROM.
     with tempfile.TemporaryDirectory() as folder:
-        ale.loadROM(str(shutil.copy(rom, Path(folder, f"{settings.game}.bin"))))
+        ale.loadROM(Path(shutil.copy(rom, Path(folder, f"{settings.game}.bin"))))
 
 
 def _offered(settings: EnvSettings, key: str, choices: list[int]) -> int:

@@ -48,10 +48,10 @@ class GymEnv:
         with blamed_on_task(self._settings.name):
             self._closer()
 
-    def fingerprint(self) -> str:
-        """A hash of the module that the id names, and of the one that defines the task."""
+    def definitions(self) -> tuple[object, type]:
+        """The module that the id names, and the task's class."""
         module = plugins.load(self._settings.name.rpartition(":")[0], "env.id")
-        return plugins.fingerprint(module, type(self.env.unwrapped))
+        return module, type(self.env.unwrapped)
 
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
         if not self._closer.alive:

@@ -1,10 +1,20 @@
 """Published scores of the Atari games, and scores as shares of a human's."""
 
-import csv
 import functools
-import importlib.resources
-import importlib.util
 
+import numpy as np
+
+from ddqn_cli.config.games import data_table
+from ddqn_cli.types import Array
+
+DOPAMINE_AGENTS = {
+    "dqn": "DQN",
+    "c51": "C51",
+    "qr_dqn": "QR-DQN",
+    "iqn": "IQN",
+    "rainbow": "Rainbow",
+}
+PAPER_FRAMES = 200_000_000
 FULL_EPISODE = 108_000  # frames: the cap under which the published and the human scores were taken
 
 
@@ -23,5 +33,32 @@ def published_scores(game: str) -> dict[str, float] | None:
 
 @functools.cache
 def _published_table() -> dict[str, dict[str, str]]:
-    table = importlib.resources.files("ddqn_cli") / "data" / "atari_scores.csv"
-    return {row["game"]: row for row in csv.DictReader(table.read_text("utf-8").splitlines())}
+    return {row["game"]: row for row in data_table("atari_scores.csv")}
+
+
+def dopamine_curve(agent: str, game: str) -> tuple[Array, Array] | None:
+    """Frames, and the mean score of the training episodes in the million frames before each."""
+    if (row := _dopamine_table().get((agent, game))) is None:
+        return None
+    frames, scores = np.array([cell for cell in row.items() if cell[0].isdecimal()], float).T
+    return frames, scores
+
+
+def dopamine_score(agent: str, game: str, frames: float) -> float | None:
+    """On a straight line between the curve's points; None before its first."""
+    curve = dopamine_curve(agent, game)
+    return float(np.interp(frames, *curve)) if curve and frames >= curve[0][0] else None
+
+
+@functools.cache
+def _dopamine_table() -> dict[tuple[str, str], dict[str, str]]:
+    return {(row["agent"], row["game"]): row for row in data_table("dopamine_curves.csv")}
+
+
+def subset_weights() -> dict[str, dict[str, float]]:
+    """By suite and game: the weights that estimate the 57-game median (Aitchison et al. 2023)."""
+    weights: dict[str, dict[str, float]] = {}
+    for row in data_table("atari_suites.csv"):
+        if row["weight"]:
+            weights.setdefault(row["suite"], {})[row["game"]] = float(row["weight"])
+    return weights

@@ -34,8 +34,8 @@ _SECONDS_TO_END = 2
 class Workers:
     """`envs` are used like any others. `step_async` only lets them all start on their next step."""
 
-    def __init__(self, env: EnvSettings, task: TaskSpec, count: int) -> None:
-        shares = np.array_split(np.arange(env.num_envs), count)
+    def __init__(self, env: EnvSettings, task: TaskSpec, envs: int, processes: int) -> None:
+        shares = np.array_split(np.arange(envs), processes)
         self._workers = [_Worker(env, task, len(share)) for share in shares]
         self._shares = [slice(share[0], share[-1] + 1) for share in shares]
         self.envs = [
@@ -44,10 +44,13 @@ class Workers:
             for index in range(len(worker.frames))
         ]
 
-    def step_async(self, actions: Sequence[int]) -> None:
-        """Each environment must be stepped next, in order, with its action."""
+    def step_async(self, actions: Sequence[int | None]) -> None:
+        """Each environment that has an action must be stepped next, in order, with that action."""
         for worker, share in zip(self._workers, self._shares, strict=True):
-            worker.ask([(index, "step", (act,)) for index, act in enumerate(actions[share])])
+            own = enumerate(actions[share])
+            calls: list[_Call] = [(index, "step", (act,)) for index, act in own if act is not None]
+            if calls:
+                worker.ask(calls)
 
     def close(self) -> None:
         for worker in self._workers:

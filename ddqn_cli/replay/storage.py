@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_bytes, format_count
-from ddqn_cli.hardware import gpu_memory_share, has_device
+from ddqn_cli.devices import gpu_memory_share, has_device
 from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, Layout
 from ddqn_cli.replay.frames import CompressedFrames, DeviceFrames, FrameStore, PlainFrames
 from ddqn_cli.types import TaskSpec
@@ -30,20 +30,20 @@ def plan_store(settings: Settings, task: TaskSpec, device: str) -> StorePlan:
         slots = min(capacity, steps * settings.env.num_envs)
     frames, beside, note = slots * task.frame_bytes, capacity * BYTES_BESIDE_FRAME, ""
     when = "when full" if slots == capacity else f"for the budget's {format_count(slots)}"
-    if kind == "auto":
-        large = task.dtype == "uint8" and task.frame_bytes >= _LARGE_FRAME
-        kind = "compressed" if large else "plain"
     if kind == "device":
         # A sweep is planned on a login node, which has no GPU to ask.
         whole = capacity * task.frame_bytes
         if not has_device(device) or whole <= _GPU_SHARE * gpu_memory_share(device):
             return StorePlan(kind, capacity, beside, f"{format_bytes(whole)} on the GPU")
-        kind, note = "plain", ", which is too much for the GPU"
+        kind, note = "auto", ", since the GPU has too little room"
+    if kind == "auto":
+        large = task.dtype == "uint8" and task.frame_bytes >= _LARGE_FRAME
+        kind = "compressed" if large else "plain"
     if kind == "compressed":
         share = 1 if settings.env.id else _ATARI_SHARE  # another task's frames may be noise
         memory = int(frames * share) + beside + slots * _BYTES_AROUND_PACKED
         return StorePlan(
-            kind, slots, memory, f"compressed, up to about {format_bytes(memory)} {when}"
+            kind, slots, memory, f"compressed, up to about {format_bytes(memory)} {when}{note}"
         )
     memory = frames + beside
     return StorePlan(kind, slots, memory, f"{format_bytes(memory)} of memory {when}{note}")

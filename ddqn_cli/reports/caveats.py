@@ -1,27 +1,15 @@
 """What a reader must know before trusting a comparison."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ddqn_cli.config.overrides import typed_form
 from ddqn_cli.config.units import counted, format_count
-from ddqn_cli.envs.published import FULL_EPISODE, published_scores
+from ddqn_cli.envs.published import FULL_EPISODE, PAPER_FRAMES, dopamine_score, published_scores
+from ddqn_cli.reports import protocol
 from ddqn_cli.reports.reading import RunData
-from ddqn_cli.reports.study import Comparison, Study
+from ddqn_cli.reports.study import SUBSET_MEDIAN, Comparison, Study
 from ddqn_cli.runs.baselines import is_no_better_than_random
 
-# What decides how hard a game is, and the values under which the published scores were taken.
-_PROTOCOL = {
-    "frame_skip": 4,
-    "sticky_prob": 0,
-    "noop_max": 30,
-    "full_action_space": False,
-    "max_episode_frames": FULL_EPISODE,
-    "kwargs": {},
-    "wrappers": (),
-    "mode": None,
-    "difficulty": None,
-    "rom": None,
-}
-_PUBLISHED_FRAMES = 200_000_000
 _PUBLISHED_EPSILON = 0.001
 _SAME_BUDGET = 1.02  # a run ends on a whole step of its lanes
 _MOST_NAMED = 5
@@ -118,37 +106,70 @@ def _about_fairness(comparison: Comparison) -> Iterator[str]:
     for path in sorted({path for run in runs for path in run.record.code}):
         if len({run.record.code[path] for run in runs if path in run.record.code}) > 1:
             yield f"The code of {path} changed between runs, so they count as different variants."
+    stretched = [
+        run.name
+        for run in runs
+        if protocol.was_stretched(run.record, run.record.settings.schedule.frames)
+    ]
+    if 0 < len(stretched) < len(runs):
+        yield f"Extended after they began, and so with other schedules: {_listed(stretched)}."
+    for name in ("ddqn", "commit of ddqn"):
+        if len({version for run in runs for each, version in run.versions if each == name}) > 1:
+            yield "The runs were made by different versions of ddqn, which the report's page lists."
     machines = {str((run.record.hardware, run.record.runtime)) for run in runs}
     if len(machines) > 1:
         yield f"Times do not compare: the runs used {len(machines)} kinds of hardware or threads."
 
 
 def about_published(study: Study) -> list[str]:
-    """How these runs differ from those behind the published scores, if any are shown."""
+    """How these runs differ from those behind the published figures that are shown."""
     runs = [run for run in study.runs if run.score is not None and published_scores(run.game)]
-    if not runs:
-        return []
     notes = []
-    if (fewest := min(run.scored_at for run in runs)) < _PUBLISHED_FRAMES:
-        notes.append(f"took 200M frames, and runs here as few as {counted(fewest, 'frame')}")
-    keys = [
-        f"env.{key}={value}".replace("None", "null")
-        for key, value in _PROTOCOL.items()
+    if study.published and any(
+        dopamine_score("dqn", run.game, run.scored_at) is not None for run in runs
+    ):
+        keys = _departures(runs, protocol.DOPAMINE)
+        notes.append(
+            "Dopamine's scores are means of training episodes, which explore, over the million "
+            "frames before each point. Their schedules were made for 200M frames."
+            + (f" They were taken under another protocol, with {' '.join(keys)}." if keys else "")
+        )
+    elif study.published and runs:
+        notes.append("Dopamine's curves begin at 1M frames, so none is shown beside these runs.")
+    if long := [run for run in runs if run.scored_at >= PAPER_FRAMES]:
+        keys = _departures(long, protocol.NO_OP)
+        if any(run.record.settings.eval.epsilon != _PUBLISHED_EPSILON for run in long):
+            keys.append(f"eval.epsilon={_PUBLISHED_EPSILON} for Double DQN")
+        notes.append(
+            "The published DQN and Double DQN are each run's best weights, and these the newest."
+            + (f" They were scored under another protocol, with {' '.join(keys)}." if keys else "")
+        )
+    return notes + about_subsets(study)
+
+
+def about_subsets(study: Study) -> list[str]:
+    names = (name for each in study.comparisons[0].aggregates.values() for name in each)
+    if not any(name.startswith(SUBSET_MEDIAN) for name in names):
+        return []
+    return [
+        "The 57-game median is estimated from a few games (Aitchison et al. 2023). The formula was "
+        "fitted to agents with a median above 40%, so for weaker ones it is an extrapolation. "
+        "Its interval covers the seeds, and not the formula's own error."
+    ]
+
+
+def _departures(runs: Sequence[RunData], theirs: Mapping[str, object]) -> list[str]:
+    return [
+        f"env.{key}={typed_form(value)}"
+        for key, value in theirs.items()
         if any(getattr(run.record.settings.eval_env, key) != value for run in runs)
     ]
-    if any(run.record.settings.eval.epsilon != _PUBLISHED_EPSILON for run in runs):
-        keys.append(f"eval.epsilon={_PUBLISHED_EPSILON} for Double DQN")
-    if keys:
-        notes.append(f"were taken under another protocol, with {' '.join(keys)}")
-    notes.append("are each run's best weights, and these are the newest")
-    return [f"The published scores {'; they '.join(notes)}."]
 
 
 def _protocol(run: RunData) -> dict[str, object]:
     settings = run.record.settings
     env = settings.env if run.scored_by == "training" else settings.eval_env
-    rules = {f"env.{key}": getattr(env, key) for key in _PROTOCOL}
-    return rules | {"eval.epsilon": settings.eval.epsilon}
+    return protocol.conditions(settings, env)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from ddqn_cli.envs.published import human_normalized, published_scores
 from ddqn_cli.files import as_csv
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.reports.tables import tasks_of
 
 Row = tuple[Sequence[object], Variant | None]  # its cells, and whose keys follow them
 COLUMNS = {
@@ -27,6 +28,7 @@ COLUMNS = {
         "published_double_dqn",
     ),
     "iqm": ("rank", "setting", "games", "runs", "iqm", "ci_low", "ci_high"),
+    "aggregates": ("game", "setting", "aggregate", "against", "value", "ci_low", "ci_high"),
     "effects": (
         "game",
         "key",
@@ -60,7 +62,13 @@ _FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")
 
 def sheets(study: Study) -> dict[str, bytes]:
     """By file name."""
-    rows = {"report": _results, "iqm": _overall, "effects": _effects, "runs": _runs}
+    rows = {
+        "report": _results,
+        "iqm": _overall,
+        "aggregates": _aggregates,
+        "effects": _effects,
+        "runs": _runs,
+    }
     return {f"{name}.csv": _as_csv(COLUMNS[name], rows[name](study)) for name in COLUMNS}
 
 
@@ -86,6 +94,16 @@ def _results(study: Study) -> Iterator[Row]:
 def _overall(study: Study) -> Iterator[Row]:
     for _, rank, variant, runs, estimate in study.overall:
         yield (rank, variant.label, len({run.game for run in runs}), len(runs), *estimate), variant
+
+
+def _aggregates(study: Study) -> Iterator[Row]:
+    for part in study.comparisons:
+        for variant, estimates in part.aggregates.items():
+            for name, estimate in estimates.items():
+                yield (tasks_of(part), variant.label, name, None, *estimate), variant
+        for variant, estimate in part.improvements.items():
+            against = part.baseline and part.baseline.label
+            yield (tasks_of(part), variant.label, "improvement", against, *estimate), variant
 
 
 def _effects(study: Study) -> Iterator[Row]:

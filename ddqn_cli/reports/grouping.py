@@ -1,17 +1,14 @@
 """Which runs are seeds of one variant, and the shortest names that tell variants apart."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ddqn_cli.config.fields import Role, flatten, keys_with
-from ddqn_cli.config.overrides import GROUPS
+from ddqn_cli.config.overrides import GROUPS, typed_form
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import Settings
-from ddqn_cli.config.units import format_count
 from ddqn_cli.reports.reading import RunData
 
 Values = dict[str, str]  # by key, as they would be typed
@@ -25,6 +22,7 @@ class Variant:
     values: Values  # of every key that differs
     named: Values = field(default_factory=dict)  # the few that make its label
     runs: dict[str, list[RunData]] = field(default_factory=dict)  # by game
+    name: str | None = None  # from `run.label`
 
     @property
     def first(self) -> RunData:
@@ -33,7 +31,11 @@ class Variant:
     @property
     def label(self) -> str:
         named = self.named or _typed_values(self.first)
-        return " ".join(f"{key}={value}" for key, value in named.items())
+        return self.name or _spelled(named)
+
+
+def _spelled(values: Values) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items())
 
 
 def group(runs: Sequence[RunData]) -> tuple[list[Variant], list[RunData]]:
@@ -43,14 +45,21 @@ def group(runs: Sequence[RunData]) -> tuple[list[Variant], list[RunData]]:
     keys = [key for key in _differing(values) if key not in _INCIDENTAL]
     twins = defaultdict(list)
     for run, own in zip(runs, values, strict=True):
-        twins[run.game, run.seed, _among(own, keys)].append(own)
+        twins[run.game, run.seed, run.record.label, _among(own, keys)].append(own)
     keys += sorted({key for alike in twins.values() for key in _differing(alike)})
 
-    variants: dict[tuple[str, ...], Variant] = {}
+    labels: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for run, own in zip(runs, values, strict=True):
+        labels[_among(own, keys)] |= {run.record.label} if run.record.label else set()
+
+    variants: dict[tuple[object, ...], Variant] = {}
     repeats: list[RunData] = []
     for run, own in zip(runs, values, strict=True):
         identity = _among(own, keys)
-        variant = variants.setdefault(identity, Variant(dict(zip(keys, identity, strict=True))))
+        # A run without a label joins those with its settings, if they agree on one.
+        name = run.record.label or (min(labels[identity]) if len(labels[identity]) == 1 else None)
+        differing = dict(zip(keys, identity, strict=True))
+        variant = variants.setdefault((name, *identity), Variant(differing, name=name))
         seeds = variant.runs.setdefault(run.game, [])
         (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
     _name(list(variants.values()), keys)
@@ -70,6 +79,11 @@ def _name(variants: Sequence[Variant], keys: Sequence[str]) -> None:
     named += [key for key in keys if not _follows(key, named, known)]
     for variant, own in zip(variants, known, strict=True):
         variant.named = dict(zip(named, _among(own, named), strict=True))
+    for name in {variant.name for variant in variants if variant.name}:
+        namesakes = [variant for variant in variants if variant.name == name]
+        apart = _differing([variant.named for variant in namesakes])
+        for variant in namesakes if apart else ():
+            variant.name = f"{name} ({_spelled({key: variant.named[key] for key in apart})})"
 
 
 def _typed_values(run: RunData) -> Values:
@@ -104,13 +118,7 @@ def _values_of(run: RunData) -> Values:
     flat = flatten(record.settings.model_dump(mode="json"))
     flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
     flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
-    return {key: _as_typed(value) for key, value in flat.items() if key not in _NO_VARIANT}
-
-
-def _as_typed(value: Any) -> str:
-    if type(value) is int and value >= 10_000:
-        return format_count(value).replace(",", "")
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return {key: typed_form(value) for key, value in flat.items() if key not in _NO_VARIANT}
 
 
 def in_order(key: str, value: str) -> tuple[bool, float, str]:
@@ -137,7 +145,7 @@ def differences_besides(key: str, first: Variant, second: Variant) -> list[str]:
         parts.append("env.screen_size")
     elif key == "schedule.frames":
         parts += first.first.record.settings.shares
-    elif key.endswith(".path"):
-        parts += [key.replace("path", "kwargs"), "code of"]
+    elif key.endswith((".path", "optim.name")):
+        parts += [f"{key.partition('.')[0]}.kwargs", "code of"]
     differing += [other for other in follow if not other.startswith(tuple(parts))]
     return [other for other in differing if other != key]

@@ -20,7 +20,11 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
         .render(
             title=title,
             notes=[*caveats(study), *about_published(study)],
-            results=tables.results_table(study, published=True),
+            results=tables.results_table(study),
+            aggregates=tables.aggregates_table(study),
+            improvements=tables.improvements_table(study),
+            versions=tables.versions_table(study),
+            is_atari=any(not run.record.settings.env.id for run in study.runs),
             overall=tables.overall_table(study),
             effects=tables.effects_table(study),
             variants=[tables.variants_table(part) for part in study.comparisons],

@@ -11,14 +11,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from ddqn_cli.envs.published import human_normalized, published_scores
-from ddqn_cli.reports import stats
+from ddqn_cli.reports import estimate_plots
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.reading import RunData, read_metric
-from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.reports.study import Study, published_label
 from ddqn_cli.runs.baselines import named_baselines
 from ddqn_cli.types import Array
 
@@ -35,8 +33,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-_COLORS = [f"C{number}" for number in range(10)]
-_MOST_ROWS = 40
+_COLORS = [f"C{number}" for number in range(estimate_plots.MOST_CURVES)]
 _BANDS = "Lines are means over seeds, and bands span them. Thin lines are seeds that went further."
 _METRICS = {  # of a single run: each panel's table and column
     "score": ("metrics", "score_mean"),
@@ -97,22 +94,35 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
             "The gap is the overestimation.",
             "frames",
             "value: estimated, true (dashed)",
-            lambda run: [
-                (run.evaluations["frames"], run.evaluations[column])
-                for column in ("value_estimate", "value_return")
-            ],
+            _values,
         ),
     }
     drawn = _best_settings(study)
     crowded = any(len(part.variants) > len(_COLORS) for part in study.comparisons)
     limit = f" Only the best {len(_COLORS)} variants are drawn." if crowded else ""
     for name, (caption, x, y, curves) in kinds.items():
-        yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves)
+        published = study.published if name in ("frames", "evaluations") else ()
+        yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves, published)
     if len(study.runs) == 1:
         yield "metrics", "The run's metrics, against frames.", _metrics(study.runs[0])
-    caption = "The IQM of human-normalised scores, with 95% intervals."
-    yield "scores", caption, _scores(study)
-    yield "effects", "The effect of each key, with 95% intervals.", _effects(study)
+    for name, caption, draw in (
+        ("scores", "Aggregates of human-normalised scores", estimate_plots.scores),
+        ("profile", "Performance profiles", estimate_plots.profile),
+        ("iqm", "The IQM against frames", estimate_plots.iqm_curve),
+        ("improvement", "The chance of beating the baseline", estimate_plots.improvement),
+        ("effects", "The effect of each key", estimate_plots.effects),
+    ):
+        yield name, f"{caption}, with 95% intervals.", draw(study)
+
+
+def _values(run: RunData) -> list[Line]:
+    """Before the first update, an estimate is only that of random weights."""
+    frames = run.evaluations["frames"]
+    trained = np.array([run.record.settings.has_updated_by(int(x)) for x in frames], bool)
+    trained |= bool(run.record.settings.init.weights)
+    return [
+        (frames[trained], run.evaluations[x][trained]) for x in ("value_estimate", "value_return")
+    ]
 
 
 def _metrics(run: RunData) -> Figure | None:
@@ -148,10 +158,31 @@ def _best_settings(study: Study) -> dict[str, list[Variant]]:
     return drawn
 
 
-def _panels(drawn: dict[str, list[Variant]], x: str, y: str, curves: Curves) -> Figure | None:
+def _panels(
+    drawn: dict[str, list[Variant]], x: str, y: str, curves: Curves, published: Sequence[str]
+) -> Figure | None:
     """A panel for each game, laid out in inches: a layout engine takes seconds for 57 of them."""
     labels = list(dict.fromkeys(each.label for variants in drawn.values() for each in variants))
-    legend = [textwrap.fill(label, 75) for label in labels]
+    reach = {
+        game: max(
+            (run.frames for each in drawn[game] for run in each.runs.get(game, ())), default=0
+        )
+        for game in drawn
+    }
+    theirs = {
+        (agent, game): line
+        for agent in published
+        for game in drawn
+        if (line := estimate_plots.published_line(agent, game, reach[game]))
+    }
+    patterns = dict(
+        zip(
+            dict.fromkeys(agent for agent, _ in theirs),
+            estimate_plots.PUBLISHED_STYLES,
+            strict=False,
+        )
+    )
+    legend = [textwrap.fill(label, 75) for label in (*labels, *map(published_label, patterns))]
     columns = min(len(drawn), 3 if len(drawn) <= 12 else 5)
     rows, foot = -(-len(drawn) // columns), 0.2 * sum(x.count("\n") + 1 for x in legend) + 0.1
     (wide, high) = (6.5, 3.4) if columns == 1 else (3.9, 2.8)
@@ -172,8 +203,11 @@ def _panels(drawn: dict[str, list[Variant]], x: str, y: str, curves: Curves) -> 
             for dashes, lines in zip(("-", "--"), zip(*seeds, strict=True), strict=False):
                 _band(axes, lines, styles[variant.label]["color"], dashes)
                 empty = False
+        for agent, pattern in patterns.items():
+            axes.plot(*theirs.get((agent, game), ([], [])), ".", color="grey", ls=pattern)
         axes.set_xlim(left=0)
     handles = [Line2D([], [], color=styles[label]["color"]) for label in labels]
+    handles += [Line2D([], [], color="grey", ls=pattern) for pattern in patterns.values()]
     figure.legend(handles, legend, loc="lower left", frameon=False)
     return None if empty else figure
 
@@ -193,56 +227,3 @@ def _band(axes: Axes, lines: Sequence[Line], color: str, dashes: str) -> None:
             beyond = np.array([end, *x[x > end]]) if start <= end else x
             marker = "." if len(beyond) == 1 else None
             axes.plot(beyond, np.interp(beyond, x, y), dashes, color=color, lw=0.6, marker=marker)
-
-
-def _scores(study: Study) -> Figure | None:
-    if not (games := study.comparisons[0].shared_games):
-        return None
-    rows = [(each.variant.label, each.estimate) for each in study.overall][:_MOST_ROWS]
-    for key, label in (("dqn", "DQN"), ("double_dqn", "Double DQN")):
-        theirs = [human_normalized(game, (published_scores(game) or {})[key]) for game in games]
-        rows.append(
-            (f"published {label}, 200M frames", Estimate(float(stats.iqm(np.array(theirs)))))
-        )
-    figure = Figure(figsize=(8, 0.9 + 0.34 * len(rows)), layout="constrained")
-    axes = figure.subplots()
-    _intervals(axes, rows, ours=len(rows) - 2)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel(f"human-normalised IQM over {games[0] if len(games) == 1 else 'all games'}")
-    return figure
-
-
-def _effects(study: Study) -> Figure | None:
-    scopes = list(dict.fromkeys(effect.scope for effect in study.effects))
-    scopes = [OVERALL] if len(scopes) > 4 and OVERALL in scopes else scopes[:8]
-    if not scopes:
-        return None
-    panels = {
-        scope: [
-            (f"{each.key}={each.value} against {each.base}", each.estimate)
-            for each in study.effects
-            if each.scope == scope
-        ][:_MOST_ROWS]
-        for scope in scopes
-    }
-    heights = [0.34 * len(rows) for rows in panels.values()]
-    figure = Figure(figsize=(8, sum(heights) + 0.65 * len(panels)), layout="constrained")
-    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
-    for (axes,), (scope, rows) in zip(grid, panels.items(), strict=True):
-        _intervals(axes, rows, ours=len(rows))
-        axes.set_xlabel(f"{scope}: difference in {'IQM' if scope == OVERALL else 'mean score'}")
-        if scope == OVERALL:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return figure
-
-
-def _intervals(axes: Axes, rows: Sequence[tuple[str, Estimate]], ours: int) -> None:
-    for place, (_, (value, low, high)) in enumerate(rows):
-        color = "C0" if place < ours else "grey"
-        if low is not None and high is not None:
-            axes.hlines(place, low, high, color=color, lw=6, alpha=0.35)
-        axes.plot(value, place, "o", color=color)
-    labels = [textwrap.fill(label, 55, max_lines=2) for label, _ in rows]
-    axes.set_yticks(range(len(rows)), labels)
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.axvline(0, color="black", lw=0.6)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.runs.baselines import standard_error
+from ddqn_cli.runs.baselines import mean_and_error, standard_error
 from ddqn_cli.runs.curves import own_curve
 from ddqn_cli.runs.directory import (
     CONFIG_FILE,
@@ -56,6 +56,18 @@ class RunData:
         """Its score would be that of a network's first, random weights."""
         settings = self.record.settings
         return not (settings.has_updated_by(self.frames) or settings.init.weights)
+
+    @property
+    def versions(self) -> set[tuple[str, str]]:
+        """Each piece of software that had a part in it, with its version or commit."""
+        record = self.record
+        found = {*record.packages.items(), ("ddqn", record.begun_by)}
+        for stretch in (vars(record), *record.resumes):
+            found |= {
+                (f"commit of {x}", commit) for x, commit in stretch.get("commits", {}).items()
+            }
+            found |= {("python", stretch["python"])} if stretch.get("python") else set()
+        return found
 
     @property
     def seed(self) -> int:
@@ -124,8 +136,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
         scored_by, capped = source, evaluations["capped"][-1]
     elif len(episodes["score"]):
-        recent = episodes["score"][-RECENT_EPISODES:]
-        score, error = float(recent.mean()), standard_error(recent.std(), len(recent))
+        score, error = mean_and_error(episodes["score"][-RECENT_EPISODES:].tolist())
         scored_at, scored_by = max(int(episodes["frames"][-1]), record.frames), "training"
         capped = episodes["capped"][-RECENT_EPISODES:].sum()
     if not (record.settings.has_updated_by(scored_at) or record.settings.init.weights):

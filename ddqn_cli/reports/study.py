@@ -3,12 +3,18 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ddqn_cli.envs.published import human_normalized
+from ddqn_cli.envs.published import (
+    DOPAMINE_AGENTS,
+    dopamine_score,
+    human_normalized,
+    subset_weights,
+)
+from ddqn_cli.errors import UsageError, did_you_mean
 from ddqn_cli.reports import stats
 from ddqn_cli.reports.grouping import Variant, differences_besides, group, in_order
 from ddqn_cli.reports.reading import RunData
@@ -16,6 +22,12 @@ from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.types import Array
 
 OVERALL = "all games"
+SUBSET_MEDIAN = "57-game median by"
+AGGREGATES = {
+    "median": stats.median_of_games,
+    "mean": stats.mean_of_games,
+    "optimality gap": stats.optimality_gap,
+}
 
 
 class Scope(NamedTuple):
@@ -46,8 +58,10 @@ class Effect(NamedTuple):
 class Comparison:
     """Runs whose variants can be set side by side: all Atari runs, or those of one other task."""
 
-    def __init__(self, runs: Sequence[RunData]) -> None:
+    def __init__(self, runs: Sequence[RunData], baseline: str | None = None) -> None:
         self.variants, self.repeats = group(runs)
+        self.variants.sort(key=lambda each: each.label != baseline)
+        self._chosen = self.variants[0].named if self.variants[0].label == baseline else {}
         self.runs = [run for each in self.variants for seeds in each.runs.values() for run in seeds]
         self.games = sorted({run.game for run in runs})
         self._ranked = [each for each in self.variants if _scored(each, self.games)]
@@ -89,16 +103,84 @@ class Comparison:
     def effects(self) -> list[Effect]:
         scopes = [s for s in self.scopes if s.name != OVERALL or len(self.shared_games) > 1]
         keys = self.variants[0].named
-        return [effect for scope in scopes for key in keys for effect in _effects(scope, key)]
+        return [
+            effect
+            for scope in scopes
+            for key in keys
+            for effect in _effects(scope, key, self._chosen.get(key))
+        ]
+
+    @property
+    def baseline(self) -> Variant | None:
+        return next(iter(self._ranked), None)
+
+    @property
+    def normalized(self) -> dict[Variant, list[Array]]:
+        """The human-normalised scores of each variant, on each of the shared games."""
+        return self.scopes[-1].strata if self.shared_games else {}
+
+    @cached_property
+    def aggregates(self) -> dict[Variant, dict[str, Estimate]]:
+        """What Agarwal et al. 2021 ask for, by its name."""
+        iqms = {each.variant: each.estimate for each in self.results if each.scope == OVERALL}
+        found = {}
+        for variant, games in self.normalized.items():
+            found[variant] = {"IQM": iqms[variant]}
+            found[variant] |= {name: stats.bootstrap(games, x) for name, x in AGGREGATES.items()}
+            by_game = dict(zip(self.shared_games, games, strict=True))
+            for suite, weights in subset_weights().items():
+                if weights.keys() <= by_game.keys():
+                    median = partial(stats.estimated_median, weights=list(weights.values()))
+                    subset = [by_game[game] for game in weights]
+                    found[variant][f"{SUBSET_MEDIAN} {suite}"] = stats.bootstrap(subset, median)
+        return found
+
+    @cached_property
+    def improvements(self) -> dict[Variant, Estimate]:
+        """The chance that a variant beats the baseline, on the games that both have played."""
+        found = {}
+        for variant in self._ranked[1:]:
+            pairs = [
+                (scope.strata[variant][0], scope.strata[self._ranked[0]][0])
+                for scope in self.scopes
+                if scope.name != OVERALL and {variant, self._ranked[0]} <= scope.strata.keys()
+            ]
+            if pairs:
+                found[variant] = stats.improvement(*zip(*pairs, strict=True))
+        return found
 
 
 class Study:
-    def __init__(self, runs: Sequence[RunData], skipped: Sequence[str]) -> None:
-        self.runs, self.skipped = runs, skipped
+    def __init__(
+        self,
+        runs: Sequence[RunData],
+        skipped: Sequence[str],
+        baseline: str | None = None,
+        published: Sequence[str] = (),
+    ) -> None:
+        """`baseline` is a variant's label, and `published` are names of Dopamine's agents."""
+        self.runs, self.skipped, self.published = runs, skipped, published
         by_task = defaultdict(list)
         for run in runs:
             by_task[run.record.settings.env.id or ""].append(run)
-        self.comparisons = [Comparison(by_task[task]) for task in sorted(by_task)]
+        self.comparisons = [Comparison(by_task[task], baseline) for task in sorted(by_task)]
+        labels = dict.fromkeys(each.label for part in self.comparisons for each in part.variants)
+        if baseline is not None and baseline not in labels:
+            hint, known = did_you_mean(baseline, labels), "".join(f"\n  {x}" for x in labels)
+            raise UsageError(
+                f"baseline={baseline}: no variant has that label.{hint} They are:{known}"
+            )
+
+    def published_scores(self, games: Sequence[str]) -> dict[str, list[float]]:
+        """The scores on `games` of each published agent, after as many frames as the runs took."""
+        scored = [run for run in self.runs if run.game in games and run.score is not None]
+        frames = max((run.scored_at for run in scored), default=0)
+        found = {}
+        for agent in self.published:
+            scores = [dopamine_score(agent, game, frames) for game in games]
+            if None not in scores:
+                found[published_label(agent)] = [score or 0.0 for score in scores]
+        return found
 
     @property
     def results(self) -> list[Result]:
@@ -113,6 +195,10 @@ class Study:
         return [effect for part in self.comparisons for effect in part.effects]
 
 
+def published_label(agent: str) -> str:
+    return f"Dopamine's {DOPAMINE_AGENTS[agent]}"
+
+
 def _scored(variant: Variant, games: Sequence[str]) -> list[RunData]:
     return [run for game in games for run in variant.runs.get(game, ()) if run.score is not None]
 
@@ -121,13 +207,13 @@ def _normalized(variant: Variant, game: str) -> Array:
     return np.array([human_normalized(game, run.score or 0) for run in _scored(variant, [game])])
 
 
-def _effects(scope: Scope, key: str) -> Iterator[Effect]:
-    """Each value of `key` against its first, where the other keys have the same values."""
+def _effects(scope: Scope, key: str, baseline: str | None) -> Iterator[Effect]:
+    """Each value of `key` against the baseline's, or else the first, where other keys agree."""
     tried: dict[str, dict[tuple[str, ...], Variant]] = defaultdict(dict)
     for variant in scope.strata:
         others = tuple(value for other, value in variant.named.items() if other != key)
         tried[variant.named[key]][others] = variant
-    values = sorted(tried, key=lambda value: in_order(key, value))
+    values = sorted(tried, key=lambda value: (value != baseline, in_order(key, value)))
     for value in values[1:]:
         ours, base = list(tried[value].values()), list(tried[values[0]].values())
         pairs = list(itertools.product(ours, base))

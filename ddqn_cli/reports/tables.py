@@ -1,14 +1,15 @@
 """A study as tables to read, on a terminal or in the page."""
 
 import statistics
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ddqn_cli.config.units import counted, format_duration, format_score
-from ddqn_cli.envs.published import human_normalized, published_scores
+from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, human_normalized, published_scores
 from ddqn_cli.reports.caveats import caveats
 from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study
+from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study, published_label
 from ddqn_cli.runs.baselines import BASELINES, named_baselines
 
 
@@ -31,10 +32,14 @@ def _with_interval(estimate: Estimate, show: Callable[[float], str]) -> list[str
     return [show(value), "none" if low is None or high is None else f"{show(low)} to {show(high)}"]
 
 
-def results_table(study: Study, published: bool = False) -> Table:
+def results_table(study: Study) -> Table:
+    agents = [published_label(agent) for agent in study.published]
+
     def row(result: Result) -> list[str]:
         game, runs = result.scope, result.runs
-        theirs = published_scores(game) or {}
+        frames = statistics.fmean(run.scored_at for run in runs)
+        theirs = [dopamine_score(agent, game, frames) for agent in study.published]
+        papers = (published_scores(game) or {}) if frames >= PAPER_FRAMES else {}
         others = named_baselines(runs[0].record.baselines) if len(study.runs) == 1 else {}
         return [
             game,
@@ -44,19 +49,15 @@ def results_table(study: Study, published: bool = False) -> Table:
             *_with_interval(result.estimate, format_score),
             *(format_score(others[name]) if name in others else "" for name in BASELINES),
             percent(human_normalized(game, result.estimate.value)),
-            _rounded(statistics.fmean(run.scored_at for run in runs)),
+            _rounded(frames),
             format_duration(statistics.fmean(run.seconds for run in runs)),
-            *(
-                format_score(theirs[key]) if theirs else ""
-                for key in ("dqn", "double_dqn")
-                if published
-            ),
+            *("" if score is None else format_score(score) for score in theirs),
+            *(format_score(papers[key]) if papers else "" for key in ("dqn", "double_dqn")),
         ]
 
     columns = ["task", ">rank", "variant", ">seeds", ">score", ">95% interval"]
     columns += [*(f">{name}" for name in BASELINES), ">of human", ">frames", ">time"]
-    if published:
-        columns += [">published DQN", ">published Double DQN"]
+    columns += [*(f">{agent}" for agent in agents), ">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
 
 
@@ -68,6 +69,40 @@ def overall_table(study: Study) -> Table:
     games = counted(len(study.comparisons[0].shared_games), "game")
     title = f"Interquartile mean (IQM) of human-normalised scores, over {games}"
     return Table(title, [">rank", "variant", ">runs", ">IQM", ">95% interval"], rows)
+
+
+def brief(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
+    value, interval = _with_interval(estimate, show)
+    return value if estimate.low is None else f"{value} ({interval})"
+
+
+def aggregates_table(study: Study) -> Table:
+    aggregates = study.comparisons[0].aggregates
+    names = [name for name in next(iter(aggregates.values()), {}) if name != "IQM"]
+    rows = [[each.label, *(brief(x[name]) for name in names)] for each, x in aggregates.items()]
+    title = "Other aggregates of human-normalised scores, with 95% intervals"
+    return Table(title, ["variant", *(f">{name}" for name in names)], rows)
+
+
+def improvements_table(study: Study) -> Table:
+    rows = [
+        [tasks_of(part), variant.label, part.baseline.label, *_with_interval(estimate, percent)]
+        for part in study.comparisons
+        for variant, estimate in part.improvements.items()
+        if part.baseline
+    ]
+    columns = ["task", "variant", "baseline", ">probability", ">95% interval"]
+    return Table("Probability of improvement", columns, rows)
+
+
+def tasks_of(comparison: Comparison) -> str:
+    return comparison.games[0] if len(comparison.games) == 1 else OVERALL
+
+
+def versions_table(study: Study) -> Table:
+    counts = Counter(pair for run in study.runs for pair in run.versions)
+    rows = [[name, version, str(count)] for (name, version), count in sorted(counts.items())]
+    return Table("The versions behind these runs", ["software", "version", ">runs"], rows)
 
 
 def effects_table(study: Study) -> Table:
@@ -116,15 +151,20 @@ def _trimmed(table: Table) -> Table:
     return Table(table.title, columns, rows)
 
 
-def as_text(study: Study, further_notes: Sequence[str] = (), published: bool = False) -> str:
+def as_text(study: Study, further_notes: Sequence[str] = (), in_full: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
-    tables = [results_table(study, published)]
+    tables = [results_table(study)]
     if len(study.comparisons[0].shared_games) > 1:
-        tables.append(overall_table(study))
+        tables += [overall_table(study), *([aggregates_table(study)] if in_full else [])]
+    tables += [improvements_table(study)] if in_full else []
     parts = [aligned(table) for table in tables if table.rows]
     parts += ["".join(f"Note: {note}\n" for note in (*caveats(study), *further_notes))]
     text = "\n".join(filter(None, parts))
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def aligned(table: Table) -> str:

@@ -1,6 +1,8 @@
 """The scores that a run's own is set beside: random play's, and a human's or a threshold."""
 
 import math
+import statistics
+from collections.abc import Sequence
 from typing import TypedDict
 
 from ddqn_cli.config.units import format_score
@@ -30,6 +32,10 @@ def describe_baselines(baselines: Baselines) -> str:
 def standard_error(std: float, episodes: float) -> float:
     """Of a mean score. `std` is that of the episodes themselves, with no correction."""
     return std / math.sqrt(max(episodes - 1, 1))
+
+
+def mean_and_error(scores: Sequence[float]) -> tuple[float, float]:
+    return statistics.fmean(scores), standard_error(statistics.pstdev(scores), len(scores))
 
 
 def is_no_better_than_random(baselines: Baselines, mean: float, error: float) -> bool:

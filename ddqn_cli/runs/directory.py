@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
@@ -29,10 +30,10 @@ RECORD_FILE, CONFIG_FILE, LOG_FILE = "run.json", "config.yaml", "train.log"
 OUTPUTS = Path("outputs")
 VERSION = importlib.metadata.version("ddqn")
 _LOCK_FILE = ".lock"
-_DAMAGED_FOLDER = "damaged"
+_DAMAGED_FOLDER, _CODE_FOLDER = "damaged", "code"
 _SAVED_FOLDERS = (checkpoint.FOLDER, chunks.FOLDER, weights.FOLDER, metrics.BOARD_FOLDER)
 _OWN_NAMES = (RECORD_FILE, CONFIG_FILE, LOG_FILE, *metrics.FILES, *_SAVED_FOLDERS)
-OWN_FOLDERS = (*_SAVED_FOLDERS, _DAMAGED_FOLDER)
+OWN_FOLDERS = (*_SAVED_FOLDERS, _DAMAGED_FOLDER, _CODE_FOLDER)
 
 
 @dataclass(kw_only=True)
@@ -49,6 +50,11 @@ class RunRecord:
     exact: bool = True  # no resume has changed the experiment
     id: str = field(default_factory=lambda: uuid4().hex)
     begun_by: str = VERSION  # the release
+    label: str | None = None
+    started: str | None = None  # these three are unknown for format 1
+    command: str | None = None
+    python: str | None = None
+    commits: dict[str, str] = field(default_factory=dict)
     recipe: str | None = None
     typed: dict[str, str | None] = field(default_factory=dict)  # as `Job` has it
     branched_from: str | None = None
@@ -59,6 +65,7 @@ class RunRecord:
     baselines: Baselines = field(default_factory=Baselines)
     resumes: list[State] = field(default_factory=list)
     settings: Settings
+    copies: dict[str, bytes] = field(default_factory=dict)  # of the user's files; not in run.json
 
     @property
     def provenance(self) -> State:
@@ -66,8 +73,14 @@ class RunRecord:
         return {key: getattr(self, key) for key in ("runtime", "hardware", "packages", "code")}
 
 
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
 def write_record(run: Path, record: RunRecord) -> None:
-    content = {item.name: getattr(record, item.name) for item in fields(record)}
+    content = {
+        item.name: getattr(record, item.name) for item in fields(record) if item.name != "copies"
+    }
     content |= {"settings": record.settings.model_dump(mode="json")}
     write_json(run / RECORD_FILE, content | {"shares": record.settings.shares})
 
@@ -85,6 +98,21 @@ def read_record(run: Path) -> RunRecord:
 def write_config(run: Path, settings: Settings) -> None:
     text = yaml.dump(settings.as_written(), Dumper=_ConfigDumper, sort_keys=False)
     write_atomically(run / CONFIG_FILE, text.encode())
+
+
+def keep_code(run: Path, copies: dict[str, bytes], frames: int) -> None:
+    """Copy the user's files into `code/FRAMES/`, unless an earlier copy is the same."""
+
+    def holds_them(folder: Path) -> bool:
+        return all(
+            (folder / x).is_file() and (folder / x).read_bytes() == copies[x] for x in copies
+        )
+
+    if copies and not any(map(holds_them, (run / _CODE_FOLDER).glob("*/"))):
+        folder = make_folder(run / _CODE_FOLDER / str(frames), unique=True)
+        for name, text in copies.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / name, text)
 
 
 class _ConfigDumper(yaml.SafeDumper):
@@ -169,7 +197,7 @@ def make_parent_folder(asked: Path | None, kind: str) -> Path:
 def locked(run: Path) -> Iterator[None]:
     """Hold the folder. The system drops the lock with its process, however that ends."""
     try:
-        lock = filelock.FileLock(run / _LOCK_FILE).acquire(timeout=0.5)  # `is_live` may be looking
+        lock = _lock_of(run).acquire(timeout=0.5)  # `is_live` may be looking
     except filelock.Timeout:
         raise UsageError(
             f"{run} is in use by a live run. Stop that one first, or choose another run.dir."
@@ -182,10 +210,15 @@ def locked(run: Path) -> Iterator[None]:
         yield
 
 
+def _lock_of(run: Path) -> filelock.BaseFileLock:
+    """Never a marker file, which would outlive a run that is killed."""
+    return filelock.FileLock(run / _LOCK_FILE, fallback_to_soft=False)
+
+
 def is_live(run: Path) -> bool:
     """Whether a process holds the folder. Its record cannot tell: a killed run stays `running`."""
     try:
-        with filelock.FileLock(run / _LOCK_FILE).acquire(blocking=False):
+        with _lock_of(run).acquire(blocking=False):
             return False
     except OSError as error:
         return isinstance(error, filelock.Timeout)

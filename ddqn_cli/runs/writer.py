@@ -1,13 +1,14 @@
 """All that a live run writes to its folder, in an order that is safe to interrupt anywhere."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
 
-from ddqn_cli.files import write_atomically
+from ddqn_cli.files import is_held_by_reader, write_atomically
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.checkpoint import (
     STATE_FILE,
@@ -16,7 +17,7 @@ from ddqn_cli.runs.checkpoint import (
     checkpoint_path,
     write_checkpoint,
 )
-from ddqn_cli.runs.directory import RunRecord, set_aside, write_config, write_record
+from ddqn_cli.runs.directory import RunRecord, keep_code, set_aside, write_config, write_record
 from ddqn_cli.runs.metrics import Tables
 from ddqn_cli.runs.weights import (
     Weights,
@@ -50,7 +51,9 @@ class RunWriter:
             self._chunks, self._saved_rows = start.chunks, start.state["replay"]["written"]
 
         self.set_status("running", start.frames if start else 0)
-        write_config(run, record.settings)
+        with self._unless_held():
+            write_config(run, record.settings)
+        keep_code(run, record.copies, record.frames)
         self.tables = Tables(run, start.state["tables"] if start else None)
         self._best: State | None = start.state["best"] if start else None
         self._roll_back_weights(start)
@@ -116,16 +119,30 @@ class RunWriter:
         self._chunks, self._saved_rows = entries or [], replay.written.copy()
         self.record.checkpoint = frames
         self.set_status("running", frames)
-        self._pruner.prune(checkpoint)
+        with self._unless_held():
+            self._pruner.prune(checkpoint)
 
     def set_status(
         self, status: Literal["running", "stopped", "finished", "failed"], frames: int
     ) -> None:
         self.record.status, self.record.frames = status, frames
-        write_record(self.run, self.record)
+        with self._unless_held():
+            write_record(self.run, self.record)
+
+    @contextmanager
+    def _unless_held(self) -> Iterator[None]:
+        """For a file that a later save writes again, and that the checkpoint can do without."""
+        try:
+            yield
+        except OSError as error:
+            if not is_held_by_reader(error):
+                raise
+            name = Path(error.filename2 or error.filename).name
+            self._warn(f"Another program holds {name} open, so it is out of date. Close it there.")
 
     def _write_weights(self, name: str | int, network: State, frames: int) -> None:
         path = weights_path(self.run, name)
-        self._weights.write(
-            Weights.of(path, network, frames, self.record.settings, self.record.code)
-        )
+        with self._unless_held():
+            self._weights.write(
+                Weights.of(path, network, frames, self.record.settings, self.record.code)
+            )

@@ -1,21 +1,22 @@
 """One job of a sweep. Run as a module, it is the process that `sweeps.processes` supervises."""
 
-import os
 import signal
 import sys
 import threading
 import traceback
 from pathlib import Path
 
-from ddqn_cli.commands.train import train
 from ddqn_cli.errors import DdqnError
+from ddqn_cli.signals import when_input_closes
 from ddqn_cli.sweeps.job_files import JobFiles, JobResult
 
 
 def run_job(files: JobFiles) -> JobResult:
     """Train, and note how that ended. Only a stop is raised."""
+    from ddqn_cli.commands.train import train  # a worker imports this module, and needs no PyTorch
+
     try:
-        result = JobResult(0, train(files.job()).score)
+        result = JobResult(0, train(files.job(), extends=True).score)
     except DdqnError as error:
         result = JobResult(error.exit_status, message=str(error))
     except (Exception, SystemExit) as error:  # a user's code may do anything
@@ -25,8 +26,7 @@ def run_job(files: JobFiles) -> JobResult:
     return result
 
 
-def _stop_when_input_closes() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _stop() -> None:
     if hasattr(signal, "pthread_kill"):  # which wakes the main thread, even from a task that hangs
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     else:
@@ -34,7 +34,7 @@ def _stop_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+    when_input_closes(_stop)
     run = Path(sys.argv[1])
     try:
         sys.exit(run_job(JobFiles(run.parent, run.name)).status)

@@ -1,18 +1,17 @@
 """Handing a sweep's jobs to the launcher that was chosen: in turn, side by side, or on Slurm."""
 
 import gc
-import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from subprocess import CalledProcessError
 
 from ddqn_cli.config.compose import Composer, Plan
 from ddqn_cli.config.units import counted, format_bytes
-from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.hardware import free_memory, usable_cores, visible_gpus
+from ddqn_cli.devices import visible_gpus
+from ddqn_cli.errors import UsageError
+from ddqn_cli.hardware import free_memory, usable_cores
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
 from ddqn_cli.sweeps.job import run_job
@@ -22,6 +21,7 @@ from ddqn_cli.sweeps.processes import ParallelRunner, on_slurm
 from ddqn_cli.sweeps.task import JobError, SweepTask
 
 _PROCESS_BYTES = 500 * 10**6  # Python, PyTorch and the emulators
+_CUDA_BYTES = 1500 * 10**6  # more, for a process that uses a GPU
 _MOST_JOBS_ON_A_GPU = 4
 _MOST_REQUEUES = 1000  # after time limits
 
@@ -32,13 +32,14 @@ def share_machine(plan: Plan, needs: Sequence[int]) -> ParallelRunner:
     settings = [job.settings for job in plan.jobs.values()]
     threads = max(1 if each.threads == "auto" else each.threads for each in settings)
     at_once = asked if asked > 0 else max(1, cores // threads + asked + 1)  # -2 is all but one
-    if gpus and asked <= 0 and any(each.device != "cpu" for each in settings):
+    uses_gpus = bool(gpus) and any(each.device != "cpu" for each in settings)
+    if uses_gpus and asked <= 0:
         at_once = min(at_once, _MOST_JOBS_ON_A_GPU * len(gpus))
     at_once = min(at_once, plan.most_at_once)
     # Before memory has its say: what is free today must not change the threads, and so the results.
     share = max(1, cores // at_once)
 
-    need, free = max(needs) + _PROCESS_BYTES, free_memory()
+    need, free = max(needs) + _PROCESS_BYTES + uses_gpus * _CUDA_BYTES, free_memory()
     fitting = max(1, free // need)
     if asked > 0 and at_once > fitting:
         raise UsageError(
@@ -56,7 +57,7 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner
 
     def hand_over(run: Callable[[JobFiles], object], **launcher_keys: object) -> None:
         with suppress(JobError):
-            task = SweepTask(folder, plan.swept, plan.searches, plan.earlier_names, run)
+            task = SweepTask(folder, plan.swept, plan.searches, plan.folders, run)
             composer.sweep(plan, folder, task, launcher_keys)
 
     if sharing:
@@ -75,8 +76,10 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner
     elif plan.launcher == "basic":
         hand_over(_SerialRunner(plan, terminal))
     elif plan.launcher == "submitit":
+        from ddqn_cli.sweeps.slurm import waiting_for_slurm
+
         requeues = plan.launcher_keys.get("max_num_timeout") == 0  # the plugin's default: never
-        with watching(folder, frames, lambda: None), _submitit_explained():
+        with watching(folder, frames, lambda: None), waiting_for_slurm():
             hand_over(on_slurm, **{"max_num_timeout": _MOST_REQUEUES} if requeues else {})
     else:
         with watching(folder, frames, lambda: None):
@@ -89,22 +92,6 @@ def check_slurm(plan: Plan) -> None:
             "There is no Slurm here: srun is not on the PATH. Type this on the cluster's login "
             "node, or use launcher=joblib."
         )
-
-
-@contextmanager
-def _submitit_explained() -> Iterator[None]:
-    from submitit.core.utils import FailedJobError, UncompletedJobError
-
-    logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns at every poll without sacct
-    try:
-        yield
-    except UncompletedJobError as error:
-        if isinstance(error, FailedJobError) and isinstance(error.__cause__, CalledProcessError):
-            raise UsageError(f"Slurm refused the jobs. Change hydra.launcher.*.\n{error}") from None
-        raise DdqnError(
-            f"{str(error).splitlines()[0]} The logs are in the sweep's .submitit/. Other jobs go "
-            "on: once they have left the queue, type the command again with the sweep's run.dir."
-        ) from None
 
 
 class _SerialRunner:

@@ -108,11 +108,12 @@ def on_slurm(files: JobFiles) -> None:
     TERM   a requeue, a preemption or scancel, which look alike: go on until Slurm kills the job.
            One that leaves within a preemption's grace time would never be requeued.
     """
-    requeue = signal.getsignal(signal.SIGUSR2)
+    warning = signal.Signals[f"SIG{os.environ.get('SUBMITIT_PREEMPT_SIGNAL', 'USR2')}"]
+    requeue = signal.getsignal(warning)
     _note_signals()
     while files.result() is None:
-        if signal.SIGUSR2 in _received and callable(requeue):
-            with suppress(subprocess.CalledProcessError):  # Slurm has requeued it already
-                requeue(signal.SIGUSR2, None)
+        if warning in _received and callable(requeue):
+            with suppress(subprocess.SubprocessError):  # Slurm has requeued it, or is slow to
+                requeue(warning, None)
         _received.clear()
         _supervise(files, {}, lambda: bool(_received))

@@ -1,15 +1,17 @@
 """`ddqn train --multirun`: check every job, run them in a folder each, and rank the variants."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ddqn_cli.commands.train import check_same
+from ddqn_cli.commands.train import continued_settings
 from ddqn_cli.config.compose import Composer, Plan
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted
 from ddqn_cli.errors import DdqnError, UsageError
+from ddqn_cli.files import rename
 from ddqn_cli.runs.directory import (
+    RunRecord,
     is_live,
     is_run,
     locked,
@@ -17,9 +19,13 @@ from ddqn_cli.runs.directory import (
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.sweeps.comparability import mismatches
+from ddqn_cli.sweeps.estimate import estimating
+from ddqn_cli.sweeps.folders import arrange
 from ddqn_cli.sweeps.job_files import FOLDER as JOBS_FOLDER
-from ddqn_cli.sweeps.job_files import JobFiles, clear_job_files
+from ddqn_cli.sweeps.job_files import JobFiles, JobList, clear_job_files
 from ddqn_cli.sweeps.launch import check_slurm, launch, share_machine
+from ddqn_cli.sweeps.processes import ParallelRunner
 from ddqn_cli.training.build import dry_run
 
 _SEARCH_FILES = ("optimization_results.yaml", "multirun.yaml")  # Hydra's plugins write these
@@ -27,19 +33,42 @@ _SEARCH_FILES = ("optimization_results.yaml", "multirun.yaml")  # Hydra's plugin
 
 def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
     """`arguments` are those typed after `train`."""
-    needs = _dry_run(plan)
-    check_slurm(plan)
-    sharing = share_machine(plan, needs) if plan.launcher == "joblib" else None
+    sharing = prepare(plan)
     asked = next(iter(plan.jobs.values())).folder
     folder = make_parent_folder(asked, "sweep")
-    plan = _fitted(plan, folder)
-    arguments = arguments if asked else [*arguments, f"run.dir={folder}"]
+    again = command("train", *arguments, *([] if asked else [f"run.dir={folder}"]))
+    if plan.searches:
+        _check_search_files(folder)
+    run_jobs(composer, plan, folder, sharing, again, arranges=not plan.searches)
 
-    terminal, again = Terminal(), command("train", *arguments)
-    with locked(folder):
+
+def prepare(plan: Plan) -> ParallelRunner | None:
+    """Refuse what cannot run. Returns how jobs that run side by side share the machine."""
+    needs = _dry_run(plan)
+    check_slurm(plan)
+    return share_machine(plan, needs) if plan.launcher == "joblib" else None
+
+
+def run_jobs(
+    composer: Composer,
+    plan: Plan,
+    folder: Path,
+    sharing: ParallelRunner | None,
+    again: str,
+    arranges: bool,
+) -> None:
+    """`again` is the command that continues the sweep. If it `arranges`, folders may be renamed."""
+    terminal, held = Terminal(), held_runs(folder)
+    with locked(folder), ExitStack() as stack:
+        if not plan.searches:
+            plan, moves = arrange(plan, held) if arranges else (plan, {})
+            held = _take_over(folder, plan, held, moves, terminal)
         clear_job_files(folder)
         if not plan.searches:
+            JobList.write(folder, plan.jobs, plan.launcher)
             terminal.info(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
+            at_once = sharing.at_once if sharing else 1 if plan.launcher == "basic" else None
+            stack.enter_context(estimating(folder, _frames_left(plan, held), at_once))
         try:
             launch(composer, plan, folder, sharing)
         except KeyboardInterrupt:
@@ -51,7 +80,8 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
             raise
         jobs = [JobFiles(folder, name) for name in sorted(plan.jobs)]
         jobs = JobFiles.all_of(folder) if plan.searches else jobs
-    _rank(folder, [files.run for files in jobs if is_run(files.run)], terminal)
+    runs = dict.fromkeys([*(files.run for files in jobs), *(folder / name for name in held)])
+    _rank(folder, list(filter(is_run, runs)), terminal)
     _raise_failures(jobs, again)
 
 
@@ -76,35 +106,63 @@ def _dry_run_key(settings: Settings) -> str:
     optim = settings.optim.name, settings.optim.kwargs
     own = [vars(getattr(settings, key.partition(".")[0])) for key in settings.own_code.values()]
     own.append(vars(settings.model))
-    return str((env, settings.eval.env, settings.device, sizes, replay, optim, own))
+    return str(
+        (env, settings.eval.env, settings.device, sizes, replay, optim, own, settings.log.trackers)
+    )
 
 
-def _fitted(plan: Plan, folder: Path) -> Plan:
-    """The plan, with each job that the folder holds already under the name that it has there."""
+def held_runs(folder: Path) -> dict[str, RunRecord]:
     held = {}
     for run in filter(is_run, sorted(folder.glob("*/"))):
         if is_live(run):
             raise UsageError(f"{run} is in use by a live run. Wait for it to end, or stop it.")
         with suppress(UsageError):  # damage fails that job alone
             held[run.name] = recover_record(run)[0]
-    if plan.searches:
-        for name in _SEARCH_FILES:
-            if (folder / name).exists() and not (folder / JOBS_FOLDER).exists():
-                raise UsageError(f"A search may overwrite {folder / name}. Choose another run.dir.")
-        return plan
-    others = {
-        record.settings.model_dump_json(): name
-        for name, record in held.items()
-        if name not in plan.jobs
-    }
-    earlier = {}
+    return held
+
+
+def _check_search_files(folder: Path) -> None:
+    for name in _SEARCH_FILES:
+        if (folder / name).exists() and not (folder / JOBS_FOLDER).exists():
+            raise UsageError(f"A search may overwrite {folder / name}. Choose another run.dir.")
+
+
+def _take_over(
+    folder: Path, plan: Plan, held: dict[str, RunRecord], moves: dict[str, str], terminal: Terminal
+) -> dict[str, RunRecord]:
+    """Check the runs that are there, and only then rename them. Returns them by their new names."""
+    renamed: dict[str, RunRecord] = {}
+    for name, record in held.items():
+        target = moves.get(name, name)
+        if target in renamed or (target != name and (folder / target).exists()):
+            raise UsageError(
+                f"With these jobs, {folder / name} is to be called {target}, and that name is "
+                "taken. Move one of the two out of the sweep, or choose another run.dir."
+            )
+        if target in plan.jobs:
+            continued_settings(folder / name, record, plan.jobs[target], extends=True)
+        renamed[target] = record
+    for mismatch in mismatches(plan, renamed):
+        terminal.warn(f"The new jobs will not compare with the old: {mismatch}.")
+    for name, target in moves.items():
+        rename(folder / name, folder / target)
+    if moves:
+        name, target = next(iter(moves.items()))
+        terminal.info(
+            f"Renamed {counted(len(moves), 'folder')} after the keys that now tell the jobs apart, "
+            f"such as {name} to {target}."
+        )
+    return renamed
+
+
+def _frames_left(plan: Plan, held: dict[str, RunRecord]) -> dict[str, range]:
+    left = {}
     for name, job in plan.jobs.items():
-        if name in held:
-            check_same(folder / name, held[name], job)
-        elif others and (other := others.pop(job.settings.model_dump_json(), None)):
-            earlier[name] = other
-    jobs = {earlier.get(name, name): job for name, job in plan.jobs.items()}
-    return plan._replace(jobs=jobs, earlier_names=earlier)
+        record = held.get(name)
+        frames = range(record.frames if record else 0, job.settings.schedule.frames)
+        if frames and not (record and record.reason not in (None, "schedule.frames")):
+            left[name] = frames
+    return left
 
 
 def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:

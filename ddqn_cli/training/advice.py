@@ -2,6 +2,7 @@
 
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted
+from ddqn_cli.devices import idle_gpu_warning
 from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
@@ -43,7 +44,9 @@ def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
         )
 
 
-def on_cores(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
+def on_hardware(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
+    if warning := idle_gpu_warning(settings.device, runtime.device):
+        terminal.warn(warning)
     cores, busy = usable_cores(), runtime.threads if runtime.device == "cpu" else 1
     if settings.env.workers and max(runtime.workers, 1) + busy > cores:
         remedy = _worker_keys(runtime) if cores > 1 else "env.workers=0"

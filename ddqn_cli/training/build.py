@@ -22,8 +22,8 @@ from ddqn_cli.envs.batch import EnvBatch, Lane
 from ddqn_cli.envs.factory import make_env, task_spec
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.envs.workers import Workers
-from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import free_memory, wanted_device
+from ddqn_cli.errors import UsageError, require_extra
+from ddqn_cli.hardware import free_memory
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import OwnSampler, PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.replay.storage import make_store, plan_store
@@ -33,7 +33,7 @@ from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.training.evaluation import Evaluation, play
 from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.runtime import Runtime, configured, overlaps
+from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
 from ddqn_cli.training.schedules import interpolate
 from ddqn_cli.training.state import TrainState
 from ddqn_cli.training.trainer import Evaluator
@@ -74,6 +74,27 @@ def open_lanes(env: EnvSettings, count: int, watched: bool = False) -> Iterator[
 
 
 @contextmanager
+def _remote_lanes(
+    env: EnvSettings, task: TaskSpec, count: int, processes: int
+) -> Iterator[tuple[list[Lane], Workers]]:
+    with closing(Workers(env, task, count, min(processes, count))) as workers:
+        yield [Lane(remote, env) for remote in workers.envs], workers
+
+
+@contextmanager
+def evaluation_lanes(
+    env: EnvSettings, task: TaskSpec, count: int, processes: int, watched: bool = False
+) -> Iterator[tuple[list[Lane], Workers | None]]:
+    """A single lane would gain nothing from a worker."""
+    if processes and count > 1 and not env.single_instance:
+        with _remote_lanes(env, task, count, processes) as remote:
+            yield remote
+    else:
+        with open_lanes(env, count, watched) as lanes:
+            yield lanes, None
+
+
+@contextmanager
 def open_parts(
     settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]
 ) -> Iterator[Parts]:
@@ -92,6 +113,7 @@ def _make_parts(
     seed, env = settings.seed, settings.env
     if env.render:
         check_display("env.render")
+    _check_trackers(settings)
     _check_evaluation_task(settings)
     lanes = stack.enter_context(open_lanes(env, 1, watched=env.render))
     task = lanes[0].task
@@ -100,8 +122,9 @@ def _make_parts(
     learner, workers = make_learner(settings, task, runtime, side), None
     if runtime.workers:
         lanes[0].close()
-        workers = stack.enter_context(closing(Workers(env, task, runtime.workers)))
-        lanes = [Lane(remote, env) for remote in workers.envs]
+        lanes, workers = stack.enter_context(
+            _remote_lanes(env, task, env.num_envs, runtime.workers)
+        )
     elif env.num_envs > 1:
         lanes += stack.enter_context(open_lanes(env, env.num_envs - 1))
     parts = Parts(
@@ -162,7 +185,7 @@ def make_network(
     """It is drawn on the CPU, so that a seed starts from the same weights on every device."""
     with seeded_globals(generator(seed, RngStream.NETWORK)):
         network = QNetwork(task, model, agent)
-    if not model.path:
+    if not model.path and device != "mps":
         network.torso.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.to(device).eval()
 
@@ -201,7 +224,7 @@ def _meta_network(task: TaskSpec, model: ModelSettings, agent: AgentSettings) ->
         return QNetwork(task, model, agent)
 
 
-def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
+def make_evaluator(settings: Settings, network: QNetwork, processes: int = 0) -> Evaluator:
     plan = settings.eval
 
     def evaluate(frames: int, on_step: Callable[[int], None]) -> Evaluation:
@@ -209,7 +232,11 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
         env = settings.eval_env.rewarded_like(settings.env)
         rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
         count = min(plan.num_envs, plan.episodes or plan.num_envs)
-        with seeded_globals(rng), open_lanes(env, count) as lanes:
+        with (
+            seeded_globals(rng),
+            cudnn_mode(network.device.type, exact=True),
+            evaluation_lanes(env, network.task, count, processes) as (lanes, workers),
+        ):
             return play(
                 network,
                 lanes,
@@ -219,6 +246,7 @@ def make_evaluator(settings: Settings, network: QNetwork) -> Evaluator:
                 episodes=plan.episodes,
                 frames=plan.frames,
                 on_step=on_step,
+                workers=workers,
             )
 
     return evaluate
@@ -233,6 +261,11 @@ def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
     return UniformSampler(layout.slots, rng)
 
 
+def _check_trackers(settings: Settings) -> None:
+    for name in settings.log.trackers:
+        require_extra(name, f"log.trackers=[{name}]")
+
+
 def _check_evaluation_task(settings: Settings) -> None:
     if settings.eval.env:
         task, other = task_spec(settings.env), task_spec(settings.eval_env)
@@ -245,8 +278,9 @@ def _check_evaluation_task(settings: Settings) -> None:
 def dry_run(settings: Settings) -> int:
     """Refuse what `open_parts` would on any machine. Returns the bytes that the run needs."""
     task = task_spec(settings.env)
+    _check_trackers(settings)
     _check_evaluation_task(settings)
-    needs = _memory_needs(settings, task, wanted_device(settings.device))
+    needs = _memory_needs(settings, task, settings.device.replace("auto", "cuda"))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     if settings.own_code:
         OwnParts(settings, make_network(task, settings.model, settings.agent, 0, "cpu"))

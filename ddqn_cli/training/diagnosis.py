@@ -1,9 +1,7 @@
 """Whether a finished run has learned, and if not, the likeliest cause."""
 
-import statistics
-
 from ddqn_cli.config.units import counted, format_score
-from ddqn_cli.runs.baselines import is_no_better_than_random, standard_error
+from ddqn_cli.runs.baselines import is_no_better_than_random, mean_and_error, standard_error
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.training.parts import Parts
 
@@ -18,7 +16,7 @@ def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str 
         mean = record.score
         error = standard_error(state.evaluation["std"], state.evaluation["episodes"])
     elif state.recent_scores:
-        mean, error = _mean_and_error(state.recent_scores)
+        mean, error = mean_and_error(state.recent_scores)
     else:
         return None
     if not (state.updates and is_no_better_than_random(baselines, mean, error)):
@@ -28,16 +26,12 @@ def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str 
     )
 
 
-def _mean_and_error(scores: list[float]) -> tuple[float, float]:
-    return statistics.fmean(scores), standard_error(statistics.pstdev(scores), len(scores))
-
-
 def _cause(record: RunRecord, parts: Parts, best_score: float | None, error: float) -> str:
     state, baselines = parts.state, record.baselines
     if state.updates < _FEW_UPDATES:
         return f"There was time for only {counted(state.updates, 'update')}: raise schedule.frames."
     if state.recent_scores and not is_no_better_than_random(
-        baselines, *_mean_and_error(state.recent_scores)
+        baselines, *mean_and_error(state.recent_scores)
     ):
         return (
             "Training episodes, which explore, did better, so the greedy policy may get stuck in a "

@@ -12,6 +12,7 @@ from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
+from ddqn_cli.envs.workers import Workers
 from ddqn_cli.types import Array, Episode
 
 
@@ -92,6 +93,7 @@ def play(
     frames: int = 0,
     on_step: Callable[[int], None] = lambda episodes_done: None,
     observer: EpisodeObserver | None = None,
+    workers: Workers | None = None,
 ) -> Evaluation:
     """Begin episodes until there are `episodes`, or the finished ones hold `frames`; 0 is no limit.
 
@@ -116,10 +118,16 @@ def play(
 
         on_step(len(results))
         values = _values(network, list(playing))
-        best = zip(values.argmax(axis=1).tolist(), values.max(axis=1).tolist(), strict=True)
-        for (lane, episode), (action, value) in zip(list(playing.items()), best, strict=True):
-            if episode.rng.random() < epsilon:
-                action = lane.random_action(episode.rng)
+        actions = {
+            lane: lane.random_action(episode.rng) if episode.rng.random() < epsilon else greedy
+            for (lane, episode), greedy in zip(
+                playing.items(), values.argmax(1).tolist(), strict=True
+            )
+        }
+        if workers:
+            workers.step_async([actions.get(lane) for lane in lanes])
+        for (lane, action), value in zip(actions.items(), values.max(1).tolist(), strict=True):
+            episode = playing[lane]
             if observer and episode.number == 0:
                 observer.on_choice(values[0], action)
             episode.estimates += value

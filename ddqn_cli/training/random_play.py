@@ -1,6 +1,5 @@
 """Finding a new run's baselines, by random play where none is published."""
 
-import statistics
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +8,7 @@ from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.published import FULL_EPISODE, published_scores
 from ddqn_cli.envs.registry import reward_threshold
-from ddqn_cli.runs.baselines import Baselines, standard_error
+from ddqn_cli.runs.baselines import Baselines, mean_and_error
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.build import RngStream, generator, open_lanes
@@ -34,8 +33,7 @@ def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
         scores = _random_scores(lane, rng, steps, progress.show)
     baselines = Baselines()
     if len(scores) > 1:
-        baselines["random"] = statistics.fmean(scores)
-        baselines["random_error"] = standard_error(statistics.pstdev(scores), len(scores))
+        baselines["random"], baselines["random_error"] = mean_and_error(scores)
     if (threshold := reward_threshold(env)) is not None:
         baselines["threshold"] = threshold
     return baselines

@@ -1,20 +1,22 @@
 """Building a run's parts as they were at a checkpoint, and saying where that falls short."""
 
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.settings import EnvSettings, Settings, differences
+from ddqn_cli.devices import why_unusable
 from ddqn_cli.envs.batch import sample_play
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import has_bf16, has_device, usable_cores
+from ddqn_cli.hardware import has_bf16, usable_cores
 from ddqn_cli.plugins import code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.build import open_lanes, open_parts
 from ddqn_cli.training.callbacks import Callback
-from ddqn_cli.training.code_hashes import code_hashes
+from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, asked_runtime, describe, training_runtime
 from ddqn_cli.training.warm_start import warm_start
@@ -37,7 +39,8 @@ def restored(
     origin = describe(runtime)
     if runtime.workers != (before := record.runtime["workers"]):
         terminal.info(f"There were {before} workers, and are now {runtime.workers}.")
-    record.code = code_hashes(settings, callbacks)
+    code = own_code(settings, callbacks)
+    record.code, record.copies = code.hashes, code.copies()
     task_repeats = not (checkpoint and settings.env.id) or _repeats(settings.env)
     with open_parts(settings, runtime, callbacks) as parts:
         if checkpoint:
@@ -61,6 +64,8 @@ def restored(
                 "frames": parts.state.frames,
                 "changes": {key: {"from": old, "to": new} for key, (old, new) in changes.items()},
                 "inexact": inexact,
+                "python": platform.python_version(),
+                "commits": code.commits(),
             }
         )
         yield parts
@@ -70,7 +75,7 @@ def _runtime(record: RunRecord, settings: Settings) -> Runtime:
     """What `auto` chose before, wherever this machine can do the same."""
     before = Runtime(**record.runtime)
     possible = {
-        "device": has_device(before.device),
+        "device": not why_unusable(before.device),
         "precision": before.precision == "fp32" or has_bf16(),
         "threads": before.threads <= usable_cores(),
         "workers": 0 < before.workers < usable_cores()
@@ -89,7 +94,9 @@ def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Setting
         for key in then | now
         if then.get(key) != now.get(key) and key != "runtime.workers"
     ]
-    if now["runtime.device"] != "cpu" and not settings.deterministic:
+    if now["runtime.device"] == "mps":
+        reasons.append("MPS has no mode in which it repeats itself")
+    elif now["runtime.device"] != "cpu" and not settings.deterministic:
         reasons.append("a GPU does not repeat itself without deterministic=true")
     return reasons
 

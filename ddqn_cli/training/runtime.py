@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import cv2
@@ -13,8 +13,9 @@ import numpy as np
 import torch
 
 from ddqn_cli.config.settings import Settings
+from ddqn_cli.devices import failures_explained, wanted_device, why_unusable
 from ddqn_cli.errors import UsageError
-from ddqn_cli.hardware import cpu_name, has_bf16, has_device, usable_cores, wanted_device
+from ddqn_cli.hardware import cpu_name, has_bf16, usable_cores
 
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
@@ -34,11 +35,8 @@ class Runtime(NamedTuple):
 def choose_runtime(device: str, threads: int | str) -> Runtime:
     """For playing, which is always in fp32 and in this process."""
     device = wanted_device(device)
-    if not has_device(device):
-        raise UsageError(
-            f"device={device}: PyTorch {torch.__version__} finds no such GPU here. "
-            "Use device=cpu, or install a build of PyTorch for your GPU."
-        )
+    if why := why_unusable(device):
+        raise UsageError(f"device={device}: {why}")
     count = min(usable_cores(), _MOST_THREADS) if threads == "auto" else int(threads)
     return Runtime(device, "fp32", count)
 
@@ -55,9 +53,13 @@ def training_runtime(settings: Settings, **chosen: Any) -> Runtime:
     precision, workers = asked["precision"], asked["workers"]
     if precision == "auto":
         precision = "bf16" if device == "cpu" and has_bf16() and _suits_bf16(settings) else "fp32"
-    if workers == "auto":
-        workers = max(0, usable_cores() - (threads if device == "cpu" else 1))
-    return Runtime(device, precision, threads, min(workers, settings.env.num_envs))
+    runtime = Runtime(device, precision, threads)
+    return runtime._replace(workers=min(worker_count(workers, runtime), settings.env.num_envs))
+
+
+def worker_count(asked: int | str, runtime: Runtime) -> int:
+    busy = runtime.threads if runtime.device == "cpu" else 1
+    return max(0, usable_cores() - busy) if asked == "auto" else int(asked)
 
 
 def asked_runtime(settings: Settings) -> dict[str, Any]:
@@ -85,7 +87,7 @@ def _suits_bf16(settings: Settings) -> bool:
 @contextmanager
 def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> Iterator[None]:
     """Set the libraries' process-wide switches for a run, and put them back after."""
-    with ExitStack() as undo:
+    with failures_explained(), ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(runtime.threads // 2 if overlap else runtime.threads)
         if overlap:  # the emulator holds the interpreter's lock, which the other thread needs often
@@ -102,18 +104,21 @@ def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> 
         # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
         # update may hand its tensors back to the system, and fault their pages in again.
         torch.empty(_KEPT_BYTES, dtype=torch.uint8)
-        if runtime.device.startswith("cuda"):
-            undo.enter_context(
-                torch.backends.cudnn.flags(
-                    enabled=True, benchmark=not deterministic, deterministic=deterministic
-                )
-            )
-            if deterministic:
-                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-                was = torch.are_deterministic_algorithms_enabled()
-                undo.callback(torch.use_deterministic_algorithms, was)
-                torch.use_deterministic_algorithms(True)
+        undo.enter_context(cudnn_mode(runtime.device, deterministic))
+        if deterministic and runtime.device.startswith("cuda"):
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            was = torch.are_deterministic_algorithms_enabled()
+            undo.callback(torch.use_deterministic_algorithms, was)
+            torch.use_deterministic_algorithms(True)
         yield
+
+
+def cudnn_mode(device: str, exact: bool) -> AbstractContextManager[object]:
+    """Unless `exact`, convolutions take the kernels that time best, and round as TF32 does."""
+    if not device.startswith("cuda"):
+        return nullcontext()
+    flags = {"benchmark": not exact, "deterministic": exact, "allow_tf32": not exact}
+    return torch.backends.cudnn.flags(enabled=True, **flags)
 
 
 def describe(runtime: Runtime) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-
+from ddqn_cli.devices import explain_failure
 from ddqn_cli.envs.window import Window
 from ddqn_cli.errors import Abandoned, CodeError, DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
+from ddqn_cli.runs.trackers import tracked
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import advice, summary
@@ -47,7 +47,8 @@ def run_training(
             with closing(RunWriter(run, record, start, terminal.warn)) as writer:
                 terminal.log_to(run / LOG_FILE)
                 summary.opening(run, record, parts, terminal)
-                reason = _train(writer, parts, start, terminal, stop)
+                with tracked(run, record.settings.log.trackers, terminal.warn):
+                    reason = _train(writer, parts, start, terminal, stop)
         except Abandoned:
             terminal.info(f"Ended by a second signal. {_how_to_go_on(run, record)}")
             raise
@@ -57,7 +58,7 @@ def run_training(
                 f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
             )
             raise
-        except (DivergedError, CodeError, SystemExit, OSError, torch.OutOfMemoryError) as error:
+        except (DivergedError, CodeError, SystemExit, OSError) as error:
             failure = DdqnError(_explain(error, run, record, state.frames))
             terminal.note_failure(failure)
             if type(error) is CodeError and isinstance(error.__cause__, Exception):
@@ -67,6 +68,8 @@ def run_training(
             raise failure from error
         except Exception as error:
             terminal.note_failure(error)
+            if explanation := explain_failure(error):
+                raise DdqnError(f"{explanation}\n{_how_to_go_on(run, record)}") from error
             raise
         advice.suggest_workers(
             record, parts.envs.seconds, state.seconds - earlier_seconds, terminal
@@ -84,7 +87,7 @@ def _train(
 ) -> str:
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
-    evaluator = make_evaluator(settings, parts.learner.online)
+    evaluator = make_evaluator(settings, parts.learner.online, record.runtime["workers"])
     trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
     branched = start is not None and start.run != writer.run
     warm = start is None and (settings.init.weights or settings.init.replay)
@@ -114,11 +117,6 @@ def _how_to_go_on(run: Path, record: RunRecord) -> str:
 
 def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) -> str:
     kept = _kept(record)
-    if isinstance(error, torch.OutOfMemoryError):
-        return (
-            f"The GPU ran out of memory at {frames:,} frames. {kept} Free it and resume, or start "
-            "again with a lower agent.batch_size."
-        )
     again = command("resume", run, *trust_for(record.settings))
     if isinstance(error, CodeError | SystemExit):
         cause = error if isinstance(error, CodeError) else f"Code of your own raised {error!r}."

@@ -51,7 +51,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
     }
     terminal.info("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
     advice.on_settings(record, parts, terminal)
-    advice.on_cores(settings, runtime, terminal)
+    advice.on_hardware(settings, runtime, terminal)
 
 
 def protocol(env: EnvSettings, task: TaskSpec) -> str:

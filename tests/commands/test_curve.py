@@ -62,7 +62,7 @@ def test_a_report_takes_the_curve_of_a_run_without_evaluations():
         ("weights=all video=v.mp4", "Leave one of them out"),
         ("q_values=true", "Add video="),
         ("weights=first", "weights=first: expected 'latest'"),
-        ("env.workers=2", "Leave out env.workers"),
+        ("env.workers=2 video=a.gif", "Leave out env.workers"),
     ],
 )
 def test_what_does_not_go_together_is_refused(keys, message, straight, capsys):

@@ -1,61 +1,14 @@
-import csv
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from ddqn_cli.commands import report as report_command
-from ddqn_cli.config.compose import composer
-from ddqn_cli.envs.published import published_scores
 from ddqn_cli.reports.reading import find_runs
-from ddqn_cli.runs.directory import RunRecord, locked, write_record
+from ddqn_cli.runs.directory import locked
 from ddqn_cli.runs.metrics import COLUMNS
+from tests.reports.support import made_up, points, sheet
 from tests.support import column, contents, ddqn
-
-
-def made_up(name, score, *overrides, **fields):
-    """A run folder that ends with `score`, and has no weights."""
-    with composer(overrides) as config:
-        job = config.job()
-    frames = job.settings.schedule.frames
-    fields = {"status": "finished", "frames": frames, "score": score, **fields}
-    (run := Path(name)).mkdir(parents=True)
-    write_record(
-        run, RunRecord(settings=job.settings, recipe=job.recipe, typed=job.typed, **fields)
-    )
-    rows = {
-        "episodes": [{"frames": frames * i // 4, "score": i, "seconds": i} for i in range(1, 5)],
-        "evaluations": [{"frames": frames, "seconds": 5, "mean": score}],
-    }
-    for table, content in rows.items():
-        with (run / f"{table}.csv").open("w") as file:
-            writer = csv.DictWriter(file, COLUMNS[table], restval=0, lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(content)
-    return run
-
-
-def points(game, normalized):
-    row = published_scores(game)
-    return row["random"] + normalized * (row["human"] - row["random"])
-
-
-def sheet(name, folder="out"):
-    with Path(folder, f"{name}.csv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.fixture
-def report(monkeypatch, capsys):
-    """What a report says. It draws no figures, which take most of its time."""
-    monkeypatch.setattr(report_command.plots, "plots", lambda study: [])
-
-    def run(*folders):
-        assert ddqn("report", *folders, "output=out") == 0
-        return capsys.readouterr().out
-
-    return run
 
 
 def test_a_real_run_gets_tables_figures_and_a_page_that_needs_nothing_else(finished, capsys):
@@ -69,14 +22,14 @@ def test_a_real_run_gets_tables_figures_and_a_page_that_needs_nothing_else(finis
         "19.5",
         "20.9",
     )
-    for name in ("frames", "time", "evaluations", "values", "scores"):
+    for name in ("frames", "time", "evaluations", "values", "scores", "profile", "iqm"):
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     page = (folder / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 8
     said = capsys.readouterr().out
     assert "One seed allows no interval" in said
-    assert "another protocol, with env.sticky_prob=0" in said
+    assert "Dopamine's curves begin at 1M frames" in said
     assert contents(finished) == before
 
 

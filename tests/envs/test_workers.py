@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from ddqn_cli import Callback, DdqnError, train
+from ddqn_cli import Callback, DdqnError, evaluate, train
 from ddqn_cli.envs.batch import EnvBatch, Lane
 from ddqn_cli.envs.factory import make_env
 from ddqn_cli.envs.workers import Workers
@@ -51,7 +51,7 @@ def test_workers_change_nothing_even_across_resumes(straight, stop_at):
 
 def test_workers_step_before_they_are_waited_for():
     env = settings_for("env.num_envs=1").env
-    with closing(Workers(env, make_env(env).task, 1)) as workers:
+    with closing(Workers(env, make_env(env).task, env.num_envs, 1)) as workers:
         lanes = EnvBatch([Lane(workers.envs[0], env)], np.random.default_rng(0), workers)
         lanes.step_async(np.array([0]))
         assert workers._workers[0].pipe.poll(60)  # the answer has come
@@ -99,3 +99,9 @@ def test_nothing_outlives_the_run(number, status):
     assert (process.returncode, len(workers), len(shared)) == (status, 2, 1)
     assert "Traceback" not in output
     assert not Path(shared[0]).exists()
+
+
+def test_an_evaluation_in_workers_plays_the_same_episodes(straight):
+    keys = "episodes=4 num_envs=3 threads=1 epsilon=0.5"
+    alone, shared = (evaluate(straight, f"{keys} env.workers={count}") for count in (0, 2))
+    assert shared == alone

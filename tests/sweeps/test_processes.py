@@ -9,6 +9,7 @@ from ddqn_cli.config.compose import composer
 from ddqn_cli.signals import STOPPING
 from ddqn_cli.sweeps import processes
 from ddqn_cli.sweeps.job_files import JobFiles, JobResult, clear_job_files
+from ddqn_cli.sweeps.slurm import QueueWatcher
 
 
 @pytest.fixture
@@ -71,3 +72,23 @@ def test_jobs_that_run_at_once_get_different_gpus(files, monkeypatch):
     sharing(files)
     sharing(files)
     assert given == ["4", "7", "4", "4"]
+
+
+def test_the_warning_is_the_signal_that_submitit_was_told_to_use(files, monkeypatch):
+    def requeue(*_):
+        raise SystemExit("requeued")
+
+    monkeypatch.setenv("SUBMITIT_PREEMPT_SIGNAL", "USR1")
+    signal.signal(signal.SIGUSR1, requeue)
+    legs_that_meet([signal.SIGUSR1], monkeypatch)
+    with pytest.raises(SystemExit, match="requeued"):
+        processes.on_slurm(files)
+
+
+def test_a_job_has_ended_once_it_is_cancelled_or_has_left_the_queue(monkeypatch):
+    watcher = QueueWatcher()
+    answers = [b"7_0 SUSPENDED\n7_1 PENDING\n7_2 RUNNING\n", b"7_0 CONFIGURING\n7_1 CANCELLED\n"]
+    for answer, ended in zip(answers, ([False] * 3, [False, True, True]), strict=True):
+        monkeypatch.setattr(subprocess, "check_output", lambda *_, answer=answer, **k: answer)
+        watcher.update()
+        assert [watcher.is_done(f"7_{index}", "cache") for index in range(3)] == ended

@@ -125,20 +125,6 @@ def test_a_sweep_leaves_a_users_files_in_its_folder():
     assert theirs.items() <= contents(Path("s")).items()
 
 
-def test_other_settings_in_the_same_folder_are_refused_before_any_job_starts(capsys):
-    assert ddqn("train", *TINY, "seed=1,2", "-m", "run.dir=s") == 0
-    assert ddqn("train", *TINY, "seed=0,1", "agent.gamma=0.5", "-m", "run.dir=s") == 2
-    assert "agent.gamma is 0.99 there" in capsys.readouterr().err
-    assert not Path("s/seed=0").exists()
-
-
-def test_a_sweep_that_gains_a_key_keeps_its_finished_jobs():
-    assert ddqn("train", *TINY, "seed=0,1", "-m", "run.dir=s") == 0
-    assert ddqn("train", *TINY, "agent.double=true,false", "seed=0", "-m", "run.dir=s") == 0
-    names = {run.parent.name for run in Path("s").glob("*/run.json")}
-    assert names == {"seed=0", "seed=1", "agent.double=false"}
-
-
 def test_what_goes_without_saying_is_decided_for_each_job():
     with composer(["optim.lr=[[0,0.1],[100%,0]],0.1"]) as config:
         jobs = [job.settings for job in config.plan().jobs.values()]

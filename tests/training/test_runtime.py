@@ -37,7 +37,7 @@ def test_the_process_is_set_up_for_a_run_and_put_back_after():
         return torch.get_num_threads(), (torch.tensor(1e-30) * 1e-10).item() == 0
 
     before = switches()
-    with configured(runtime("threads=3")):
+    with configured(runtime("threads=3"), deterministic=False):
         assert switches() == (3, True)
     assert switches() == before
 
@@ -46,7 +46,7 @@ def test_the_process_is_set_up_for_a_run_and_put_back_after():
     ("overrides", "message"),
     [
         ("cuda_graphs=true", "needs a CUDA GPU"),
-        ("cuda_graphs=true agent.noisy=true", "cannot record noisy"),
+        ("cuda_graphs=true aux.path=mine:Aux", "cannot record aux.path"),
         ("buffer.store=device", "needs a GPU"),
         ("env.workers=2 env.render=true", "Add env.workers=0"),
         ("env.workers=-1", "from 0 to 1024"),
@@ -62,9 +62,9 @@ def test_a_fast_path_that_cannot_work_is_refused(overrides, message):
     [
         ("auto", 84, "cpu", "compressed"),
         ("auto", 42, "cpu", "plain"),
-        ("auto", 84, "cuda", "plain"),
+        ("auto", 84, "cuda", "compressed"),
         ("device", 42, "cuda", "device"),
-        ("device", 84, "cuda", "plain"),
+        ("device", 84, "cuda", "compressed"),
     ],
 )
 def test_where_frames_are_kept(store, side, device, kind, monkeypatch):

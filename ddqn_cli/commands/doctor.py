@@ -1,0 +1,141 @@
+"""`ddqn doctor`: what this machine has, whether ddqn works on it, and what is fastest."""
+
+import argparse
+import platform
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from ddqn_cli import devices, hardware
+from ddqn_cli.commands.trials import Trial, resumes_exactly, run_trial
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.units import counted, format_bytes
+from ddqn_cli.errors import DdqnError, UsageError
+from ddqn_cli.training.runtime import Runtime, describe, training_runtime
+
+_PLAIN = "device=cpu precision=fp32 threads=1"
+_DEFAULTS = ""
+# Adam's first steps are all of one size, so rounding flips those of the smallest gradients.
+_MOST_DEVIATION = 0.5
+_WORTHWHILE = 1.1  # times the defaults' speed; less may be noise
+
+
+class Check(NamedTuple):
+    keys: str
+    against: str = _PLAIN
+    is_exact: bool = False  # it must give the very same weights
+    is_advice: bool = True  # its keys may be recommended
+
+
+def doctor(flags: argparse.Namespace) -> None:
+    if flags.words:
+        raise UsageError("ddqn doctor takes no arguments.")
+    with composer([]) as config:
+        runtime = training_runtime(config.job().settings)
+    for label, text in _machine(runtime):
+        print(f"{label:<9} {text}")
+    print("\nShort runs of the default recipe on Pong:", flush=True)
+    with tempfile.TemporaryDirectory(prefix="ddqn-doctor-") as folder:
+        speeds = _run_checks(list(_checks(runtime)), Path(folder))
+        fastest = max(speeds, key=speeds.__getitem__, default=_DEFAULTS)
+        if speeds.get(fastest, 0) < _WORTHWHILE * speeds.get(_DEFAULTS, 0):
+            fastest = _DEFAULTS
+        print()
+        resumes = {
+            keys: _check_resume(keys, Path(folder, f"resume-{number}"))
+            for number, keys in enumerate(dict.fromkeys([_DEFAULTS, fastest]))
+        }
+    if fastest and resumes[fastest]:
+        print(f"\nThe fastest settings here: {fastest}")
+    elif _DEFAULTS in speeds:
+        print("\nNo setting is clearly faster here than the defaults.")
+    if not (_DEFAULTS in speeds and resumes[_DEFAULTS]):
+        raise DdqnError("The defaults do not work here. Please put this output into a bug report.")
+    print("The defaults work on this machine.")
+
+
+def _machine(runtime: Runtime) -> Iterator[tuple[str, str]]:
+    found, cores = describe(runtime), counted(hardware.usable_cores(), "core")
+    yield "System", f"{platform.platform()}, Python {platform.python_version()}"
+    yield "Packages", ", ".join(f"{name} {x}" for name, x in found["packages"].items())
+    cpu = [found["hardware"]["cpu"], found["hardware"]["instructions"], cores]
+    yield "CPU", ", ".join(cpu + ["bf16"] * hardware.has_bf16())
+    yield "Memory", f"{format_bytes(hardware.free_memory())} free"
+    if "gpu" in found["hardware"]:
+        free = format_bytes(devices.gpu_memory_share(runtime.device))
+        yield "GPU", f"{found['hardware']['gpu']}, CUDA {torch.version.cuda}, {free} free"
+    elif devices.has_device("mps"):
+        yield "GPU", "Apple's, which device=mps uses"
+    else:
+        yield "GPU", devices.idle_gpu_warning("auto", runtime.device) or "none"
+    yield (
+        "Defaults",
+        f"device={runtime.device} precision={runtime.precision} threads={runtime.threads}",
+    )
+
+
+def _checks(runtime: Runtime) -> Iterator[Check]:
+    """Each comes after the one that it is compared with."""
+    cores, on_cpu = hardware.usable_cores(), runtime.device == "cpu"
+    yield Check(_PLAIN)
+    yield Check(_DEFAULTS, is_exact=on_cpu and runtime.precision == "fp32" and runtime.threads < 4)
+    if on_cpu and runtime.precision == "bf16":
+        yield Check("precision=fp32", is_exact=runtime.threads < 4)
+    if on_cpu and cores > 1:
+        yield Check("overlap=false")
+        yield Check(f"env.workers=auto threads={min(runtime.threads, cores // 2)}")
+    if devices.has_device("mps"):
+        yield Check("device=mps")
+    if not on_cpu:
+        keys = ""
+        for key in ("env.workers=auto", "buffer.store=device", "cuda_graphs=true"):
+            yield Check(keys := f"{keys} {key}".strip(), against=_DEFAULTS)
+        noisy = "agent.noisy=true agent.head=iqn optim=rmsprop optim.clip_norm=10"
+        yield Check(noisy, against=noisy, is_advice=False)
+        yield Check(f"{noisy} cuda_graphs=true", against=noisy, is_advice=False)
+
+
+def _run_checks(checks: list[Check], folder: Path) -> dict[str, float]:
+    """Returns the speeds of the settings that can be recommended."""
+    trials: dict[str, Trial] = {}
+    speeds, width = {}, max(len(check.keys) for check in checks)
+    for number, check in enumerate(checks):
+        print(f"  {check.keys or 'the defaults':<{width}}", end="  ", flush=True)
+        try:
+            trials[check.keys] = trial = run_trial(check.keys.split(), folder / str(number))
+        except Exception as error:  # the other checks may still tell why
+            print(f"FAILED: {error!r}")
+            continue
+        passed, verdict = _verdict(check, trial, trials.get(check.against))
+        print(f"{trial.frames_per_second:7,.0f} frames/s  {verdict}")
+        if passed and check.is_advice:
+            speeds[check.keys] = trial.frames_per_second
+    return speeds
+
+
+def _verdict(check: Check, trial: Trial, reference: Trial | None) -> tuple[bool, str]:
+    if reference is None:
+        return False, "not checked, since its reference failed"
+    if reference is trial:
+        return True, "the reference"
+    if torch.equal(trial.weights, reference.weights):
+        return True, "identical"
+    deviation = trial.deviation_from(reference)
+    if deviation < _MOST_DEVIATION and not check.is_exact:
+        return True, f"agrees, but for rounding ({deviation:.1%})"
+    return False, f"WRONG: its first updates differ by {deviation:.1%}"
+
+
+def _check_resume(keys: str, folder: Path) -> bool:
+    print(f"A resume with {keys or 'the defaults'}", end=" ", flush=True)
+    try:
+        is_exact = resumes_exactly(keys.split(), folder)
+    except Exception as error:
+        print(f"FAILED: {error!r}")
+        return False
+    is_promised = "device=mps" not in keys
+    print("is exact." if is_exact else "is NOT exact." if is_promised else "works.")
+    return is_exact or not is_promised

@@ -1,0 +1,55 @@
+"""How long a sweep will take, at the speed of the first job that shows one."""
+
+import csv
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ddqn_cli.config.units import counted, format_duration
+from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.sweeps.job_files import JobFiles
+
+_POLL_SECONDS = 1
+
+
+@contextmanager
+def estimating(sweep: Path, left: Mapping[str, range], at_once: int | None) -> Iterator[None]:
+    """`left` are the frames that each job has yet to play. A cluster's `at_once` is unknown."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(_POLL_SECONDS):
+            for files in JobFiles.all_of(sweep):
+                if files.name in left and (speed := _speed(files.run, left[files.name].start)):
+                    Terminal().info(estimate([len(x) for x in left.values()], speed, at_once))
+                    return
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def estimate(frames: list[int], speed: float, at_once: int | None) -> str:
+    longest, total = max(frames) / speed, sum(frames) / speed
+    pace = f"At the first job's {speed:,.0f} frames a second, {counted(len(frames), 'job')}"
+    if at_once is None:
+        times = f"{format_duration(total)} in all, and the longest {format_duration(longest)}"
+        return f"{pace} will train for {times}. Evaluations and the queue add to that."
+    rounds = -(-len(frames) // at_once)
+    seconds = max(longest, total / len(frames) * rounds)
+    return f"{pace} will train for about {format_duration(seconds)}. Evaluations add to that."
+
+
+def _speed(run: Path, since: int) -> float | None:
+    """Between two new rows of metrics, both after the warm-up."""
+    with suppress(OSError, ValueError, KeyError):
+        rows = csv.DictReader((run / "metrics.csv").read_text("utf-8").split("\n")[:-1])
+        learning = [row for row in rows if int(row["frames"]) > since and int(row["updates"])]
+        if len(learning) > 1:
+            return float(learning[-1]["frames_per_second"])
+    return None

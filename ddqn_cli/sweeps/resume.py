@@ -1,0 +1,60 @@
+"""`ddqn resume SWEEP`: continue or extend every job, without the command that began it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ddqn_cli.commands.resume import changed_settings
+from ddqn_cli.config.compose import composer
+from ddqn_cli.config.jobs import Job, checked_label
+from ddqn_cli.config.overrides import pop_switch, read_overrides
+from ddqn_cli.errors import UsageError
+from ddqn_cli.plugins import check_trusted
+from ddqn_cli.runs.terminal import command
+from ddqn_cli.sweeps.job_files import JobList
+from ddqn_cli.sweeps.sweep import held_runs, prepare, run_jobs
+
+
+def resume_sweep(folder: Path, overrides: Sequence[str]) -> None:
+    listed = JobList(folder)
+    launcher = [each for each in overrides if each.lstrip("+").startswith(("launcher=", "hydra"))]
+    values = read_overrides([each for each in overrides if each not in launcher])
+    trust, label = pop_switch(values, "trust"), checked_label(values.pop("run.label", None))
+    if alone := values.keys() & {"run.dir", "drop_replay"}:
+        raise UsageError(f"{min(alone)} is for one run. Name a job's folder within {folder}.")
+
+    jobs = {name: listed.job(name) for name in listed.names}
+    for name, record in held_runs(folder).items():
+        job = jobs.get(name)
+        # The latest command may have asked for a longer budget, and been stopped before its turn.
+        if not job or job.settings.schedule.frames <= record.settings.schedule.frames:
+            jobs[name] = Job(record.settings, None, record.recipe, record.typed, given=[])
+    if not jobs:
+        raise UsageError(f"{folder} holds no job. Type the sweep's command again.")
+    for name, job in jobs.items():
+        check_trusted(job.settings.imports, folder / name, trust)
+        settings, given = changed_settings(job.settings, values), [*job.given, *values]
+        jobs[name] = job._replace(settings=settings, given=given, label=label or job.label)
+
+    with composer(_launcher_keys(listed.launcher, launcher)) as config:
+        # The launcher only counts the jobs off. Their settings reach them through the job list.
+        plan = config.plan()._replace(
+            jobs=jobs,
+            swept=("job",),
+            most_at_once=len(jobs),
+            grid=[[f"+job={index}"] for index in range(len(jobs))],
+            folders={f"job={index}": name for index, name in enumerate(jobs)},
+        )
+        again = command("resume", folder, *overrides)
+        run_jobs(config, plan, folder, prepare(plan), again, arranges=False)
+
+
+def _launcher_keys(earlier: str, typed: list[str]) -> list[str]:
+    """A launcher's keys can run commands, so they are never taken from the folder."""
+    if any("launcher=" in each for each in typed):
+        return typed
+    if earlier in ("submitit", "other"):
+        raise UsageError(
+            "This sweep ran on a cluster. Add launcher=slurm with its hydra.launcher keys, or to "
+            "train on this machine, launcher=joblib."
+        )
+    return ["launcher=joblib", *typed] if earlier == "joblib" else typed

@@ -1,0 +1,66 @@
+"""What `test_stand_in` runs in a process of its own. There, `auto` chooses the pretend GPU."""
+
+import os
+from pathlib import Path
+from unittest import mock
+
+import torch
+
+from ddqn_cli import devices
+from ddqn_cli.training.trainer import Trainer
+from tests.support import ddqn, record, results, resumed_copy, train
+
+
+def _plugged_in():
+    from tests.devices import stand_in
+
+    for module in ("training.runtime", "training.restore", "replay.storage"):
+        for name, answer in (
+            ("wanted_device", lambda x: x.replace("auto", stand_in.NAME)),
+            ("has_device", bool),
+        ):
+            mock.patch(f"ddqn_cli.{module}.{name}", answer, create=True).start()
+    devices.has_device = bool
+    return stand_in
+
+
+def whole_life(folder, keys):
+    """Train, resume, evaluate and export. Returns what the test checks."""
+    stand_in, waits, step = _plugged_in(), [], Trainer.step
+    os.chdir(folder)
+
+    def counted_step(trainer):
+        before, updates = stand_in.waits, trainer.state.updates
+        step(trainer)
+        if trainer.state.updates > updates > 0:
+            waits.append(stand_in.waits - before)
+
+    with stand_in.plugged_in():
+        with mock.patch.object(Trainer, "step", counted_step):
+            run = train(Path("run"), base=keys)
+        is_exact = results(resumed_copy(run)) == results(run)
+        statuses = [ddqn("evaluate", run, "episodes=1", "threads=1")]
+    statuses += [ddqn("export", run, "output=run.onnx")]
+    statuses += [ddqn("evaluate", run, "episodes=1", "threads=1", "device=cpu")]
+    return record(run)["runtime"]["device"], is_exact, statuses, waits
+
+
+def mistakes_refused():
+    stand_in, refused = _plugged_in(), []
+    with stand_in.plugged_in():
+        there, here = torch.ones(2, 2).to(stand_in.NAME), torch.ones(2, 2)
+        for mistake in (
+            lambda: there + here,
+            lambda: torch.nn.functional.linear(there, here),
+            lambda: there.gather(1, here.long()),
+            lambda: there.numpy(),
+            lambda: there.double(),
+            lambda: here.to(stand_in.NAME, non_blocking=True),
+        ):
+            try:
+                mistake()
+            except (RuntimeError, TypeError):
+                refused.append(True)
+            else:
+                refused.append(False)
+    return refused
