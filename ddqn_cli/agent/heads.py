@@ -4,7 +4,7 @@ Every head gives N outputs for each action: one value, N logits, or N quantiles.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -99,11 +99,21 @@ class HistogramHead(SoftmaxHead):
         self._first_limit = agent.histogram_limit
         self.register_buffer("edges", edges, persistent=False)
         self.register_buffer("scale", torch.ones(()))
+        self._known_scale: float | None = None  # reading it would make the host wait for a GPU
 
     @property
     def limit(self) -> float:
         """The largest value, of either sign, that the bins hold now."""
-        return self._first_limit * self.scale.item()
+        self._known_scale = self._known_scale or self.scale.item()
+        return self._first_limit * self._known_scale
+
+    def rescale(self, scale: float | Tensor) -> None:
+        self.scale.fill_(scale)
+        self._known_scale = None
+
+    def _load_from_state_dict(self, *arguments: Any, **more: Any) -> None:
+        super()._load_from_state_dict(*arguments, **more)
+        self._known_scale = None
 
     def mean(self, values: Tensor) -> Tensor:
         return super().mean(values) * self.scale
@@ -118,7 +128,7 @@ class HistogramHead(SoftmaxHead):
     def widen(self, value: float) -> tuple[Tensor, Tensor]:
         """Make room for `value`. The logits `matrix @ old + offset` [N] keep the old values."""
         factor = 2.0 ** math.ceil(math.log2(value / self.limit))
-        self.scale *= factor
+        self.rescale(self.scale * factor)
         middles = (self.edges[1:] - self.WIDTH / 2).cpu().double()
         before = torch.asinh(factor * torch.sinh(middles))  # where each new bin lies among the old
         place = (before - middles[0]) / self.WIDTH

@@ -230,7 +230,7 @@ class Learner:
             self.online.head.reward_unit.fill_(self.reward_unit)
             for head in (self.online.head, self.target.head):
                 if isinstance(head, HistogramHead) and not self._settings.init.weights:
-                    head.scale.fill_(self.reward_unit)
+                    head.rescale(self.reward_unit)
 
     def pop_metrics(self) -> dict[str, float]:
         """Means over the updates since the last call, and the metrics of the user's parts."""

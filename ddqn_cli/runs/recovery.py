@@ -11,6 +11,7 @@ from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record,
 from ddqn_cli.runs.terminal import command, trust_for
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
 
+DEMO = "demo"  # in place of a path: the Pong agent that is shipped
 Damage = dict[Path, DamagedFileError]  # by the file or folder to set aside
 
 
@@ -119,6 +120,8 @@ def find_weights(path: Path) -> Weights:
     """The weights in a file, a run's latest, or those saved with one of its checkpoints."""
     if path.is_file():
         return read_weights(path)
+    if path == Path(DEMO) and not path.exists():
+        return read_weights(Path(__file__).parents[1] / "data/pong.safetensors")
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give a run folder or a .safetensors file.")
     latest = weights_path(path, "latest")
