@@ -35,8 +35,9 @@ def test_an_auxiliary_loss_trains_the_network_beside_a_loss_of_ones_own():
     assert last < 0.9 * first
 
 
-def test_an_optimiser_keeps_what_it_counts_outside_its_moments():
-    run = train(Path("run"), "optim.name=tests.ideas:Counting", base=BRIEF)
+def test_unusual_state_and_global_random_numbers_resume_exactly():
+    keys = ["optim.name=tests.ideas:Counting", "explore.path=tests.ideas:Moody"]
+    run = train(Path("run"), *keys, base=BRIEF)
     assert results(resumed_copy(run)) == results(run)
     assert network(run, "400") != network(run, "800")
 
@@ -56,3 +57,8 @@ def test_several_callbacks_get_their_own_arguments_and_each_row_of_metrics():
     expected = [f"{row['frames']} {row['loss']}" for row in rows(run, "metrics")]
     assert (run / "seen").read_text().splitlines() == expected
     assert column(run, "metrics", "callback.idle") == [1] * 4
+
+
+def test_a_hook_on_the_network_is_called_from_one_thread():
+    keys = ["callback.path=tests.ideas:Hooked", "overlap=true", "threads=2"]
+    assert column(train(Path("run"), *keys, base=BRIEF), "metrics", "callback.threads")[-1] == 1

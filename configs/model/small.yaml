@@ -1,7 +1,7 @@
 # A network for 42x42 screens that a CPU trains quickly.
 defaults: [_base, _self_]
 
-convs: [[16, 6, 3], [32, 3, 2], [64, 3, 1]]
+convs: [[16, 4, 2], [32, 3, 2], [32, 3, 1], [64, 3, 1]]
 pool_size: 2
 hidden: [256]
 norm: layer

@@ -93,9 +93,12 @@ class EpsilonGreedy:
 class OwnRule:
     """`rule(choice)` returns the actions. Those that are not greedy count as exploring."""
 
-    def __init__(self, path: str, kwargs: dict[str, Any], actions: int) -> None:
-        self._culprit = f"explore.path={path}"
-        self._rule = plugins.make_callable(path, "explore", [actions], ["choice"], kwargs)
+    def __init__(
+        self, path: str, kwargs: dict[str, Any], actions: int, rng: np.random.Generator
+    ) -> None:
+        self._culprit, self._rng = f"explore.path={path}", rng
+        with seeded_globals(rng):
+            self._rule = plugins.make_callable(path, "explore", [actions], ["choice"], kwargs)
         self._lanes = 0
 
     def __call__(self, choice: Choice) -> tuple[Array, Array]:
@@ -113,7 +116,7 @@ class OwnRule:
 
     def end_episodes(self, ended: Array | bool) -> None:
         if self._lanes and hasattr(self._rule, "end_episodes"):
-            with plugins.blamed(self._culprit):
+            with seeded_globals(self._rng), plugins.blamed(self._culprit):
                 self._rule.end_episodes(np.broadcast_to(ended, self._lanes))
 
     def figures(self) -> dict[str, float]:

@@ -249,9 +249,7 @@ class Learner:
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
-            "optimizer": optimizer_state(
-                self.optimizer, with_groups=bool(self._settings.optim.path)
-            ),
+            "optimizer": optimizer_state(self.optimizer, bool(self._settings.optim.path)),
             **self._own.state_dict(),
             "rng": self._rng.bit_generator.state,
             "reward_unit": self.reward_unit,
@@ -262,7 +260,7 @@ class Learner:
         if self._own.lack_layers_of(state):
             self._forward_on_zeros()
         self._own.load_state_dict(state)
-        load_optimizer_state(self.optimizer, state["optimizer"])
+        load_optimizer_state(self.optimizer, state["optimizer"], bool(self._settings.optim.path))
         self.online.load_state_dict(state["online"])
         self.target.load_state_dict(state["target"])
         self._rng.bit_generator.state = state["rng"]

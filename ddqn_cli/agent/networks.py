@@ -59,6 +59,11 @@ class QNetwork(nn.Module):
     def device(self) -> torch.device:
         return self.head.reward_unit.device
 
+    @property
+    def has_hooks(self) -> bool:
+        """Whether a pass calls code that a user's callback has attached."""
+        return any(layer._forward_hooks or layer._forward_pre_hooks for layer in self.modules())
+
     @contextmanager
     def sample_noise(self, noise: Noise, per_row: bool = False) -> Iterator[None]:
         """Within, each pass draws anew: one noise for the batch, or if `per_row`, one a row."""

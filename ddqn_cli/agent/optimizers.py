@@ -132,27 +132,31 @@ def _find(name: str) -> type[Optimizer]:
     )
 
 
-def optimizer_state(optimizer: Optimizer, with_groups: bool) -> State:
-    """The moments, by each weight's number. In a shipped optimiser the rest follows from the
-    settings and the device, but the user's may count in its groups or under names of its own.
-    """
+def optimizer_state(optimizer: Optimizer, is_own: bool) -> State:
+    """Of a shipped optimiser, the moments alone. The rest follows from the settings and device."""
     whole = optimizer.state_dict()
-    state = {str(index): moments for index, moments in whole["state"].items()}
-    return state | ({"param_groups": whole["param_groups"]} if with_groups else {})
+    return whole if is_own else {str(index): x for index, x in whole["state"].items()}
 
 
-def load_optimizer_state(optimizer: Optimizer, saved: State) -> None:
+def load_optimizer_state(optimizer: Optimizer, saved: State, is_own: bool) -> None:
+    if not is_own:
+        saved = optimizer.state_dict() | {"state": {int(index): x for index, x in saved.items()}}
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    state: dict[Any, Any] = dict(saved)
-    groups = state.pop("param_groups", optimizer.state_dict()["param_groups"])
-    for index in filter(str.isdecimal, saved):
-        weight, moments = weights[int(index)], state.pop(index)
-        state[int(index)] = {name: _laid_out_like(weight, x) for name, x in moments.items()}
-    optimizer.load_state_dict({"state": state, "param_groups": groups})
+    numbered = {index: x for index, x in saved["state"].items() if isinstance(index, int)}
+    laid_out = {
+        index: {name: _laid_out_like(weights[index], x) for name, x in moments.items()}
+        for index, moments in numbered.items()
+    }
+    optimizer.load_state_dict(saved | {"state": saved["state"] | laid_out})
+    for index, moments in laid_out.items():  # PyTorch has cast each to its weight's type
+        loaded = optimizer.state[weights[index]]
+        for name, moment in moments.items():
+            if is_own and isinstance(moment, Tensor):
+                loaded[name] = moment.to(loaded[name].device)
 
 
 def _laid_out_like(weight: Tensor, moment: object) -> object:
     # Files hold contiguous tensors, and a fused step walks a weight and its moments as flat memory.
     if isinstance(moment, Tensor) and moment.shape == weight.shape:
-        return torch.empty_like(weight).copy_(moment)
+        return torch.empty_like(weight, dtype=moment.dtype).copy_(moment)
     return moment

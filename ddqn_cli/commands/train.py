@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ddqn_cli.commands.resume import relabel, resume_in_place
-from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.checks import implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.keys import RESUMABLE
@@ -76,9 +76,14 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     typed = job.settings
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
         # The defaults may have changed since. The run keeps its own, so only the user's keys count.
-        values, chosen = flatten(typed.as_written()), tuple(f"{key}." for key in job.given)
-        given = {key: value for key, value in values.items() if f"{key}.".startswith(chosen)}
-        typed = parse_settings(applied(given, record.settings.as_written()))
+        typed = _with_given(job, record.settings)
+        if unasked := [path for path in typed.imports if path not in job.settings.imports]:
+            raise UsageError(
+                f"{run} imports {unasked[0]!a}, which this command does not name. If you trust "
+                f"it:\n  {command('resume', run, 'trust=true')}"
+            )
+    elif extends and differences(record.settings, typed).keys() <= set(RESUMABLE):
+        typed = _with_given(job, record.settings)
     if not (changes := differences(record.settings, typed)):
         return record.settings
     is_shortened = typed.schedule.frames < min(record.frames, record.settings.schedule.frames)
@@ -95,3 +100,11 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     lines += ["Choose another run.dir for a new run. To continue that one:"]
     lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
     raise UsageError("\n".join(lines))
+
+
+def _with_given(job: Job, saved: Settings) -> Settings:
+    """The saved settings, with those of the job's that the user chose."""
+    values, chosen = flatten(job.settings.as_written()), tuple(f"{key}." for key in job.given)
+    given = {key: value for key, value in values.items() if f"{key}.".startswith(chosen)}
+    lengths = {key: x for key, x in implied(given).items() if key in RESUMABLE}
+    return parse_settings(applied(lengths | given, saved.as_written()))

@@ -268,5 +268,4 @@ def launched_overrides() -> list[str]:
 def launched_job() -> Job:
     name = HydraConfig.get().job.config_name or "train"
     job = JobMaker(GlobalHydra.instance().config_loader(), name).job(launched_overrides())
-    trial = (each for each in launched_overrides() if not each.startswith("++run.dir="))
-    return job._replace(command=typed.portable_command(["train", *trial]))
+    return job._replace(command=typed.portable_command(["train", *launched_overrides()]))

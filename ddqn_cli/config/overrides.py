@@ -80,12 +80,14 @@ def typed_form(value: Any) -> str:
 
 
 def portable_command(words: Iterable[str]) -> str:
-    """A command for a run's record. Each absolute path in it becomes a relative one."""
-    shown = []
-    for word in words:
-        key, equals, value = ("", "", word) if Path(word).is_absolute() else word.partition("=")
-        paths = (relative_path(x) if Path(x).is_absolute() else x for x in value.split(","))
-        shown.append(key + equals + ",".join(paths))
+    """A command for a run's record: without `run.dir`, and with every other path relative."""
+    words = (word for word in words if not word.lstrip("+").startswith("run.dir="))
+
+    def portable(piece: re.Match[str]) -> str:
+        return relative_path(piece[0]) if Path(piece[0]).is_absolute() else piece[0]
+
+    pieces = re.compile(r"""[^=,'"\[\]{}]+""")  # between the marks of Hydra's grammar
+    shown = (relative_path(x) if Path(x).is_absolute() else pieces.sub(portable, x) for x in words)
     return shlex.join(["ddqn", *shown])
 
 

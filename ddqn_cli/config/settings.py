@@ -468,7 +468,7 @@ class Settings(Section):
     threads: Annotated[Threads, Role.OPERATIONAL]
     """The number of PyTorch's threads. `auto` is the physical cores that the process may use, up to
     4."""
-    overlap: Annotated[bool, Role.INCIDENTAL | Role.RUN_ONLY] = False
+    overlap: Annotated[bool, Role.OPERATIONAL] = False
     """On a CPU, let two halves of the threads do different parts of a step at once, which suits
     small networks. Noise, batch or spectral norm and code of your own in the agent turn it off."""
     deterministic: Annotated[bool, Role.OPERATIONAL]

@@ -128,7 +128,7 @@ class OwnSampler:
 
     def _tell(self, method: str, slots: Array, *more: Array) -> None:
         if len(slots) and hasattr(self._own, method):
-            with plugins.blamed(self._culprit):
+            with seeded_globals(self._rng), plugins.blamed(self._culprit):
                 getattr(self._own, method)(slots, *more)
 
     def sample(self, count: int, beta: float) -> tuple[Array, Array]:

@@ -52,11 +52,7 @@ def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
         "Scored before the end, by a curve that `ddqn evaluate RUN weights=all` would complete": [
             run.name for run in runs if run.scored_by == "curve" and run.scored_at < run.frames
         ],
-        "The user's own code changed during the run": [
-            run.name
-            for run in runs
-            if any("the code of" in why for each in run.record.resumes for why in each["inexact"])
-        ],
+        "The user's own code changed during the run": [x.name for x in runs if x.code_changed_at],
         "Resumed, but not exactly (see `resumes` in run.json)": [
             run.name for run in runs if not run.record.exact
         ],
@@ -131,7 +127,9 @@ def about_published(study: Study) -> list[str]:
         keys = _departures(runs, protocol.DOPAMINE)
         notes.append(
             "Dopamine's scores are means of training episodes, which explore, over the million "
-            "frames before each point. Their schedules were made for 200M frames."
+            "frames before 1M, 2M, 5M and later points, and are interpolated between those. "
+            f"Aggregates and the table of games take them at {_rounded_millions(runs)} frames. "
+            "Their schedules were made for 200M frames."
             + (f" They were taken under another protocol, with {' '.join(keys)}." if keys else "")
         )
     elif study.published and runs:
@@ -145,6 +143,10 @@ def about_published(study: Study) -> list[str]:
             + (f" They were scored under another protocol, with {' '.join(keys)}." if keys else "")
         )
     return notes + about_subsets(study)
+
+
+def _rounded_millions(runs: Sequence[RunData]) -> str:
+    return f"{max(run.scored_at for run in runs) / 1e6:.3g}M"
 
 
 def about_subsets(study: Study) -> list[str]:

@@ -118,6 +118,8 @@ def _values_of(run: RunData) -> Values:
     flat = flatten(record.settings.model_dump(mode="json"))
     flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
     flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
+    if run.code_changed_at:
+        flat["code changed at"] = run.code_changed_at
     return {key: typed_form(value) for key, value in flat.items() if key not in _NO_VARIANT}
 
 

@@ -58,6 +58,12 @@ class RunData:
         return not (settings.has_updated_by(self.frames) or settings.init.weights)
 
     @property
+    def code_changed_at(self) -> list[int]:
+        """The frame counts from which it went on with other code of the user's own."""
+        resumes = self.record.resumes
+        return [x["frames"] for x in resumes if any("the code of" in why for why in x["inexact"])]
+
+    @property
     def versions(self) -> set[tuple[str, str]]:
         """Each piece of software that had a part in it, with its version or commit."""
         record = self.record

@@ -12,6 +12,7 @@ from ddqn_cli.envs.published import (
     DOPAMINE_AGENTS,
     dopamine_score,
     human_normalized,
+    published_scores,
     subset_weights,
 )
 from ddqn_cli.errors import UsageError, did_you_mean
@@ -172,8 +173,8 @@ class Study:
             )
 
     def published_scores(self, games: Sequence[str]) -> dict[str, list[float]]:
-        """The scores on `games` of each published agent, after as many frames as the runs took."""
-        scored = [run for run in self.runs if run.game in games and run.score is not None]
+        """Each published agent's scores on `games`, after as many frames as the longest run."""
+        scored = (run for run in self.runs if run.score is not None and published_scores(run.game))
         frames = max((run.scored_at for run in scored), default=0)
         found = {}
         for agent in self.published:

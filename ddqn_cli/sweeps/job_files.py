@@ -72,7 +72,9 @@ class JobList:
         try:
             self._content = json.loads(file.read_bytes()) if file.exists() else {"jobs": {}}
             self.names: list[str] = [
-                name for name in self._content["jobs"] if Path(name).name == name
+                name
+                for name in self._content["jobs"]
+                if Path(name).name == name and name.strip(".")
             ]
         except (ValueError, KeyError, TypeError):
             raise DamagedFileError(file, "is damaged. Type the sweep's command again") from None

@@ -24,6 +24,7 @@ def resume_sweep(folder: Path, overrides: Sequence[str]) -> None:
 
     jobs = {name: listed.job(name) for name in listed.names}
     for name, record in held_runs(folder).items():
+        check_trusted(record.settings.imports, folder / name, trust)
         job = jobs.get(name)
         # The latest command may have asked for a longer budget, and been stopped before its turn.
         if not job or job.settings.schedule.frames <= record.settings.schedule.frames:

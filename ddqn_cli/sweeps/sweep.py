@@ -139,8 +139,9 @@ def _take_over(
                 f"With these jobs, {folder / name} is to be called {target}, and that name is "
                 "taken. Move one of the two out of the sweep, or choose another run.dir."
             )
-        if target in plan.jobs:
-            continued_settings(folder / name, record, plan.jobs[target], extends=True)
+        if job := plan.jobs.get(target):
+            settings = continued_settings(folder / name, record, job, extends=True)
+            plan.jobs[target] = job._replace(settings=settings)
         renamed[target] = record
     for mismatch in mismatches(plan, renamed):
         terminal.warn(f"The new jobs will not compare with the old: {mismatch}.")

@@ -56,7 +56,6 @@ class RngStream(IntEnum):
     CALLBACKS = 7
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
     RANDOM_PLAY = 9
-    EXPLORATION_RULE = 10
 
 
 def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
@@ -157,15 +156,14 @@ def make_learner(
 
 def make_actor(settings: Settings, task: TaskSpec, learner: Learner) -> Actor:
     rng = generator(settings.seed, RngStream.ACTOR)
-    return Actor(learner.online, _make_rule(settings, task), rng, settings.cuda_graphs)
+    return Actor(learner.online, _make_rule(settings, task, rng), rng, settings.cuda_graphs)
 
 
-def _make_rule(settings: Settings, task: TaskSpec) -> Rule:
+def _make_rule(settings: Settings, task: TaskSpec, rng: np.random.Generator) -> Rule:
     agent, own = settings.agent, settings.explore
     if not own.path:
         return EpsilonGreedy(len(task.actions), agent.random_hold, agent.hold_exponent)
-    with seeded_globals(generator(settings.seed, RngStream.EXPLORATION_RULE)):
-        return OwnRule(own.path, own.kwargs, len(task.actions))
+    return OwnRule(own.path, own.kwargs, len(task.actions), rng)
 
 
 def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayBuffer:
@@ -284,7 +282,7 @@ def dry_run(settings: Settings) -> int:
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     if settings.own_code:
         OwnParts(settings, make_network(task, settings.model, settings.agent, 0, "cpu"))
-        _make_rule(settings, task)
+        _make_rule(settings, task, generator(settings.seed, RngStream.ACTOR))
         _make_sampler(settings, _layout(settings, task))
     _make_callbacks(settings, ())
     return sum(needs.values())

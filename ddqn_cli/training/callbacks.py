@@ -45,8 +45,10 @@ class RunContext:
         return self._state.episodes
 
     def new_network(self) -> QNetwork:
-        """A network like this run's, with newly drawn weights."""
+        """A network like this run's, with newly drawn weights. What was measured stays the same."""
         network = QNetwork(self.network.task, self._settings.model, self._settings.agent)
+        network.input.load_state_dict(self.network.input.state_dict())
+        network.head.load_state_dict(self.network.head.state_dict())
         return network.to(self.network.device)
 
     def finish(self) -> None:
@@ -99,6 +101,9 @@ class Callbacks:
             self._members[name if seen[name] == 1 else f"{name}-{seen[name]}"] = member
         self._seeded = seeded
         self._unclaimed: State = {}  # of callbacks that this resume was not given
+
+    def __len__(self) -> int:
+        return len(self._members)
 
     def on_start(self, run: RunContext) -> None:
         self._call("on_start", run)

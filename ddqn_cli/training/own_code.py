@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import json
+import sys
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -56,7 +57,9 @@ def _task_parts(env: EnvSettings) -> dict[str, list[object]]:
 def _identified(parts: dict[str, list[object]]) -> OwnCode:
     defined_in = {name: sources.files_of(*things) for name, things in parts.items()}
     defining = {module: file for files in defined_in.values() for module, file in files.items()}
-    own = sources.own_files(defining)
+    # A path's own module may only hand on what another defines, with arguments of its own.
+    named = [name.partition(":")[0] if ":" in name else name.rpartition(".")[0] for name in parts]
+    own = sources.own_files(sources.files_of(*filter(None, map(sys.modules.get, named))) | defining)
     helpers = {
         sources.relative_name(module, file): {module: file}
         for module, file in own.items()

@@ -18,7 +18,7 @@ from ddqn_cli.training.build import open_lanes, open_parts
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.runtime import Runtime, asked_runtime, describe, training_runtime
+from ddqn_cli.training.runtime import Runtime, asked_runtime, describe, overlaps, training_runtime
 from ddqn_cli.training.warm_start import warm_start
 from ddqn_cli.types import State
 
@@ -94,6 +94,9 @@ def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Setting
         for key in then | now
         if then.get(key) != now.get(key) and key != "runtime.workers"
     ]
+    before = overlaps(checkpoint.settings, Runtime(**checkpoint.origin["runtime"]))
+    if before != overlaps(settings, Runtime(**origin["runtime"])) and not reasons:
+        reasons.append("overlap has changed, and with it the threads that share each sum")
     if now["runtime.device"] == "mps":
         reasons.append("MPS has no mode in which it repeats itself")
     elif now["runtime.device"] != "cpu" and not settings.deterministic:

@@ -46,6 +46,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Epsilon": _epsilon(settings) + held,
         "Evaluation": _evaluation(settings),
         "Checkpoint": _every(settings, settings.checkpoint.every) + "; always at the end",
+        "Trackers": ", ".join(settings.log.trackers),
         "Hardware": _hardware(settings, runtime),
         "Folder": quote(run),
     }

@@ -77,6 +77,8 @@ class Trainer:
         settings, parts, state = self.settings, self.parts, self.state
         end = state.frames + settings.frames_per_step
 
+        if parts.callbacks:
+            parts.learner.side.is_paused = parts.learner.online.has_hooks
         with parts.envs.undone_on_failure(), ExitStack() as stack:
             if state.pending_actions is None:
                 acting = parts.learner.side.start(self._act)
@@ -172,6 +174,7 @@ class Trainer:
 
     def save(self, numbered: bool) -> None:
         parts = self.parts
+        parts.learner.side.wait()  # an error may have left a step in the middle
         parts.learner.check_finite()
         self._update_clock()
         record, state = self._writer.record, self.state

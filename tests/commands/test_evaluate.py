@@ -107,3 +107,10 @@ def test_it_replaces_a_file_of_its_own_and_no_other(target, straight, capsys):
     assert ddqn(*command) == 2
     assert "did not write it" in capsys.readouterr().err
     assert file.read_text() == "mine"
+
+
+def test_the_shipped_agent_wins_points_at_pong():
+    assert (
+        ddqn("evaluate", "demo", "episodes=1", "env.max_episode_frames=1500", "output=s.json") == 0
+    )
+    assert json.loads(Path("s.json").read_text())["mean"] >= 2

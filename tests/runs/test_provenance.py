@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ddqn_cli.config.overrides import portable_command
 from tests.reports.support import sheet
 from tests.support import FORK, contents, ddqn, record, train
 
@@ -39,7 +40,7 @@ def test_a_run_keeps_its_command_its_code_and_the_commit(project):
     commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     run = train(Path("runs/one").absolute(), project, base=BRIEF)
     saved = record(run)
-    assert saved["command"].endswith(f"{project} run.dir=runs/one")
+    assert saved["command"].endswith(f"schedule.warmup=200 {project}")
     assert (saved["python"], saved["commits"]["lab"]) == (platform.python_version(), commit)
     assert datetime.fromisoformat(saved["started"]).tzinfo
     copies = contents(run / "code/0")
@@ -61,6 +62,21 @@ def test_an_edited_helper_is_other_code(project, report, capsys):
     assert "the code of constants.py has changed" in capsys.readouterr().err
     copies = [(old / f"code/{frames}/constants.py").read_text() for frames in (0, 240)]
     assert copies == ["A = 1\n", "A = 22\n"]
+    assert ddqn("resume", "s/new", "schedule.frames=280", "trust=true") == 0
+    report("s")
+    assert [row["seeds"] for row in sheet("report")] == ["1", "1"]
+
+
+def test_a_module_that_only_hands_on_a_part_counts_too(project):
+    Path("lab/helpers.py").write_text("from lab.idea import scale\n")
+    run = train(Path("run"), "transform.path=lab.helpers:scale", base=BRIEF)
+    assert "lab/helpers.py" in record(run)["code"]
+
+
+def test_every_absolute_path_in_a_command_becomes_relative():
+    here = Path.cwd()
+    words = [f"{here / 'a=1'}", f'env.rom="{here / "a b"}"', f"x=[{here / 'a'},{here / 'b'}]"]
+    assert portable_command(words) == """ddqn a=1 'env.rom="a b"' 'x=[a,b]'"""
 
 
 def test_a_finished_run_takes_a_new_label(finished):

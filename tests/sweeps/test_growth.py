@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ddqn_cli.config.compose import composer
-from ddqn_cli.runs.directory import RunRecord
+from ddqn_cli.runs.directory import RunRecord, read_record, write_record
 from ddqn_cli.sweeps.estimate import estimate
 from ddqn_cli.sweeps.folders import arrange
 from tests.support import FORK, contents, ddqn, record
@@ -112,3 +112,20 @@ def test_a_suite_is_a_job_for_each_game(capsys):
 
 def test_the_estimate_counts_whole_rounds_of_jobs():
     assert "3 jobs will train for about 0:20:00" in estimate([600_000] * 3, 1000, at_once=2)
+
+
+def test_old_jobs_keep_the_resumable_keys_that_are_not_typed_again(sweep):
+    keys = [key for key in TINY if not key.startswith(("log.every", "checkpoint.every"))]
+    assert ddqn("train", *keys, "seed=0,1", "schedule.frames=440") == 0
+    settings = jobs()["seed=1"]["settings"]
+    assert (settings["schedule"]["frames"], settings["log"]["every"]) == (440, 200)
+    assert settings["checkpoint"]["every"] == 220
+
+
+def test_a_folder_of_another_release_cannot_add_an_import(sweep, capsys):
+    held = read_record(run := sweep / "seed=0")
+    callback = held.settings.callback.model_copy(update={"path": "theirs:Code"})
+    held.settings, held.begun_by = held.settings.model_copy(update={"callback": callback}), "0.1.0"
+    write_record(run, held)
+    assert ddqn("train", *TINY, "seed=0,1") == 2
+    assert "imports 'theirs:Code', which this command does not name" in capsys.readouterr().err
