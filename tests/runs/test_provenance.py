@@ -29,7 +29,7 @@ def project(monkeypatch):
 
 
 def forget():
-    for name in ("lab", "lab.idea", "lab.helpers", "constants"):
+    for name in ("lab", "lab.idea", "lab.helpers", "lab.front", "constants"):
         sys.modules.pop(name, None)
 
 
@@ -68,9 +68,9 @@ def test_an_edited_helper_is_other_code(project, report, capsys):
 
 
 def test_a_module_that_only_hands_on_a_part_counts_too(project):
-    Path("lab/helpers.py").write_text("from lab.idea import scale\n")
-    run = train(Path("run"), "transform.path=lab.helpers:scale", base=BRIEF)
-    assert "lab/helpers.py" in record(run)["code"]
+    Path("lab/front.py").write_text("from lab.idea import scale\n")
+    run = train(Path("run"), "transform.path=lab.front:scale", base=BRIEF)
+    assert "lab/front.py" in record(run)["code"]
 
 
 def test_every_absolute_path_in_a_command_becomes_relative():
