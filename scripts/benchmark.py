@@ -1,7 +1,7 @@
 """Speed and memory of real runs, each in a new process. Run nothing beside it.
 
 scripts/benchmark [classic]  Nature DQN throughput beside Stable-Baselines3, and the CPU's limits
-scripts/benchmark pong       the default's time to +18 on five seeds
+scripts/benchmark pong       the default's time to +18 on ten seeds
 scripts/benchmark cores      threads and workers: frames a second, and where the time goes
 scripts/benchmark sharing    two default runs at once, against one alone
 scripts/benchmark emulation  playing, preprocessing and storing, against bare emulators

@@ -31,7 +31,7 @@ PHASES: dict[str, list[tuple[type, str]]] = {
 }
 UNTIMED_FRAMES = 640  # after the warm-up
 GFLOP_PER_FRAME = 2.85 / 16  # of the Nature DQN work: a double update, and acting
-UNTUNED_SEEDS = range(15, 20)
+UNTUNED_SEEDS = range(30, 40)
 
 Timing = dict[str, float]
 
@@ -119,6 +119,7 @@ def cores(extra: Sequence[str], seconds: float, repeats: int) -> None:
         for name, keys in {"quick": ["recipe=quick"], "classic": CLASSIC}.items()
         for t, w in splits
     }
+    cases["quick, overlap=false"] = ["recipe=quick", "overlap=false", *extra]
     race(cases, seconds, repeats)
 
 

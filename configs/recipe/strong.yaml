@@ -6,7 +6,8 @@ defaults: [quick, _self_]
 env:
   num_envs: 128
 model:
-  convs: [[32, 6, 3], [64, 3, 2], [128, 3, 1]]
+  convs: [[32, 4, 2], [64, 3, 2], [64, 3, 1], [128, 3, 1]]
+  pool_size: 3
   hidden: [512]
 agent:
   batch_size: 256

@@ -21,7 +21,7 @@ def estimating(sweep: Path, left: Mapping[str, range], at_once: int | None) -> I
     def watch() -> None:
         while not ended.wait(_POLL_SECONDS):
             for files in JobFiles.all_of(sweep):
-                if files.name in left and (speed := _speed(files.run, left[files.name].start)):
+                if files.name in left and (speed := _speed(files, left[files.name])):
                     Terminal().info(estimate([len(x) for x in left.values()], speed, at_once))
                     return
 
@@ -39,17 +39,20 @@ def estimate(frames: list[int], speed: float, at_once: int | None) -> str:
     pace = f"At the first job's {speed:,.0f} frames a second, {counted(len(frames), 'job')}"
     if at_once is None:
         times = f"{format_duration(total)} in all, and the longest {format_duration(longest)}"
-        return f"{pace} will train for {times}. Evaluations and the queue add to that."
+        return f"{pace} will train for {times}. Evaluations and the queue may add to that."
     rounds = -(-len(frames) // at_once)
     seconds = max(longest, total / len(frames) * rounds)
-    return f"{pace} will train for about {format_duration(seconds)}. Evaluations add to that."
+    return f"{pace} will train for about {format_duration(seconds)}. Evaluations may add to that."
 
 
-def _speed(run: Path, since: int) -> float | None:
-    """Between two new rows of metrics, both after the warm-up."""
-    with suppress(OSError, ValueError, KeyError):
-        rows = csv.DictReader((run / "metrics.csv").read_text("utf-8").split("\n")[:-1])
-        learning = [row for row in rows if int(row["frames"]) > since and int(row["updates"])]
+def _speed(files: JobFiles, frames: range) -> float | None:
+    """Between two new rows of metrics after the warm-up, or over a job too short to have those."""
+    with suppress(OSError, ValueError, KeyError, ZeroDivisionError):
+        rows = csv.DictReader((files.run / "metrics.csv").read_text("utf-8").split("\n")[:-1])
+        learning = [x for x in rows if int(x["frames"]) > frames.start and int(x["updates"])]
         if len(learning) > 1:
             return float(learning[-1]["frames_per_second"])
+        if (result := files.result()) and not result.status:
+            began, ended = (files.file(kind).stat().st_mtime for kind in ("job", "outcome"))
+            return len(frames) / (ended - began)
     return None

@@ -66,6 +66,8 @@ class _Watch:
                 continue
             result = files.result()  # first, so that no line written before it is missed
             self._frames[files] = _frames_logged(files.run)
+            if result and not result.status:  # its last frames need not have a row of metrics
+                self._frames[files] = files.job().settings.schedule.frames
             self._pass_on_log(files, terminal)
             if result:
                 self._ended.add(files)
