@@ -64,8 +64,13 @@ def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
         signature.bind(*args, **kwargs)
     except TypeError as error:
         name = getattr(function, "__name__", function)
-        first = f" It is given {len(args)} more before them." if args else ""
-        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.{first}") from None
+        unknown = [given for given in kwargs if given not in signature.parameters]
+        hint = did_you_mean(unknown[0], signature.parameters) if unknown else ""
+        if name in unknown:
+            hint = f" Write {key}.kwargs.ARGUMENT=VALUE, without the name."
+        elif args and not unknown:
+            hint = f" The manual says what {key}.path is given before them."
+        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.{hint}") from None
 
 
 def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
@@ -88,12 +93,20 @@ def make_callable(
         check_arguments(named, key, *called_with, **kwargs)
         return functools.partial(named, **kwargs)
     made = make(path, key, object, *given, **kwargs) if callable(named) else None
-    if not callable(made):
+    if not (callable(made) and _takes(getattr(made, "forward", made), called_with)):
         raise UsageError(
             f"{key}.path={path} must name a function of ({', '.join(called_with)}), or a class "
             "whose instances can be called so."
         )
     return made
+
+
+def _takes(function: Any, arguments: Sequence[str]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True
 
 
 def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:

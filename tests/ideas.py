@@ -104,3 +104,8 @@ class Rows(Callback):
 class Idle(Callback):
     def figures(self):
         return {"idle": 1}
+
+
+class Rule:
+    def __call__(self, batch, more):
+        return batch

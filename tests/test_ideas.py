@@ -19,6 +19,7 @@ BRIEF = [*GYM, "env.id=CartPole-v1", "schedule.frames=800", "schedule.warmup=200
         ("buffer.path=tests.ideas:Everywhere", "slots that were added and not yet removed"),
         ("optim.name=tests.ideas:Idle", "subclass of torch.optim.Optimizer"),
         ("transform.path=tests.ideas:Idle", "must name a function of (batch)"),
+        ("transform.path=tests.ideas:Rule", "must name a function of (batch)"),
         ("aux.kwargs.weight=1", "aux.path names none"),
         ("callback.path=[tests.ideas:Rows] callback.kwargs.file=a", "where NAME is Rows"),
     ],

@@ -62,6 +62,8 @@ class Composer:
             overrides = [*(f"{group}={option}" for group, option in choices.items()), *overrides]
         options = hydra.config_loader.get_group_options("env")
         overrides = typed.with_task(overrides)
+        task = dict(map(typed.split, overrides)).get("env")
+        self._suite = task if task in suites() and task not in options else None
         self._overrides = [
             typed.for_hydra(self._with_recipe_files(text, trust), options) for text in overrides
         ]
@@ -93,6 +95,8 @@ class Composer:
 
     def job(self, space: Any = None) -> Job:
         """`space` is that of the observations, if the caller has no task to make."""
+        if self._suite:
+            raise UsageError(f"env={self._suite} is a suite of games. Add --multirun to run each.")
         for override in self._parsed:
             if override.key_or_group in ("launcher", "hydra/launcher"):
                 raise UsageError(f"{override.input_line} runs the jobs of a sweep. Add --multirun.")

@@ -203,7 +203,7 @@ def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> s
     if problem["type"] == "missing":
         return f"{key} is not set."
     if problem["type"] == "tuple_type":
-        return f"{key}={value}: expected a list in square brackets."
+        return f"{key}={value}: expected a list in square brackets, as in '{key}=[{value}]'."
     if problem["type"] in ("bool_parsing", "bool_type"):
         return f"{key}={value}: expected true or false."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,6 +16,7 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
 
 from ddqn_cli.config.checks import implied
+from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.games import find_game, is_atari_id, suites
 from ddqn_cli.config.units import format_count
 from ddqn_cli.errors import UsageError
@@ -77,6 +78,14 @@ def typed_form(value: Any) -> str:
     if type(value) is int and value >= 10_000:
         return format_count(value).replace(",", "")
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+def comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key. Arguments have no declared type, so 1.0 among them is made the same as 1."""
+    return {
+        key: int(x) if ".kwargs." in key and isinstance(x, float) and x.is_integer() else x
+        for key, x in flatten(settings).items()
+    }
 
 
 def portable_command(words: Iterable[str]) -> str:

@@ -25,39 +25,41 @@ def caveats(study: Study) -> list[str]:
 def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
     kinds = {
         "Not finished, and counted with the newest score": [
-            f"{run.name} ({run.status} at {format_count(run.frames)} frames)"
+            f"{_named(run)} ({run.status} at {format_count(run.frames)} frames)"
             for run in runs
             if run.status != "finished" and run.score is not None
         ],
         "No score yet, and left out of the ranking": [
-            f"{run.name} ({run.status})"
+            f"{_named(run)} ({run.status})"
             for run in runs
             if run.score is None and not (run.is_untrained and run.status == "finished")
         ],
         "Ended before any update, and left out of the ranking": [
-            run.name for run in runs if run.is_untrained and run.status == "finished"
+            _named(run) for run in runs if run.is_untrained and run.status == "finished"
         ],
         "Not clearly better than random play": [
-            run.name
+            _named(run)
             for run in runs
             if run.score is not None
             and is_no_better_than_random(run.record.baselines, run.score, run.score_error)
         ],
         "Scored by episodes that env.max_episode_frames cut short": [
-            f"{run.name} ({counted(run.capped, 'episode')})" for run in runs if run.capped
+            f"{_named(run)} ({counted(run.capped, 'episode')})" for run in runs if run.capped
         ],
         "Scored by the last training episodes, which explore, for want of an evaluation": [
-            run.name for run in runs if run.scored_by == "training"
+            _named(run) for run in runs if run.scored_by == "training"
         ],
         "Scored before the end, by a curve that `ddqn evaluate RUN weights=all` would complete": [
-            run.name for run in runs if run.scored_by == "curve" and run.scored_at < run.frames
+            _named(run) for run in runs if run.scored_by == "curve" and run.scored_at < run.frames
         ],
-        "The user's own code changed during the run": [x.name for x in runs if x.code_changed_at],
+        "The user's own code changed during the run": [
+            _named(x) for x in runs if x.code_changed_at
+        ],
         "Resumed, but not exactly (see `resumes` in run.json)": [
-            run.name for run in runs if not run.record.exact
+            _named(run) for run in runs if not run.record.exact
         ],
         "Begun from another run, whose frames are not counted": [
-            run.name
+            _named(run)
             for run in runs
             if run.record.settings.init.weights or run.record.settings.init.replay
         ],
@@ -103,7 +105,7 @@ def _about_fairness(comparison: Comparison) -> Iterator[str]:
         if len({run.record.code[path] for run in runs if path in run.record.code}) > 1:
             yield f"The code of {path} changed between runs, so they count as different variants."
     stretched = [
-        run.name
+        _named(run)
         for run in runs
         if protocol.was_stretched(run.record, run.record.settings.schedule.frames)
     ]
@@ -172,6 +174,12 @@ def _protocol(run: RunData) -> dict[str, object]:
     settings = run.record.settings
     env = settings.env if run.scored_by == "training" else settings.eval_env
     return protocol.conditions(settings, env)
+
+
+def _named(run: RunData) -> str:
+    """As the tables call it, if it has a label."""
+    label = run.record.label
+    return f"{label} on {run.game}, seed {run.seed}" if label else run.name
 
 
 def _listed(names: Iterable[str]) -> str:

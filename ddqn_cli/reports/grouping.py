@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ddqn_cli.config.fields import Role, flatten, keys_with
-from ddqn_cli.config.overrides import GROUPS, typed_form
+from ddqn_cli.config.fields import Role, keys_with
+from ddqn_cli.config.overrides import GROUPS, comparable, typed_form
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.reports.reading import RunData
@@ -115,7 +115,7 @@ def _differing(table: Sequence[Values]) -> list[str]:
 
 def _values_of(run: RunData) -> Values:
     record = run.record
-    flat = flatten(record.settings.model_dump(mode="json"))
+    flat = comparable(record.settings.model_dump(mode="json"))
     flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
     flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
     if run.code_changed_at:

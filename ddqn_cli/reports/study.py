@@ -1,6 +1,7 @@
 """Runs compared: each variant's result on each game and overall, and the effect of each key."""
 
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ AGGREGATES = {
     "mean": stats.mean_of_games,
     "optimality gap": stats.optimality_gap,
 }
+_ByOthers = dict[tuple[str, ...], Variant]  # by the values of all keys but one
 
 
 class Scope(NamedTuple):
@@ -208,19 +210,26 @@ def _normalized(variant: Variant, game: str) -> Array:
     return np.array([human_normalized(game, run.score or 0) for run in _scored(variant, [game])])
 
 
+def _most_alike(ours: _ByOthers, base: _ByOthers) -> list[tuple[Variant, Variant]]:
+    """The pairs that differ in the fewest other keys."""
+    pairs = list(itertools.product(sorted(ours), sorted(base)))
+    distances = [sum(map(operator.ne, *pair)) for pair in pairs]
+    least = min(distances)
+    return [
+        (ours[x], base[y]) for (x, y), far in zip(pairs, distances, strict=True) if far == least
+    ]
+
+
 def _effects(scope: Scope, key: str, baseline: str | None) -> Iterator[Effect]:
     """Each value of `key` against the baseline's, or else the first, where other keys agree."""
-    tried: dict[str, dict[tuple[str, ...], Variant]] = defaultdict(dict)
+    tried: dict[str, _ByOthers] = defaultdict(dict)
     for variant in scope.strata:
         others = tuple(value for other, value in variant.named.items() if other != key)
         tried[variant.named[key]][others] = variant
     values = sorted(tried, key=lambda value: (value != baseline, in_order(key, value)))
     for value in values[1:]:
-        ours, base = list(tried[value].values()), list(tried[values[0]].values())
-        pairs = list(itertools.product(ours, base))
-        if shared := sorted(tried[value].keys() & tried[values[0]].keys()):
-            ours, base = ([tried[side][others] for others in shared] for side in (value, values[0]))
-            pairs = list(zip(ours, base, strict=True))
+        pairs = _most_alike(tried[value], tried[values[0]])
+        ours, base = (list(dict.fromkeys(side)) for side in zip(*pairs, strict=True))
         also = sorted({other for pair in pairs for other in differences_besides(key, *pair)})
         cells = [[scope.strata[variant] for variant in side] for side in (ours, base)]
         gap = stats.difference(cells[0], cells[1], scope.statistic)

@@ -95,21 +95,23 @@ class _Wandb:
 class _Mlflow:
     def __init__(self, name: str, record: dict[str, Any]) -> None:
         from mlflow import MlflowClient
-        from mlflow.entities import Param
+        from mlflow.entities import Param, RunTag
 
         self._client = client = MlflowClient()
         title = os.environ.get("MLFLOW_EXPERIMENT_NAME", "ddqn")
         known = client.get_experiment_by_name(title)
         experiment = known.experiment_id if known else client.create_experiment(title)
-        tags = {"ddqn.id": record["id"], "ddqn.label": record["label"] or ""}
+        tags = {"ddqn.id": record["id"]}
         earlier = client.search_runs([experiment], f"tags.`ddqn.id` = '{record['id']}'")
         run = earlier[0] if earlier else client.create_run(experiment, tags=tags, run_name=name)
         self._id = run.info.run_id
         client.update_run(self._id, "RUNNING")
-        # MLflow lets no parameter change, so they stay as the run began.
-        settings = flatten(record["settings"])
-        new = [Param(key, str(x)) for key, x in settings.items() if key not in run.data.params]
-        client.log_batch(self._id, params=new)
+        # MLflow lets no parameter change, so what a resume has changed becomes a tag.
+        settings = {key: str(x) for key, x in flatten(record["settings"]).items()}
+        new = [Param(key, x) for key, x in settings.items() if key not in run.data.params]
+        now = {key: x for key, x in settings.items() if run.data.params.get(key, x) != x}
+        now["ddqn.label"] = record["label"] or ""
+        client.log_batch(self._id, params=new, tags=[RunTag(*each) for each in now.items()])
         self.sent = {table: run.data.metrics.get(f"{table}/frames", -1) for table in _TABLES}
 
     def send(self, frames: int, row: Row) -> None:

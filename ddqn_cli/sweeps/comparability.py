@@ -68,7 +68,7 @@ def _in_code(old: list[RunRecord], new: list[Job]) -> Iterator[str]:
         ours = code.commits().get("ddqn")
         for record in old:
             shared = {name: x for name, x in record.code.items() if name in code.hashes}
-            yield from code_changes(shared, code.hashes)
+            yield from (f"{change} since some ran" for change in code_changes(shared, code.hashes))
             if record.begun_by != VERSION:
                 yield f"the old jobs were begun by ddqn {record.begun_by}, and this is {VERSION}"
             elif record.commits.get("ddqn", ours) != ours:

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ddqn_cli.config.compose import Plan
-from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.keys import RESUMABLE
-from ddqn_cli.config.overrides import name_for, split, typed_form
+from ddqn_cli.config.overrides import comparable, name_for, split, typed_form
 from ddqn_cli.runs.directory import RunRecord
 
 Texts = dict[str, str]  # by key, as a folder's name spells them
@@ -29,7 +28,7 @@ class _Member:
 
     def __init__(self, job: Job | RunRecord, texts: Texts) -> None:
         self.texts, self.typed = texts, job.typed
-        self._settings: dict[str, Any] = flatten(job.settings.as_written())
+        self._settings: dict[str, Any] = comparable(job.settings.as_written())
         options = {"recipe": job.recipe or "custom", "env": job.settings.env.game}
         self._options = options | {key: option for key, option in job.typed.items() if option}
 

@@ -90,3 +90,13 @@ def test_the_latex_compiles(report):
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "scores.tex"]
     done = subprocess.run(command, cwd="out", capture_output=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout
+
+
+def test_two_ideas_are_each_compared_with_the_plain_run_and_a_number_has_one_spelling(report):
+    made_up("s/plain", 0)
+    made_up("s/rule", 10, "explore.path=a:Rule")
+    for seed, weight in enumerate(("1", "1.0")):
+        made_up(f"s/aux{seed}", 2, "aux.path=a:Aux", f"aux.kwargs.weight={weight}", f"seed={seed}")
+    report("s")
+    effects = {row["key"]: float(row["difference"]) for row in sheet("effects")}
+    assert (effects["aux.path"], effects["explore.path"], len(sheet("report"))) == (2, 10, 3)

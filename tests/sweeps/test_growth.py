@@ -52,6 +52,7 @@ def folders_after(*commands):
             ["seed=0,1", "buffer=uniform,prioritized seed=0,1"],
             "buffer=uniform,prioritized seed=0,1",
         ),
+        (["optim.kwargs.a=1,2", "optim.kwargs.a=1.0,3"], "optim.kwargs.a=1.0,2,3"),
         (["recipe=dqn,c51", "recipe=dqn,c51 seed=1"], "recipe=dqn,c51 seed=0,1"),
         (["optim.lr=1e-3,0.5 seed=0", "seed=0,1 optim.lr=0.001,0.5"], "seed=0,1 optim.lr=1e-3,0.5"),
     ],
