@@ -2,36 +2,31 @@
 
 import csv
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from ddqn_cli.config.units import counted, format_duration
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.sweeps.job_files import JobFiles
+from ddqn_cli.sweeps.monitor import meanwhile
 
 _POLL_SECONDS = 1
 
 
-@contextmanager
-def estimating(sweep: Path, left: Mapping[str, range], at_once: int | None) -> Iterator[None]:
+def estimating(
+    sweep: Path, left: Mapping[str, range], at_once: int | None
+) -> AbstractContextManager[None]:
     """`left` are the frames that each job has yet to play. A cluster's `at_once` is unknown."""
-    ended = threading.Event()
 
-    def watch() -> None:
+    def watch(ended: threading.Event) -> None:
         while not ended.wait(_POLL_SECONDS):
             for files in JobFiles.all_of(sweep):
                 if files.name in left and (speed := _speed(files, left[files.name])):
                     Terminal().info(estimate([len(x) for x in left.values()], speed, at_once))
                     return
 
-    thread = threading.Thread(target=watch, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    return meanwhile(watch)
 
 
 def estimate(frames: list[int], speed: float, at_once: int | None) -> str:

@@ -16,9 +16,9 @@ _POLL_SECONDS = 0.5
 @contextmanager
 def watching(sweep: Path, frames: int, on_poll: Callable[[], None]) -> Iterator[None]:
     """Report starts, warnings and ends, and progress towards `frames` unless that is 0."""
-    watch, ended, terminal = _Watch(sweep), threading.Event(), Terminal()
+    watch, terminal = _Watch(sweep), Terminal()
 
-    def keep_watch() -> None:
+    def keep_watch(ended: threading.Event) -> None:
         with terminal.progress(frames, "frames") as progress:
             while not ended.wait(_POLL_SECONDS):
                 on_poll()
@@ -27,14 +27,24 @@ def watching(sweep: Path, frames: int, on_poll: Callable[[], None]) -> Iterator[
                     if frames:
                         progress.show(min(watch.frames, frames), watch.tally)
 
-    thread = threading.Thread(target=keep_watch, daemon=True)
+    try:
+        with meanwhile(keep_watch):
+            yield
+    finally:
+        watch.report(terminal)
+
+
+@contextmanager
+def meanwhile(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `work` in a thread. It must return once the event that it is given is set."""
+    ended = threading.Event()
+    thread = threading.Thread(target=work, args=[ended], daemon=True)
     thread.start()
     try:
         yield
     finally:
         ended.set()
         thread.join()
-        watch.report(terminal)
 
 
 def announce(files: JobFiles, result: JobResult, terminal: Terminal) -> None:
