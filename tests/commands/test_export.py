@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 from ddqn_cli import evaluate, load_policy
-from tests.support import GYM, SMOKE, ddqn, train
+from tests.support import GYM, SMOKE, ddqn, slow, train
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 BRIEF = ["schedule.frames=480", "eval.every=0", "checkpoint.every=0", "agent.batch_size=4"]
@@ -25,8 +25,9 @@ def exported(run):
     "keys",
     [
         "agent.head=c51 agent.noisy=true",
-        "agent.head=qr model.norm=batch",
-        f"agent.head=iqn {IMPALA} model.spectral_norm=true",
+        *slow(
+            "agent.head=qr model.norm=batch", f"agent.head=iqn {IMPALA} model.spectral_norm=true"
+        ),
     ],
 )
 def test_every_head_gives_the_values_that_it_gave(keys):

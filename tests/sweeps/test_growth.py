@@ -91,6 +91,7 @@ def test_another_protocol_is_pointed_out_before_the_first_job_starts(sweep, stop
     assert "eval.epsilon is 0.001 in the old jobs, and 0.5 in the new" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_resume_also_runs_the_jobs_that_never_began(two_seeds, stop_at):
     stop_at(8, "train", *TINY, "seed=0,1")
     assert list(jobs()) == ["seed=0"]

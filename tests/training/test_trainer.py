@@ -19,6 +19,7 @@ from tests.support import (
     results,
     resumed_copy,
     rows,
+    slow,
     train,
 )
 
@@ -146,7 +147,7 @@ def test_the_background_is_subtracted_and_held_actions_resume_exactly():
 
 
 @pytest.mark.parametrize(
-    "keys", ["", "schedule.update_every=4 agent.head=qr", "env.view=ram", "precision=bf16"]
+    "keys", ["", "env.view=ram", *slow("schedule.update_every=4 agent.head=qr", "precision=bf16")]
 )
 def test_two_overlapped_threads_give_the_results_of_one(keys, capsys):
     keys = [*keys.split(), "schedule.frames=1000", "eval.every=0"]
