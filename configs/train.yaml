@@ -91,6 +91,7 @@ agent:
   loss: auto
   weigh_before_clip: false
   target_tau: 1.0
+  average_updates: 0
   random_hold: 1  # steps
   hold_exponent: 2.0
   cut_returns: false

@@ -11,6 +11,7 @@ agent:
   n_step: 5
   random_hold: 32
   batch_size: 64
+  average_updates: 400
 buffer:
   sampler: prioritized
   capacity: 500k

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli import plugins
+from ddqn_cli.agent.average import WeightAverage
 from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.heads import HistogramHead
 from ddqn_cli.agent.means import Means
@@ -59,6 +60,8 @@ class Learner:
     ) -> None:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
+        span = settings.agent.average_updates
+        self._average = WeightAverage(online, span) if span else None
         self.target_beyond_atoms: float | None = None  # the newest that C51 could not hold
         self.reward_unit: float | None = None  # once it has been measured
         self.side = side or SideThread()
@@ -93,6 +96,8 @@ class Learner:
             metrics, norm, found = self._graph(torch.tensor(lr), *tensors)
             if not is_capturable(self.optimizer):
                 self._step(lr)
+            if self._average:
+                self._average.update()
             self._metrics.add(metrics | ({"grad_norm": norm} if logs_norm else {}))
             return Update(*(each.clone() for each in found))  # a graph overwrites its results
         loss, metrics, found = self._forward(self._noise, *tensors)
@@ -104,6 +109,10 @@ class Learner:
         """Until the newest gradient step has been taken."""
         if self._descent:
             self._descent.result()
+
+    def policy_network(self) -> QNetwork:
+        """The network that is evaluated and saved as weights, as it stands now."""
+        return self._average.network() if self._average else self.online
 
     def _forward(
         self, noise: Noise, obs: Tensor, next_obs: Tensor, *columns: Tensor
@@ -134,6 +143,8 @@ class Learner:
             self._metrics.add({"grad_norm": self._gradient_norm()})
         self._clip()
         self._step(lr)
+        if self._average:
+            self._average.update()
 
     def _whole_update(
         self, noise: Noise, lr: Tensor, *columns: Tensor
@@ -191,7 +202,10 @@ class Learner:
         largest = max(highest, -lowest)
         for network in (self.online, self.target):
             if isinstance(network.head, HistogramHead) and largest > network.head.limit:
-                network.dense.remap_outputs(*network.head.widen(largest))
+                remapping = network.head.widen(largest)
+                network.dense.remap_outputs(*remapping)
+                if self._average and network is self.online:
+                    self._average.remap_outputs(*remapping)
 
     @contextmanager
     def _updating(self, noise: Noise) -> Iterator[None]:
@@ -249,6 +263,7 @@ class Learner:
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
+            **({"average": self._average.state_dict()} if self._average else {}),
             "optimizer": optimizer_state(self.optimizer, bool(self._settings.optim.path)),
             **self._own.state_dict(),
             "rng": self._rng.bit_generator.state,
@@ -263,6 +278,8 @@ class Learner:
         load_optimizer_state(self.optimizer, state["optimizer"], bool(self._settings.optim.path))
         self.online.load_state_dict(state["online"])
         self.target.load_state_dict(state["target"])
+        if self._average:
+            self._average.load_state_dict(state["average"])
         self._rng.bit_generator.state = state["rng"]
         self._metrics.load_state_dict(state["metrics"])
         self.reward_unit = state["reward_unit"]

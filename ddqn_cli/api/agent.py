@@ -87,13 +87,13 @@ class Agent:
             epsilon = epsilon_at(self._settings.schedule, self.frames)
             actions = self._actor.act(stacks, epsilon, masks, self.frames)
         else:
-            actions = q_values(self._learner.online, stacks, masks).argmax(axis=1)
+            actions = q_values(self._learner.policy_network(), stacks, masks).argmax(axis=1)
         self._acted, self._acted_masks = (frames, actions), masks
         return self._adapter.actions(actions, single)
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """The value of each action, or -inf if it is illegal: [actions], or [batch, actions]."""
-        return Policy(self._learner.online, self._adapter).q_values(obs, mask)
+        return Policy(self._learner.policy_network(), self._adapter).q_values(obs, mask)
 
     def observe(
         self,

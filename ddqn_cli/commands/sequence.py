@@ -168,7 +168,7 @@ def _score(run: Path, settings: Settings) -> State:
     with configured(runtime, deterministic=True), stop_on_signals() as stop, stop.interruptible():
         task = task_spec(settings.env)
         network = load_network(find_weights(run), task, runtime.device)
-        result = make_evaluator(settings, network)(0, lambda _: stop.check())
+        result = make_evaluator(settings)(network, 0, lambda _: stop.check())
     Terminal().info(f"After {run.name}, on {settings.env.name}: {result}")
     normalized = human_normalized(settings.env.published_game, result.mean)
     summary = result.summary() | {"human_normalized": normalized}

@@ -317,6 +317,9 @@ class AgentSettings(Section):
     target_tau: Number = Field(gt=0, le=1)
     """How far the target network moves to the online one each time: 1 is a copy, and less is Polyak
     averaging."""
+    average_updates: Count = Field(0, ge=0, le=1_000_000)
+    """Evaluate and save a moving average of the weights over about this many updates, or with 0 the
+    newest weights. Training is the same either way."""
     random_hold: Count = Field(ge=1, le=10_000)
     """The most steps for which training repeats a random action."""
     hold_exponent: Number = Field(2.0, ge=0, le=10)

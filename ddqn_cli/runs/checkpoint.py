@@ -38,6 +38,12 @@ class Checkpoint(NamedTuple):
         return chunks.read_blocks(self.run, self.chunks or [], by_lane)
 
 
+def policy_weights(state: State) -> State:
+    """Of the networks in a checkpoint's `state`, the one that weights files hold."""
+    learner = state["learner"]
+    return learner["average"]["network"] if "average" in learner else learner["online"]
+
+
 def checkpoint_path(run: Path, frames: int) -> Path:
     return run / FOLDER / str(frames)
 

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.runs import checkpoint as checkpoints
-from ddqn_cli.runs.checkpoint import Checkpoint, checkpoint_path, list_checkpoints, read_checkpoint
+from ddqn_cli.runs.checkpoint import (
+    Checkpoint,
+    checkpoint_path,
+    list_checkpoints,
+    policy_weights,
+    read_checkpoint,
+)
 from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record, runs_in
 from ddqn_cli.runs.terminal import command, trust_for
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
@@ -128,7 +134,7 @@ def find_weights(path: Path) -> Weights:
     run, checkpoint = (path, None) if latest.exists() else locate(path)
     if checkpoint:
         saved = read_checkpoint(checkpoint)
-        network = saved.state["learner"]["online"]
+        network = policy_weights(saved.state)
         return Weights.of(checkpoint, network, saved.frames, saved.settings, saved.origin["code"])
     if not latest.exists():
         raise UsageError(f"{latest} is missing. A run writes it with each checkpoint.")

@@ -15,6 +15,7 @@ from ddqn_cli.runs.checkpoint import (
     Checkpoint,
     Pruner,
     checkpoint_path,
+    policy_weights,
     write_checkpoint,
 )
 from ddqn_cli.runs.directory import RunRecord, keep_code, set_aside, write_config, write_record
@@ -66,7 +67,7 @@ class RunWriter:
             if start is None or frames > start.frames:
                 self._weights.remove(file)
         if start:
-            self._write_weights("latest", start.state["learner"]["online"], start.frames)
+            self._write_weights("latest", policy_weights(start.state), start.frames)
             for frames, file in numbered_weights(start.run).items():
                 # A branch takes its past along.
                 if start.run != self.run and frames <= start.frames:
@@ -102,7 +103,7 @@ class RunWriter:
             entries += chunks.write_chunks(self.run, frames, replay.blocks(self._saved_rows))
         # Weights go first: a resume removes those that are ahead, but cannot add the missing.
         for name in ("latest", frames) if numbered else ("latest",):
-            self._write_weights(name, state["learner"]["online"], frames)
+            self._write_weights(name, policy_weights(state), frames)
         checkpoint = Checkpoint(
             path=checkpoint_path(self.run, frames),
             run_id=self.record.id,

@@ -222,10 +222,10 @@ def _meta_network(task: TaskSpec, model: ModelSettings, agent: AgentSettings) ->
         return QNetwork(task, model, agent)
 
 
-def make_evaluator(settings: Settings, network: QNetwork, processes: int = 0) -> Evaluator:
+def make_evaluator(settings: Settings, processes: int = 0) -> Evaluator:
     plan = settings.eval
 
-    def evaluate(frames: int, on_step: Callable[[int], None]) -> Evaluation:
+    def evaluate(network: QNetwork, frames: int, on_step: Callable[[int], None]) -> Evaluation:
         # New emulators each time: a reset depends on earlier play, which a resume does not have.
         env = settings.eval_env.rewarded_like(settings.env)
         rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)

@@ -87,7 +87,7 @@ def _train(
 ) -> str:
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
-    evaluator = make_evaluator(settings, parts.learner.online, record.runtime["workers"])
+    evaluator = make_evaluator(settings, record.runtime["workers"])
     trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
     branched = start is not None and start.run != writer.run
     warm = start is None and (settings.init.weights or settings.init.replay)

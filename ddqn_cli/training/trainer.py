@@ -9,6 +9,7 @@ import numpy as np
 
 from ddqn_cli import plugins
 from ddqn_cli.agent.heads import beyond_atoms
+from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.fields import Period
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_score
@@ -26,8 +27,8 @@ from ddqn_cli.training.state import stop_reason
 from ddqn_cli.training.updates import updating
 from ddqn_cli.types import Array, Episode
 
-# Plays the evaluation for a frame count, calling back on every step with the episodes finished.
-Evaluator = Callable[[int, Callable[[int], None]], Evaluation]
+# Plays a network's evaluation for a frame count, calling back each step with the episodes finished.
+Evaluator = Callable[[QNetwork, int, Callable[[int], None]], Evaluation]
 
 
 class Trainer:
@@ -159,8 +160,9 @@ class Trainer:
             self._progress.show(state.frames, f"evaluating: {episodes} done", paused=True)
 
         learner.check_finite()
+        network = learner.policy_network()
         with self.parts.room_for_a_task(self.settings.env), self._droppable():
-            result = self._evaluator(state.frames, on_step)
+            result = self._evaluator(network, state.frames, on_step)
         state.evaluation_due = False
         state.evaluation = {
             "frames": state.frames,
@@ -168,7 +170,7 @@ class Trainer:
             **result.summary(),
         }
         self._writer.tables.add("evaluations", state.evaluation)
-        self._writer.offer_best(learner.online.state_dict(), state.frames, result.mean)
+        self._writer.offer_best(network.state_dict(), state.frames, result.mean)
         self._terminal.info(f"Evaluation at {state.frames:,} frames: {result}")
         self.parts.callbacks.on_evaluation(self.context, dict(state.evaluation))
 

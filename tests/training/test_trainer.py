@@ -41,6 +41,16 @@ def test_evaluating_logging_and_saving_change_no_weight(periods, straight):
     assert results(run)["episodes"] == results(straight)["episodes"]
 
 
+def test_averaging_changes_what_is_evaluated_and_saved_but_not_training(straight):
+    newest = train(Path("newest"), "agent.average_updates=0", base=HARD)
+    for name in ("episodes", "metrics"):
+        assert results(newest)[name] == results(straight)[name]
+    for name in ("latest", "best"):
+        assert network(newest, name) != network(straight, name)
+    estimates = (column(run, "evaluations", "value_estimate") for run in (newest, straight))
+    assert all(ours != theirs for ours, theirs in zip(*estimates, strict=True))
+
+
 @pytest.mark.parametrize("lanes", [1, 5])
 @pytest.mark.parametrize(("every", "each"), [(8, 1), (48, 3)])
 def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypatch):
