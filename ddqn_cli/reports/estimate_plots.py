@@ -14,7 +14,7 @@ from ddqn_cli.reports import stats
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import AGGREGATES, OVERALL, Study, published_label
+from ddqn_cli.reports.study import AGGREGATES, OVERALL, Study, aggregates_of, published_label
 from ddqn_cli.reports.tables import tasks_of
 from ddqn_cli.types import Array
 
@@ -32,16 +32,13 @@ def scores(study: Study) -> Figure | None:
     if any(run.scored_at >= PAPER_FRAMES for run in atari.runs):
         for key, label in (("dqn", "published DQN"), ("double_dqn", "published Double DQN")):
             theirs[label] = [(published_scores(game) or {})[key] for game in games]
-    functions: dict[str, stats.Aggregate] = {"IQM": lambda x: stats.iqm(np.concatenate(x))}
-    functions |= AGGREGATES if len(games) > 1 else {}
+    names = list(AGGREGATES) if len(games) > 1 else ["IQM"]
     height = 1.1 + 0.34 * (len(best) + len(theirs))
-    figure = Figure(figsize=(6 + 1.3 * len(functions), height), layout="constrained")
-    (panels,) = figure.subplots(1, len(functions), sharey=True, squeeze=False)
-    for axes, (name, function) in zip(panels, functions.items(), strict=True):
+    figure = Figure(figsize=(6 + 1.3 * len(names), height), layout="constrained")
+    (panels,) = figure.subplots(1, len(names), sharey=True, squeeze=False)
+    for axes, name in zip(panels, names, strict=True):
         rows = [(each.label, atari.aggregates[each][name]) for each in best]
-        for label, points in theirs.items():
-            shares = [_shares(game, np.array([x])) for game, x in zip(games, points, strict=True)]
-            rows.append((label, Estimate(float(function(shares)))))
+        rows += [(label, Estimate(aggregates_of(games, x)[name])) for label, x in theirs.items()]
         _intervals(axes, rows, ours=len(best))
         axes.xaxis.set_major_locator(MaxNLocator(3))
         axes.xaxis.set_major_formatter(PercentFormatter(1))

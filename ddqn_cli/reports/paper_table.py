@@ -6,13 +6,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ddqn_cli.config.units import format_score
-from ddqn_cli.envs.published import human_normalized, published_scores
-from ddqn_cli.reports import stats
+from ddqn_cli.envs.published import published_scores
 from ddqn_cli.reports.caveats import about_published, caveats
-from ddqn_cli.reports.study import AGGREGATES, Result, Study, published_label
+from ddqn_cli.reports.study import Result, Study, aggregates_of, published_label
 from ddqn_cli.reports.tables import brief, percent, printable
 
 _LEGEND = (
@@ -96,13 +93,10 @@ def _aggregate_rows(
     texts = {
         each.label: {x: brief(y) for x, y in row.items()} for each, row in atari.aggregates.items()
     }
-    theirs = {}
-    for label, scores in study.published_scores(games).items():
-        shares = np.array([[human_normalized(*pair)] for pair in zip(games, scores, strict=True)])
-        values = {"IQM": stats.iqm(shares.ravel())} | {
-            x: f(list(shares)) for x, f in AGGREGATES.items()
-        }
-        theirs[label] = {name: percent(float(value)) for name, value in values.items()}
+    theirs = {
+        label: {name: percent(value) for name, value in aggregates_of(games, scores).items()}
+        for label, scores in study.published_scores(games).items()
+    }
     return [
         [
             Cell(name[0].upper() + name[1:]),

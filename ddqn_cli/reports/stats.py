@@ -58,6 +58,10 @@ def difference(ours: Sequence[Cell], base: Sequence[Cell], statistic: Statistic)
     return bootstrap([stratum for cell in (*ours, *base) for stratum in cell], gap)
 
 
+def iqm_of_games(games: Sequence[Array]) -> Array:
+    return iqm(np.concatenate(games, axis=-1))
+
+
 def median_of_games(games: Sequence[Array]) -> Array:
     return np.median([mean(game) for game in games], axis=0)
 

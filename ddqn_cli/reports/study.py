@@ -26,6 +26,7 @@ from ddqn_cli.types import Array
 OVERALL = "all games"
 SUBSET_MEDIAN = "57-game median by"
 AGGREGATES = {
+    "IQM": stats.iqm_of_games,
     "median": stats.median_of_games,
     "mean": stats.mean_of_games,
     "optimality gap": stats.optimality_gap,
@@ -125,11 +126,9 @@ class Comparison:
     @cached_property
     def aggregates(self) -> dict[Variant, dict[str, Estimate]]:
         """What Agarwal et al. 2021 ask for, by its name."""
-        iqms = {each.variant: each.estimate for each in self.results if each.scope == OVERALL}
         found = {}
         for variant, games in self.normalized.items():
-            found[variant] = {"IQM": iqms[variant]}
-            found[variant] |= {name: stats.bootstrap(games, x) for name, x in AGGREGATES.items()}
+            found[variant] = {name: stats.bootstrap(games, x) for name, x in AGGREGATES.items()}
             by_game = dict(zip(self.shared_games, games, strict=True))
             for suite, weights in subset_weights().items():
                 if weights.keys() <= by_game.keys():
@@ -198,6 +197,12 @@ class Study:
         return [effect for part in self.comparisons for effect in part.effects]
 
 
+def aggregates_of(games: Sequence[str], scores: Sequence[float]) -> dict[str, float]:
+    """Of an agent that has one published score for each game."""
+    shares = [np.array([human_normalized(*pair)]) for pair in zip(games, scores, strict=True)]
+    return {name: float(aggregate(shares)) for name, aggregate in AGGREGATES.items()}
+
+
 def published_label(agent: str) -> str:
     return f"Dopamine's {DOPAMINE_AGENTS[agent]}"
 
@@ -212,6 +217,8 @@ def _normalized(variant: Variant, game: str) -> Array:
 
 def _most_alike(ours: _ByOthers, base: _ByOthers) -> list[tuple[Variant, Variant]]:
     """The pairs that differ in the fewest other keys."""
+    if alike := ours.keys() & base.keys():
+        return [(ours[others], base[others]) for others in sorted(alike)]
     pairs = list(itertools.product(sorted(ours), sorted(base)))
     distances = [sum(map(operator.ne, *pair)) for pair in pairs]
     least = min(distances)

@@ -14,6 +14,7 @@ from ddqn_cli.config.fields import applied
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.errors import DamagedFileError
 from ddqn_cli.files import write_atomically
+from ddqn_cli.runs.directory import RECORD_FILE
 
 FOLDER = ".jobs"
 _LIST_FILE = "list.json"
@@ -61,7 +62,7 @@ class JobFiles(NamedTuple):
 
 
 def is_sweep(folder: Path) -> bool:
-    return (folder / FOLDER).is_dir() and not (folder / "run.json").exists()
+    return (folder / FOLDER).is_dir() and not (folder / RECORD_FILE).exists()
 
 
 class JobList:
