@@ -91,6 +91,7 @@ agent:
   loss: huber
   weigh_before_clip: false
   target_tau: 1.0
+  average_updates: 0
   random_hold: 32
   hold_exponent: 1.5
   cut_returns: true
