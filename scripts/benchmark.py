@@ -37,12 +37,13 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="timed runs for each row")
     parser.add_argument("--capacity", type=int, default=1_000_000, help="for `replay`")
     parser.add_argument("--games", default=",".join(GAMES), help="for `emulation` and `frames`")
+    parser.add_argument("--seeds", default=",".join(map(str, range(30, 40))), help="for `pong`")
     flags = parser.parse_intermixed_args()
     extra, games = [word for word in flags.words if "=" in word], flags.games.split(",")
     effort = flags.seconds, flags.repeats
     topics: dict[str, Callable[[], None]] = {
         "classic": lambda: speed.classic(extra, *effort),
-        "pong": lambda: speed.pong(extra),
+        "pong": lambda: speed.pong(extra, flags.seeds.split(",")),
         "cores": lambda: speed.cores(extra, *effort),
         "sharing": lambda: speed.sharing(extra, *effort),
         "emulation": lambda: speed.emulation(extra, games, *effort),

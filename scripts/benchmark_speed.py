@@ -12,13 +12,14 @@ from typing import Any
 import benchmark_peer as peer
 from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, spread, timed, watch
 
-from ddqn_cli import hardware
+from ddqn_cli import evaluate, hardware
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.envs.batch import EnvBatch
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import read_record, stamped
 from ddqn_cli.training import runtime
+from ddqn_cli.training.evaluation import describe_scores
 from ddqn_cli.training.trainer import Trainer
 
 # A short warm-up, and then the network chooses nearly every action.
@@ -31,7 +32,6 @@ PHASES: dict[str, list[tuple[type, str]]] = {
 }
 UNTIMED_FRAMES = 640  # after the warm-up
 GFLOP_PER_FRAME = 2.85 / 16  # of the Nature DQN work: a double update, and acting
-UNTUNED_SEEDS = range(30, 40)
 
 Timing = dict[str, float]
 
@@ -163,14 +163,17 @@ def scale(extra: Sequence[str], seconds: float, repeats: int) -> None:
     race(cases, seconds, repeats)
 
 
-def pong(extra: Sequence[str]) -> None:
+def pong(extra: Sequence[str], seeds: Sequence[str]) -> None:
+    """A run stops by its own short evaluation, which may be lucky, so 30 new episodes judge it."""
     folder, times = stamped("benchmark").absolute(), []
     print(f"The runs are kept in {folder}")
-    for seed in UNTUNED_SEEDS:
+    for seed in seeds:
         keys = "env=pong", "device=cpu", f"seed={seed}", "schedule.stop_score=18", *extra
-        took = timed("train", *keys, f"run.dir={folder / str(seed)}")
-        end = read_record(folder / str(seed))
-        assert end.score is not None, "this benchmark needs evaluations"
-        times.append(took if end.score >= 18 else math.inf)
-        print(f"seed {seed}: {end.score:.1f}, {end.frames:,} frames, {took:.0f} s", flush=True)
+        took = timed("train", *keys, f"run.dir={folder / seed}")
+        end, fresh = read_record(folder / seed), evaluate(folder / seed, ["num_envs=15"])
+        times.append(took if fresh["mean"] >= 18 else math.inf)
+        print(
+            f"seed {seed}: {end.frames:,} frames, {took:.0f} s, {describe_scores(fresh)}",
+            flush=True,
+        )
     print(f"{sum(map(math.isfinite, times))} of {len(times)} seeds reached +18: {spread(times)} s.")
