@@ -44,7 +44,7 @@ class Update(NamedTuple):
 
 
 class Learner:
-    """Owns both networks and the optimiser. Outside `update`, both are in evaluation mode.
+    """Owns the networks and the optimiser. Outside `update`, they are in evaluation mode.
 
     With a `side` thread, `update` returns once it knows the errors, and the gradient step goes on
     there. Nothing may then touch the networks before `wait`.
@@ -60,8 +60,8 @@ class Learner:
     ) -> None:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
-        span = settings.agent.average_updates
-        self._average = WeightAverage(online, span) if span else None
+        span, has_callbacks = settings.agent.average_updates, bool(settings.callback.paths)
+        self._average = WeightAverage(online, span, has_callbacks) if span else None
         self.target_beyond_atoms: float | None = None  # the newest that C51 could not hold
         self.reward_unit: float | None = None  # once it has been measured
         self.side = side or SideThread()
@@ -88,6 +88,8 @@ class Learner:
     def update(self, batch: Batch, lr: float) -> Update:
         """One gradient step."""
         self.wait()
+        if self._average:
+            self._average.adopt_outside_changes()
         columns = [batch.obs, batch.next_obs, batch.action, batch.reward, batch.discount]
         columns += [x for x in (batch.weight, batch.mask, batch.next_mask) if x is not None]
         tensors = map(torch.as_tensor, columns)
@@ -112,7 +114,7 @@ class Learner:
 
     def policy_network(self) -> QNetwork:
         """The network that is evaluated and saved as weights, as it stands now."""
-        return self._average.network() if self._average else self.online
+        return self._average.current_network() if self._average else self.online
 
     def _forward(
         self, noise: Noise, obs: Tensor, next_obs: Tensor, *columns: Tensor
@@ -226,16 +228,14 @@ class Learner:
         """Move the target network `target_tau` of the way to the online one; 1 is a copy."""
         self.wait()
         tau = self._settings.agent.target_tau
-        pairs = zip(
-            self.target.state_dict().values(), self.online.state_dict().values(), strict=True
-        )
-        for target, online in pairs:
+        newest = self.online.state_dict()
+        for name, target in self.target.state_dict().items():
             if not isinstance(target, Tensor):  # a user's extra state
                 continue
             if tau < 1 and target.is_floating_point():
-                target.lerp_(online, tau)
+                target.lerp_(newest[name], tau)
             else:
-                target.copy_(online)
+                target.copy_(newest[name])
 
     def fit_reward_unit(self, rewards: Array) -> None:
         """Count in units of the first rewards that are not 0. Until then all targets were 0."""

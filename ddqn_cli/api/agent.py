@@ -93,7 +93,8 @@ class Agent:
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """The value of each action, or -inf if it is illegal: [actions], or [batch, actions]."""
-        return Policy(self._learner.policy_network(), self._adapter).q_values(obs, mask)
+        network = self._learner.online if self.learning else self._learner.policy_network()
+        return Policy(network, self._adapter).q_values(obs, mask)
 
     def observe(
         self,

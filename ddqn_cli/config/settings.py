@@ -319,7 +319,7 @@ class AgentSettings(Section):
     averaging."""
     average_updates: Count = Field(0, ge=0, le=1_000_000)
     """Evaluate and save a moving average of the weights over about this many updates, or with 0 the
-    newest weights. Training is the same either way."""
+    newest weights. Training neither acts nor computes targets with the average."""
     random_hold: Count = Field(ge=1, le=10_000)
     """The most steps for which training repeats a random action."""
     hold_exponent: Number = Field(2.0, ge=0, le=10)

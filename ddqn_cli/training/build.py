@@ -39,7 +39,7 @@ from ddqn_cli.training.state import TrainState
 from ddqn_cli.training.trainer import Evaluator
 from ddqn_cli.types import TaskSpec
 
-_BYTES_PER_WEIGHT = 4 * 8  # two networks, a gradient, two moments, `best`, and copies in a save
+_BYTES_PER_WEIGHT = 4 * 10  # three networks, a gradient, two moments, `best`, and a save's copies
 
 
 @unique

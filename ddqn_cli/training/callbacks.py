@@ -30,7 +30,12 @@ class RunContext:
         self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
         self.network, self.target_network = learner.online, learner.target
         self.optimizer = learner.optimizer
-        self._state, self._settings = state, settings
+        self._state, self._settings, self._learner = state, settings, learner
+
+    @property
+    def policy_network(self) -> QNetwork:
+        """The network that is evaluated and saved as weights."""
+        return self._learner.policy_network()
 
     @property
     def frames(self) -> int:

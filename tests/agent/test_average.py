@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import prune
 
 from ddqn_cli.agent.actor import q_values
 from tests.agent.test_learner import make_batch, make_learner, weights_of
@@ -35,3 +36,46 @@ def test_the_average_keeps_its_values_when_the_histogram_widens():
     taken = np.arange(16), batch.action
     after = q_values(learner.policy_network(), batch.obs)
     assert after[taken] == pytest.approx(before[taken], rel=0.1)
+
+
+def trained(*overrides):
+    learner = make_learner(*overrides)
+    for count in range(40):
+        learner.update(make_batch(count), lr=0.01)
+    return learner
+
+
+def test_a_weight_that_a_callback_sets_begins_its_average_anew():
+    learner = trained("callback.path=a:B")
+    before = learner.policy_network().torso[0].bias.clone()
+    learner.online.torso[0].bias.data[0] = 7
+    assert learner.policy_network().torso[0].bias.tolist() == [7, *before[1:].tolist()]
+
+    learner.online.torso[0].bias.data[1] = 9
+    learner.update(make_batch(), lr=0.01)
+    assert learner.policy_network().torso[0].bias[1].item() == pytest.approx(9, abs=0.01)
+
+
+def test_a_callback_that_sets_nothing_leaves_the_average_as_it_is():
+    alone, watched = trained(), trained("callback.path=a:B")
+    for learner in (alone, watched):
+        learner.fit_range(0, 150)
+        learner.update(make_batch(), lr=0.01)
+    assert torch.equal(weights_of(alone.policy_network()), weights_of(watched.policy_network()))
+
+
+def test_pruning_which_reorders_the_weights_reaches_the_average_and_the_target():
+    learner = trained("callback.path=a:B")
+    prune.remove(prune.l1_unstructured(learner.online.dense.trunk[0], "weight", 0.5), "weight")
+    learner.update(make_batch(), lr=0)
+    learner.sync_target()
+    for network in (learner.policy_network(), learner.target):
+        assert (network.dense.trunk[0].weight == 0).float().mean() == 0.5
+
+
+def test_the_statistics_of_batch_normalisation_are_averaged_with_the_weights():
+    learner = trained("model.norm=batch", "agent.average_updates=4")
+    before = learner.policy_network().torso[1].running_mean.clone()
+    learner.update(make_batch(), lr=0.01)
+    expected = before.lerp(learner.online.torso[1].running_mean, 1 / 4)
+    assert learner.policy_network().torso[1].running_mean == pytest.approx(expected)
