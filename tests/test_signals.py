@@ -56,7 +56,9 @@ def test_a_signal_does_not_wait_for_an_evaluation_to_end():
 
 
 @pytest.mark.parametrize("number", STOPPING)
-def test_each_signal_asks_to_stop(number):
+def test_each_signal_asks_to_stop(number, request):
+    inherited = signal.signal(number, signal.SIG_DFL)  # the tests may be running under nohup
+    request.addfinalizer(lambda: signal.signal(number, inherited))
     with stop_on_signals() as stop:
         signal.raise_signal(number)
         with pytest.raises(Stopped) as stopped:
