@@ -7,6 +7,7 @@ import numpy as np
 
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.heads import beyond_atoms
+from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.policy import Policy
 from ddqn_cli.config.checks import parse_settings
@@ -72,6 +73,7 @@ class Agent:
         self._acted_masks: Array | None = None
         self._expected: dict[int, Array] = {}  # by lane: where a stored episode stands
         self._expected_masks: Array | None = None
+        self._greedy: QNetwork | None = None  # until it learns again
 
     @property
     def frames(self) -> int:
@@ -87,14 +89,19 @@ class Agent:
             epsilon = epsilon_at(self._settings.schedule, self.frames)
             actions = self._actor.act(stacks, epsilon, masks, self.frames)
         else:
-            actions = q_values(self._learner.policy_network(), stacks, masks).argmax(axis=1)
+            actions = q_values(self._greedy_network(), stacks, masks).argmax(axis=1)
         self._acted, self._acted_masks = (frames, actions), masks
         return self._adapter.actions(actions, single)
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """The value of each action, or -inf if it is illegal: [actions], or [batch, actions]."""
-        network = self._learner.online if self.learning else self._learner.policy_network()
+        network = self._learner.online if self.learning else self._greedy_network()
         return Policy(network, self._adapter).q_values(obs, mask)
+
+    def _greedy_network(self) -> QNetwork:
+        if self._greedy is None:
+            self._greedy = self._learner.policy_network()
+        return self._greedy
 
     def observe(
         self,
@@ -161,6 +168,7 @@ class Agent:
         }:
             known = self._expected_masks
             replay.truncate(left, None if known is None else dict(enumerate(known)))
+        self._greedy = None
         until = counters.frames + self._settings.frames_per_step
         with updating(self._settings, self._learner, replay, counters, until):
             counters.frames = until

@@ -115,3 +115,17 @@ def test_the_agent_learns_from_the_action_that_the_caller_played():
     for action, message in (([0, 2], "must be 1 of"), ([1, 0], "illegal")):
         with pytest.raises(DdqnError, match=message):
             agent.observe(0, 0.0, True, action=action)
+
+
+def test_greedy_play_follows_what_was_learned_since_the_last():
+    def greedy_values(agent):
+        agent.learning = False
+        values = agent.q_values(np.ones(3, np.float32)).tolist()
+        agent.learning = True
+        return values
+
+    asked, unasked = (agent_for(Noise(), f"{BRIEF} agent.average_updates=400") for _ in range(2))
+    before = greedy_values(asked)
+    for agent in (asked, unasked):
+        play(agent, Noise(), 100)
+    assert greedy_values(asked) == greedy_values(unasked) != before
