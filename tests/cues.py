@@ -15,6 +15,13 @@ def spot(cue, shape, value, dtype):
     return picture
 
 
+def paddle(cue, _):
+    """The place of a bar in the last two rows shows the cue."""
+    picture = np.zeros((42, 42, 1), np.uint8)
+    picture[-2:, 14 * cue : 14 * cue + 14] = 255
+    return picture
+
+
 def box(shape, dtype=np.float32, low=-np.inf, high=np.inf):
     return spaces.Box(low, high, shape, dtype)
 
@@ -42,6 +49,7 @@ SHOWN = {
         box((2, 24, 40, 3), np.uint8, 0, 255),
         lambda cue, noise: np.array([spot(cue, (24, 40, 3), 200, np.uint8)] * 2),
     ),
+    "edge": (box((42, 42, 1), np.uint8, 0, 255), paddle),
     "hidden": (box((1,)), lambda cue, noise: np.array([noise], np.float32)),
     "text": (
         spaces.Dict(cue=spaces.Text(1), noise=box((1,))),

@@ -59,6 +59,36 @@ def test_a_picture_gets_convolutions_whatever_stands_beside_it(shown):
     assert all(policy.act(task.reset(seed=seed)[0]) == task.cue for seed in range(5))
 
 
+def test_a_cue_at_the_edge_of_a_picture_is_learned():
+    learned("env.kwargs.shown=edge", "env.frame_stack=1")
+
+
+@pytest.mark.parametrize(
+    ("keys", "shape"),
+    [
+        ("env.kwargs.shown=edge", (40, 40)),
+        ("env.kwargs.shown=in_number", (32, 52)),
+        ("env.kwargs.shown=edge env.screen_size=auto", (40, 40)),
+        ("env.kwargs.shown=edge model=small", (40, 40)),
+        ("env.kwargs.shown=edge recipe=strong", (40, 40)),
+        ("env.kwargs.shown=edge model.convs=[[8,5,5],[8,5,5]]", (25, 25)),
+        ("env.kwargs.shown=edge model=nature", (84, 84)),
+        ("env.kwargs.shown=edge model=impala", (84, 84)),
+        ("env.kwargs.shown=edge env.screen_size=42", (42, 42)),
+        ("env.kwargs.shown=edge model.native_screen=50", (50, 50)),
+    ],
+)
+def test_a_picture_gets_a_size_that_the_strides_cover_unless_one_is_given(keys, shape):
+    assert settings_for("env.id=tests.cues:Cue", *keys.split()).env.screen_shape == shape
+
+
+def test_weights_are_refused_a_screen_of_another_size(capsys):
+    keys = ["env.kwargs.shown=edge", "schedule.frames=416", "eval.every=0"]
+    run = train(Path("run"), *keys, "env.screen_size=[24,28]", base=LEARN)
+    assert ddqn("train", *LEARN, *keys, f"init.weights={run}") == 2
+    assert "env.screen_size=[24,28]. Set that." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("actions", "paid"),
     [("offset", "bool"), ("box", "array"), ("dict", "tensor"), *slow(("binary", "float"))],

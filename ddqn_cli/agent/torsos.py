@@ -52,7 +52,7 @@ def make_torso(task: TaskSpec, model: ModelSettings) -> tuple[nn.Module, int]:
 
 def _plain(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential, tuple[int, ...]]:
     channels, height, width = shape
-    if min(height, width) < (smallest := _smallest_side(model)):
+    if min(height, width) < (smallest := model.receptive_field):
         raise UsageError(
             f"A screen of {height}x{width} is too small for model.convs. Raise env.screen_size to "
             f"{smallest} or more, or use smaller kernels and strides. A grid is never resized: "
@@ -67,13 +67,6 @@ def _plain(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential,
         channels = outputs
         height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return layers, (channels, height, width)
-
-
-def _smallest_side(model: ModelSettings) -> int:
-    side = 1
-    for _, kernel, stride in reversed(model.convs):
-        side = (side - 1) * stride + kernel
-    return side
 
 
 def _stages(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential, tuple[int, ...]]:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from ddqn_cli.config.fields import parse
+from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.presets import shipped
-from ddqn_cli.config.settings import EnvSettings, frame_skip_of
+from ddqn_cli.config.settings import EnvSettings, ModelSettings, frame_skip_of
 
 if TYPE_CHECKING:
     from ddqn_cli.envs.probe import Traits
@@ -60,6 +60,9 @@ class Fitter:
             for key, value in raw[section].items()
             if value == AUTO and key in values
         }
+        is_sized = "env.screen_size" in given or "model.native_screen" in given
+        if env.get("id") and (env.get("screen_size") == AUTO or not is_sized):
+            autos |= _for_strides(applied(autos, raw))
         return autos | {key: value for key, value in unless_given.items() if key not in given}
 
     def _traits(self, raw: dict[str, Any]) -> "Traits":
@@ -95,6 +98,24 @@ def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
         "scale_free": True,
     }
     return {"model": model, "env": env}
+
+
+def _for_strides(raw: dict[str, Any]) -> dict[str, Any]:
+    """Convolutions without padding skip a picture's last rows and columns unless its size fits."""
+    if raw["env"].get("view") not in ("screen", "planes"):
+        return {}
+    model, size = parse(ModelSettings, raw["model"], "model"), raw["env"]["screen_size"]
+    if model.path or model.residual_blocks:
+        return {}
+    if isinstance(size, list):
+        return {"env.screen_size": [_covered(side, model) for side in size]}
+    return {"env.screen_size": _covered(size, model)}
+
+
+def _covered(side: int, model: ModelSettings) -> int:
+    """As much of a side as the convolutions read."""
+    spare = side - model.receptive_field
+    return side - spare % math.prod(stride for _, _, stride in model.convs) if spare > 0 else side
 
 
 def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:

@@ -89,7 +89,8 @@ class EnvSettings(Section):
     frame_stack: Annotated[Count, Role.PROTOCOL] = Field(ge=1, le=32)
     """The number of consecutive steps' frames that make one observation."""
     screen_size: Annotated[ScreenSize, Role.PROTOCOL | Role.IN_REPLAY]
-    """The size, in pixels, to which a screen is resized: one side, or `[height,width]`."""
+    """The size, in pixels, to which a screen is resized: one side, or `[height,width]`. A Gymnasium
+    task's default is rounded down to what the model's strides cover."""
     max_pool: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY]
     """Show each pixel's maximum over a step's last two screens, which removes flicker."""
     clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
@@ -203,6 +204,14 @@ class ModelSettings(Section):
     """Your own network, as `module:Name`. It takes the place of the convolutions."""
     kwargs: Arguments
     """The arguments of your own network, as in `model.kwargs.width=64`."""
+
+    @property
+    def receptive_field(self) -> int:
+        """The side of the patch that one output of the convolutions reads, without padding."""
+        side = 1
+        for _, kernel, stride in reversed(self.convs):
+            side = (side - 1) * stride + kernel
+        return side
 
 
 class BufferSettings(Section):

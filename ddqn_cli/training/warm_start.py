@@ -40,7 +40,8 @@ def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Lear
             f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
         )
     keys = keys_with(Role.IN_WEIGHTS, Settings) + learner.online.head.range_keys
-    for key in (*keys, "env.scale_free"):
+    sized = ["env.screen_size"] if settings.env.view in ("screen", "planes") else []
+    for key in (*keys, "env.scale_free", *sized):
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')
             raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")
