@@ -15,11 +15,11 @@ class WeightAverage:
     """An exponential average over about `span` updates. Training never reads it.
 
     If the network `is_shared` with code that may set its weights, as a reset does, the average of
-    each weight that was set begins anew.
+    each weight that was set begins anew. Noticing that costs a copy for each update.
     """
 
-    def __init__(self, online: QNetwork, span: int, is_shared: bool) -> None:
-        self._online, self._span, self._is_shared = online, span, is_shared
+    def __init__(self, online: QNetwork, span: int) -> None:
+        self._online, self._span, self.is_shared = online, span, False
         self._network = copy.deepcopy(online).requires_grad_(False)
         self._means = _learned(self._network)
         self._updates = 0
@@ -59,7 +59,7 @@ class WeightAverage:
         return [by_name[name] for name in self._means]
 
     def _remember(self) -> None:
-        if self._is_shared:
+        if self.is_shared:
             self._seen = [weight.detach().clone() for weight in self._newest()]
 
     def state_dict(self) -> State:

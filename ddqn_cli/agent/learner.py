@@ -60,8 +60,8 @@ class Learner:
     ) -> None:
         self.online = online.eval()
         self.target = copy.deepcopy(online).requires_grad_(False)
-        span, has_callbacks = settings.agent.average_updates, bool(settings.callback.paths)
-        self._average = WeightAverage(online, span, has_callbacks) if span else None
+        span = settings.agent.average_updates
+        self._average = WeightAverage(online, span) if span else None
         self.target_beyond_atoms: float | None = None  # the newest that C51 could not hold
         self.reward_unit: float | None = None  # once it has been measured
         self.side = side or SideThread()
@@ -111,6 +111,11 @@ class Learner:
         """Until the newest gradient step has been taken."""
         if self._descent:
             self._descent.result()
+
+    def share_network(self) -> None:
+        """From now on, other code may set the online network's weights between updates."""
+        if self._average:
+            self._average.is_shared = True
 
     def policy_network(self) -> QNetwork:
         """The network that is evaluated and saved as weights, as it stands now."""

@@ -134,6 +134,8 @@ def _make_parts(
         replay=make_replay(settings, task, runtime),
         callbacks=_make_callbacks(settings, callbacks),
     )
+    if parts.callbacks:
+        learner.share_network()
     if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
         check_savable({"state": parts.state_dict()}, learner.online.state_dict())
     return parts

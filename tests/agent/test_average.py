@@ -38,15 +38,17 @@ def test_the_average_keeps_its_values_when_the_histogram_widens():
     assert after[taken] == pytest.approx(before[taken], rel=0.1)
 
 
-def trained(*overrides):
+def trained(*overrides, is_shared=False):
     learner = make_learner(*overrides)
+    if is_shared:
+        learner.share_network()
     for count in range(40):
         learner.update(make_batch(count), lr=0.01)
     return learner
 
 
 def test_a_weight_that_a_callback_sets_begins_its_average_anew():
-    learner = trained("callback.path=a:B")
+    learner = trained(is_shared=True)
     before = learner.policy_network().torso[0].bias.clone()
     learner.online.torso[0].bias.data[0] = 7
     assert learner.policy_network().torso[0].bias.tolist() == [7, *before[1:].tolist()]
@@ -57,7 +59,7 @@ def test_a_weight_that_a_callback_sets_begins_its_average_anew():
 
 
 def test_a_callback_that_sets_nothing_leaves_the_average_as_it_is():
-    alone, watched = trained(), trained("callback.path=a:B")
+    alone, watched = trained(), trained(is_shared=True)
     for learner in (alone, watched):
         learner.fit_range(0, 150)
         learner.update(make_batch(), lr=0.01)
@@ -65,7 +67,7 @@ def test_a_callback_that_sets_nothing_leaves_the_average_as_it_is():
 
 
 def test_pruning_which_reorders_the_weights_reaches_the_average_and_the_target():
-    learner = trained("callback.path=a:B")
+    learner = trained(is_shared=True)
     prune.remove(prune.l1_unstructured(learner.online.dense.trunk[0], "weight", 0.5), "weight")
     learner.update(make_batch(), lr=0)
     learner.sync_target()

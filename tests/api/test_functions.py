@@ -100,3 +100,15 @@ def test_a_misspelt_hook_is_refused():
     with pytest.raises(ddqn_cli.DdqnError, match="on_episode_end would never be called"):
         ddqn_cli.train([*GYM, "env.id=CartPole-v1"], Misspelt())
     assert not list(Path().iterdir())
+
+
+def test_a_weight_that_a_callback_sets_is_the_one_that_is_evaluated():
+    class Setting(ddqn_cli.Callback):
+        def on_step(self, run):
+            if run.updates > 30:
+                next(run.network.parameters()).data.fill_(7)
+                self.evaluated = next(run.policy_network.parameters()).unique().tolist()
+                run.finish()
+
+    ddqn_cli.train([*CARTPOLE, "agent.average_updates=400"], [setting := Setting()])
+    assert setting.evaluated == [7]
