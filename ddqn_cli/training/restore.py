@@ -89,19 +89,26 @@ def _runtime(record: RunRecord, settings: Settings) -> Runtime:
 def _arithmetic_changes(checkpoint: Checkpoint, origin: State, settings: Settings) -> list[str]:
     """The reasons, if any, why sums will not round as they would have."""
     then, now = flatten(checkpoint.origin | {"code": {}}), flatten(origin)
+    before = _threads_per_sum(checkpoint.settings, checkpoint.origin)
+    is_split_anew = before != _threads_per_sum(settings, origin)
+    harmless = ["runtime.workers"] if is_split_anew else ["runtime.workers", "runtime.threads"]
     reasons = [
         f"{key.partition('.')[2]} was {then.get(key)} and is now {now.get(key)}"
         for key in then | now
-        if then.get(key) != now.get(key) and key != "runtime.workers"
+        if then.get(key) != now.get(key) and key not in harmless
     ]
-    before = overlaps(checkpoint.settings, Runtime(**checkpoint.origin["runtime"]))
-    if before != overlaps(settings, Runtime(**origin["runtime"])) and not reasons:
+    if is_split_anew and not reasons:
         reasons.append("overlap has changed, and with it the threads that share each sum")
     if now["runtime.device"] == "mps":
         reasons.append("MPS has no mode in which it repeats itself")
     elif now["runtime.device"] != "cpu" and not settings.deterministic:
         reasons.append("a GPU does not repeat itself without deterministic=true")
     return reasons
+
+
+def _threads_per_sum(settings: Settings, origin: State) -> int:
+    runtime = Runtime(**origin["runtime"])
+    return runtime.threads_per_sum(overlaps(settings, runtime))
 
 
 def _repeats(env: EnvSettings) -> bool:

@@ -31,6 +31,9 @@ class Runtime(NamedTuple):
     threads: int
     workers: int = 0
 
+    def threads_per_sum(self, overlap: bool) -> int:
+        return self.threads // 2 if overlap else self.threads
+
 
 def choose_runtime(device: str, threads: int | str) -> Runtime:
     """For playing, which is always in fp32 and in this process."""
@@ -89,7 +92,7 @@ def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> 
     """Set the libraries' process-wide switches for a run, and put them back after."""
     with failures_explained(), ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(runtime.threads // 2 if overlap else runtime.threads)
+        torch.set_num_threads(runtime.threads_per_sum(overlap))
         if overlap:  # the emulator holds the interpreter's lock, which the other thread needs often
             undo.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)

@@ -165,3 +165,21 @@ def test_two_overlapped_threads_give_the_results_of_one(keys, capsys):
     two = train(Path("two"), *keys, "threads=2", base=HARD)
     assert capsys.readouterr().out.count("overlapped") == 1
     assert results(two) == results(one)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "exact"),
+    [
+        ("threads=2", "threads=1", True),
+        ("threads=1", "threads=3", True),
+        ("threads=1", "overlap=false", True),
+        ("threads=2", "overlap=false", False),
+        *slow(("threads=4", "threads=2 overlap=false", True), ("threads=2", "threads=4", False)),
+    ],
+)
+def test_a_resume_is_exact_while_as_many_threads_share_each_sum(first, then, exact):
+    run = train(Path("run"), first, "schedule.frames=1000", "checkpoint.every=800", "eval.every=0")
+    older = min((run / "checkpoints").iterdir(), key=lambda path: int(path.name))
+    assert ddqn("resume", older, *then.split(), "run.dir=copy") == 0
+    assert record(Path("copy"))["exact"] == exact
+    assert not exact or results(Path("copy")) == results(run)
