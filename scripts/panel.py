@@ -33,13 +33,13 @@ def budget(folder: Path, keys: list[str], seconds: float) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        "scripts/panel", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("candidates", nargs="+", metavar="LABEL=OVERRIDES")
-    parser.add_argument("--seconds", type=float, default=200, help="of training, for each run")
-    parser.add_argument("--seeds", default="100")
-    parser.add_argument("--games", default=GAMES)
-    parser.add_argument("--folder", type=Path, default=Path("outputs/panel"))
+    parser.add_argument("--seconds", type=float, default=200, help="for each run (%(default)s)")
+    parser.add_argument("--seeds", default="100", help="separated by commas (%(default)s)")
+    parser.add_argument("--games", default=GAMES, help="separated by commas (%(default)s)")
+    parser.add_argument("--folder", type=Path, default="outputs/panel", help="(%(default)s)")
     flags = parser.parse_args()
 
     candidates = dict(each.partition("=")[::2] for each in flags.candidates)
