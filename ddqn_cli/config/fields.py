@@ -83,7 +83,7 @@ def _dump_curve(points: tuple[tuple[int, float], ...]) -> Any:
 
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
-        raise ValueError("expected a number")
+        raise ValueError(f"expected a number, such as {int(value)}")
     return value
 
 
