@@ -482,7 +482,8 @@ class Settings(Section):
     4."""
     overlap: Annotated[bool, Role.OPERATIONAL] = False
     """On a CPU, let two halves of the threads do different parts of a step at once, which suits
-    small networks. Noise, batch or spectral norm and code of your own in the agent turn it off."""
+    small networks. Noise, batch or spectral norm and code of your own in the agent turn it off.
+    `classic` and the papers' recipes leave it off."""
     deterministic: Annotated[bool, Role.OPERATIONAL]
     """On a GPU, use only algorithms that repeat exactly."""
     cuda_graphs: Annotated[bool, Role.OPERATIONAL]

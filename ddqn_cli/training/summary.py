@@ -141,6 +141,8 @@ def _evaluation(settings: Settings) -> str:
         return "never"
     length = counted(plan.episodes, "episode") if plan.episodes else counted(plan.frames, "frame")
     differing = "".join(f", {key}={value}" for key, value in plan.env.items())
+    if settings.agent.average_updates:
+        differing += ", averaged weights"
     return f"{_every(settings, plan.every)}; {length}, epsilon {plan.epsilon:g}{differing}"
 
 
