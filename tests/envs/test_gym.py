@@ -26,7 +26,7 @@ NOISE = ["env.id=tests.tasks:Noise", "env.max_episode_frames=20", "schedule.fram
         ("discrete", "mlp", "1 frame of 5 numbers"),
         ("dict", "mlp", "1 frame of 5 numbers"),
         ("grid", "grid", "1 frame of 10x10x4"),
-        ("rgb", "small", "4 frames of 54x33,"),
+        ("rgb", "small", "4 frames of 52x32,"),
     ],
 )
 def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, model, seen, capsys):
@@ -42,7 +42,7 @@ def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, mode
 def test_a_picture_can_be_taken_another_way(capsys):
     run = train(Path("run"), *NOISE, "env.kwargs.space=rgb", "env.view=planes", base=GYM)
     assert ddqn("evaluate", run, "episodes=1", "trust=true") == 0
-    assert capsys.readouterr().out.count("1 frame of 54x33x3") == 2
+    assert capsys.readouterr().out.count("1 frame of 52x32x3") == 2
 
 
 @pytest.mark.parametrize(
