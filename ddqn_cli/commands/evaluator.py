@@ -62,6 +62,7 @@ class WeightsEvaluator:
     def summary(self, weights: Weights, result: Evaluation) -> State:
         return {
             "frames": weights.frames,
+            "average_updates": weights.agent.average_updates,
             "scores": result.scores,
             "lengths": [episode.length for episode in result.episodes],
             **result.summary(),

@@ -120,6 +120,7 @@ def _metadata(task: TaskSpec, weights: Weights, obs: Array) -> dict[str, str]:
         "format_version": str(_METADATA_VERSION),
         "game": env.name,
         "frames": str(weights.frames),
+        "average_updates": str(weights.agent.average_updates),
         "epsilon": str(weights.eval_epsilon),
         "preprocessing": json.dumps(preprocessing),
         "action_meanings": json.dumps(task.actions),

@@ -21,6 +21,7 @@ def test_a_run_and_its_lone_weights_file_play_the_same_games(finished, straight,
     assert (report["episodes"], report["mean"]) == (3, statistics.fmean(report["scores"]))
     assert report["human_normalized"] == pytest.approx((report["mean"] + 20.7) / 35.3)
     assert (report["protocol"]["sticky_prob"], report["protocol"]["epsilon"]) == (0.25, 0.001)
+    assert report["average_updates"] == 400
     assert contents(finished) == contents(straight)
 
 
