@@ -7,7 +7,7 @@ import torch
 
 from ddqn_cli.types import State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def migrated(kind: str, version: int, content: State) -> State:
