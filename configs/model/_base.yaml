@@ -1,5 +1,6 @@
 # Every key of the group, so that choosing a model replaces all that a recipe had set.
 convs: ???  # [channels, kernel, stride] for each layer
+padded: false
 residual_blocks: 0
 spectral_norm: false
 pool_size: 0
@@ -10,6 +11,7 @@ split_streams: true
 standardize_input: false
 input_scale: 255
 subtract_background: false
+initializer: torch
 output_gain: 1.0
 native_screen: 84
 path: null

@@ -11,7 +11,7 @@ from ddqn_cli.agent.heads import HEADS
 from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.noise import Noise
-from ddqn_cli.agent.torsos import activation, make_torso
+from ddqn_cli.agent.torsos import activation, initialized, make_torso
 from ddqn_cli.config.settings import AgentSettings, ModelSettings
 from ddqn_cli.types import TaskSpec
 
@@ -148,10 +148,10 @@ class Dense(nn.Module):
                 if name == "bias":  # dueling centres the advantages, so it counts only once
                     by_action += offset[:, None]
 
-    def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
+    def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
         if self._agent.noisy:
             return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)
-        return nn.Linear(inputs, outputs, bias)
+        return initialized(nn.Linear(inputs, outputs, bias), self._model)
 
     def _hidden(self, features: int, sizes: Sequence[int]) -> tuple[nn.Sequential, int]:
         layers, norm = nn.Sequential(), self._model.norm

@@ -31,6 +31,17 @@ def activation(model: ModelSettings) -> nn.Module:
     return layer
 
 
+def initialized(layer: nn.Conv2d | nn.Linear, model: ModelSettings) -> nn.Module:
+    if model.initializer == "xavier":
+        nn.init.xavier_uniform_(layer.weight)
+    elif model.initializer == "fan_in":
+        bound = (3**0.5 / layer.weight[0].numel()) ** 0.5
+        nn.init.uniform_(layer.weight, -bound, bound)
+    if model.initializer != "torch" and layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
 def make_torso(task: TaskSpec, model: ModelSettings) -> tuple[nn.Module, int]:
     """The layers, and the number of features that they give."""
     shape = task.input_shape
@@ -52,7 +63,7 @@ def make_torso(task: TaskSpec, model: ModelSettings) -> tuple[nn.Module, int]:
 
 def _plain(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential, tuple[int, ...]]:
     channels, height, width = shape
-    if min(height, width) < (smallest := model.receptive_field):
+    if not model.padded and min(height, width) < (smallest := model.receptive_field):
         raise UsageError(
             f"A screen of {height}x{width} is too small for model.convs. Raise env.screen_size to "
             f"{smallest} or more, or use smaller kernels and strides. A grid is never resized: "
@@ -60,7 +71,12 @@ def _plain(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential,
         )
     layers = nn.Sequential()
     for outputs, kernel, stride in model.convs:
-        layers.append(nn.Conv2d(channels, outputs, kernel, stride))
+        if model.padded:  # as TensorFlow's SAME does, with an odd row or column at the end
+            rows, columns = (max(kernel - (x % stride or stride), 0) for x in (height, width))
+            left, top = columns // 2, rows // 2
+            layers.append(nn.ZeroPad2d((left, columns - left, top, rows - top)))
+            height, width = height + rows, width + columns
+        layers.append(initialized(nn.Conv2d(channels, outputs, kernel, stride), model))
         if model.norm == "batch":
             layers.append(nn.BatchNorm2d(outputs))
         layers.append(activation(model))
@@ -74,7 +90,7 @@ def _stages(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential
     channels, height, width = shape
     layers = nn.Sequential()
     for outputs, kernel, stride in model.convs:
-        layers.append(nn.Conv2d(channels, outputs, kernel, padding="same"))
+        layers.append(initialized(nn.Conv2d(channels, outputs, kernel, padding="same"), model))
         if model.norm == "batch":
             layers.append(nn.BatchNorm2d(outputs))
         layers.append(nn.MaxPool2d(3, stride, padding=1))
@@ -86,7 +102,7 @@ def _stages(shape: tuple[int, ...], model: ModelSettings) -> tuple[nn.Sequential
 def _block(channels: int, kernel: int, model: ModelSettings) -> Residual:
     block = Residual()
     for _ in range(2):
-        conv: nn.Module = nn.Conv2d(channels, channels, kernel, padding="same")
+        conv = initialized(nn.Conv2d(channels, channels, kernel, padding="same"), model)
         block.append(ACTIVATIONS[model.activation]())
         block.append(spectral_norm(conv) if model.spectral_norm else conv)
     return block

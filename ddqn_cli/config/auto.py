@@ -105,7 +105,7 @@ def _for_strides(raw: dict[str, Any]) -> dict[str, Any]:
     if raw["env"].get("view") not in ("screen", "planes"):
         return {}
     model, size = parse(ModelSettings, raw["model"], "model"), raw["env"]["screen_size"]
-    if model.path or model.residual_blocks:
+    if model.path or model.residual_blocks or model.padded:
         return {}
     if isinstance(size, list):
         return {"env.screen_size": [_covered(side, model) for side in size]}

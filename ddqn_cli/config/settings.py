@@ -170,6 +170,8 @@ class EnvSettings(Section):
 class ModelSettings(Section):
     convs: Annotated[tuple[Conv, ...], Role.IN_WEIGHTS] = Field(max_length=64)
     """The convolutions, each as `[channels, kernel, stride]`."""
+    padded: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Pad each convolution's input with zeros, so that only its stride shrinks the picture."""
     residual_blocks: Count = Field(le=16)
     """Above 0, each entry of `model.convs` is an IMPALA stage: a padded convolution, a 3x3
     max-pool with the stride, and this many residual blocks."""
@@ -196,6 +198,9 @@ class ModelSettings(Section):
     their standard deviation."""
     subtract_background: Annotated[bool, Role.IN_WEIGHTS]
     """Subtract each pixel's median, which is measured on the replay buffer when learning starts."""
+    initializer: Literal["torch", "xavier", "fan_in"] = "torch"
+    """How the first weights are drawn: as in PyTorch, or with biases of 0 as in Dopamine's DQN
+    (`xavier`) or Rainbow (`fan_in`)."""
     output_gain: Positive
     """The factor on the last layer's initial weights."""
     native_screen: Size
