@@ -36,6 +36,8 @@ env:
   game: pong  # all that `env=<game>` sets; those choices are registered in compose.py
   id: null
   kwargs: {}
+  options: {}
+  number_argument: null
   wrappers: []
   action_mask: false
   scale_free: auto
@@ -132,6 +134,7 @@ checkpoint:
 
 log:
   every: 10k
+  info: []
   trackers: []
 
 init:

@@ -44,6 +44,7 @@ from ddqn_cli.config.fields import (
 from ddqn_cli.config.games import GYM, find_game
 from ddqn_cli.errors import UsageError
 
+_WIDEST_SMALL_LAYER = 512
 ViewKind = Literal["vector", "grid", "screen", "planes", "ram"]
 Game = Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
 
@@ -56,6 +57,11 @@ class EnvSettings(Section):
     kwargs: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY]
     """The Gymnasium task's arguments, as in `env.kwargs.is_slippery=false`. Write a tuple as
     `(3, 4)`."""
+    options: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY] = Field(default={})
+    """What the Gymnasium task's `reset` is given as `options`, as in `env.options.low=-0.1`."""
+    number_argument: Annotated[str | None, Role.RUN_ONLY] = None
+    """The name of an argument through which each open copy of the task is told its own number,
+    from 0, for a port or a scratch file."""
     wrappers: Annotated[tuple[Wrapper, ...], Role.PROTOCOL | Role.RUN_ONLY] = ()
     """Gymnasium wrappers to put around the task, innermost first. Each is `module:Name`, or
     `{path: module:Name, kwargs: {...}}`."""
@@ -458,6 +464,9 @@ class CheckpointSettings(Section):
 class LogSettings(Section):
     every: Frames
     """The frames between rows of `metrics.csv`."""
+    info: tuple[str, ...] = ()
+    """A list of the entries of the task's `info` that are logged at each episode's end, as the
+    columns `info.NAME`."""
     trackers: tuple[Literal["wandb", "mlflow"], ...] = ()
     """A list of the experiment trackers that are sent the settings and the metrics."""
 
@@ -477,8 +486,8 @@ class Settings(Section):
     seed: Seed
     """The seed from which every random generator derives."""
     device: Annotated[Device, Role.RESUMABLE | Role.INCIDENTAL]
-    """Where the network runs: `auto` (CUDA if there is one, else the CPU), `cpu`, `cuda`, `cuda:N`
-    or `mps`."""
+    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is CUDA if there is
+    one, except for a small network without convolutions, which is faster on the CPU."""
     precision: Annotated[Literal["auto", "fp32", "bf16"], Role.RESUMABLE]
     """The precision of an update. `auto` is `bf16` for the shipped convolutional networks on a CPU
     that multiplies it natively, and otherwise `fp32`."""
@@ -542,6 +551,14 @@ class Settings(Section):
     def imports(self) -> list[str]:
         """Every path that makes a run import code of the user's own."""
         return list(dict.fromkeys([*self.env.imports, *self.eval_env.imports, *self.own_code]))
+
+    @property
+    def asked_device(self) -> str:
+        """`device`, but the CPU where `auto` would leave a GPU too little arithmetic to save."""
+        model, widest = self.model, max((self.agent.batch_size, *self.model.hidden))
+        is_small = not (model.convs or model.path) and widest <= _WIDEST_SMALL_LAYER
+        needs_gpu = self.cuda_graphs or self.buffer.store == "device"
+        return "cpu" if self.device == "auto" and is_small and not needs_gpu else self.device
 
     @property
     def frames_per_step(self) -> int:

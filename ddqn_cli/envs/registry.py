@@ -33,6 +33,11 @@ def make_gym_env(settings: EnvSettings, **more: Any) -> GymnasiumEnv:
                 f"env.id={settings.name} refuses its env.kwargs with a {type(error).__name__}: "
                 f"{reason.rstrip('.')}.{hint}"
             ) from None
+    return wrapped(env, settings)
+
+
+def wrapped(env: GymnasiumEnv, settings: EnvSettings) -> GymnasiumEnv:
+    with blamed_on_task(settings.name):
         for wrapper in settings.wrappers:
             wrap, kwargs = plugins.load(wrapper.path, "env.wrappers"), _with_tuples(wrapper.kwargs)
             plugins.check_arguments(wrap, "env.wrappers", env, **kwargs)
