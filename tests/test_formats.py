@@ -1,5 +1,6 @@
 """Files of each format, which every later release must open. Never write them again."""
 
+import importlib
 import json
 import shutil
 from pathlib import Path
@@ -22,6 +23,7 @@ KEYS = ["threads=1", "device=cpu", "precision=fp32", "schedule=smoke", "schedule
 KEYS += ["schedule.epsilon.frames=200", "env.num_envs=2", "buffer.capacity=120", "log.every=200"]
 KEYS += ["agent.batch_size=4", "model.hidden=[4]", "eval.episodes=1", "checkpoint.every=600"]
 KEYS += ["checkpoint.keep=2"]
+KINDS = json.loads((SECOND / "kinds.json").read_text())
 
 
 @pytest.fixture
@@ -133,3 +135,115 @@ def test_an_agent_of_the_second_format_goes_on_learning():
         agent.observe(1, 5.0, True)
     assert agent.frames == 80
     assert agent.q_values(0)[1] > before[1]
+
+
+@pytest.fixture
+def frozen(monkeypatch):
+    """The module of tasks and parts that the second format's runs import."""
+    monkeypatch.syspath_prepend(SECOND)
+    return importlib.import_module("frozen")
+
+
+def late_observation(task):
+    task.reset(seed=0)
+    return [task.step(0)[0] for _ in range(160)][-1]
+
+
+def assert_values(run, obs, expected):
+    values = load_policy(run, trust=True).q_values(obs)
+    assert values[np.isfinite(values)] == close_to(expected)
+
+
+def close_to(expected):
+    return pytest.approx(expected, abs=2e-4 * max(1, *np.abs(expected)))
+
+
+def assert_goes_on_as_its_release_did(name, obs, *keys):
+    run = shutil.copytree(SECOND / name, Path(name))
+    assert_values(run, obs, KINDS[name]["stopped"])
+    resume(run, ["trust=true", *keys])
+    assert_values(run, obs, KINDS[name]["finished"])
+    assert not (run / "damaged").exists()
+    return run
+
+
+def test_a_task_that_failed_in_mid_step_goes_on_to_outgrow_its_scales_again(frozen):
+    """It has a float64 origin, held actions and an average. Gains and bins move on either side."""
+    run = assert_goes_on_as_its_release_did("gauge", late_observation(frozen.Gauge()))
+    assert column(run, "metrics", "updates")[-1] == 40
+
+
+def test_a_warm_start_goes_on_without_the_run_that_it_began_from(frozen):
+    assert_goes_on_as_its_release_did("warm", late_observation(frozen.Gauge()))
+
+
+def test_every_part_of_a_users_own_gets_its_state_back(frozen):
+    run = assert_goes_on_as_its_release_did("own", np.array([0.1, -0.2, 0.03, 0.4]))
+    counts = [column(run, "metrics", f"{x}.calls")[-1] for x in ("explore", "buffer", "callback")]
+    assert counts == [200, 40, 200]
+    assert all(" and is now " in reason for reason in record(run)["resumes"][0]["inexact"])
+
+
+def test_a_picture_beside_numbers_gets_the_evaluation_that_was_due(frozen):
+    """Its agent is a noisy C51 with RMSProp, and its task has a mask and a frame stack."""
+    run = assert_goes_on_as_its_release_did("cockpit", late_observation(frozen.Cockpit()))
+    assert column(run, "evaluations", "frames") == [240, 400]
+
+
+def test_a_wrapped_picture_task_refills_the_replay_that_it_did_not_save(frozen):
+    """Its agent is an IQN with SGD."""
+    run = assert_goes_on_as_its_release_did("camera", late_observation(frozen.Camera()))
+    assert column(run, "metrics", "updates")[-1] == 30
+
+
+def test_a_grid_that_a_callback_finished_takes_another_budget(frozen):
+    obs = late_observation(frozen.Board())
+    assert_goes_on_as_its_release_did("board", obs, "schedule.frames=440")
+
+
+def test_a_run_on_the_consoles_memory_goes_on():
+    """Its agent is a QR-DQN with DeepMind's RMSProp."""
+    assert_goes_on_as_its_release_did("ram", np.arange(128, dtype=np.uint8)[None])
+
+
+def test_a_sequence_of_the_second_format_finishes_the_stage_that_was_stopped(frozen):
+    folder = shutil.copytree(SECOND / "sequence", Path("sequence"))
+    (past,), obs = rows(folder, "sequence"), late_observation(frozen.Gauge())
+    assert_values(folder / "2-frozen-Gauge", obs, KINDS["sequence"]["stopped"])
+    keys = """threads=1 device=cpu precision=fp32 schedule=smoke schedule.warmup=80
+        schedule.update_every=8 schedule.target_every=40 schedule.epsilon.frames=200 env.num_envs=2
+        buffer.capacity=60 agent.batch_size=4 model.hidden=[4] eval.episodes=1 checkpoint.every=0
+        log.every=100 eval.every=0 agent.n_step=2 agent.histogram_limit=2 run.dir=sequence"""
+    assert ddqn("sequence", "frozen:Gauge@200", "frozen:Gauge@400", *keys.split()) == 0
+    assert_values(folder / "2-frozen-Gauge", obs, KINDS["sequence"]["finished"])
+    first, _ = rows(folder, "sequence")
+    assert {name: first[name] for name in past} == past
+
+
+def test_a_curve_of_the_second_format_scores_its_run_and_is_not_played_again(frozen):
+    run = shutil.copytree(SECOND / "sequence/1-frozen-Gauge", Path("run"))
+    before = (run / "curves/episodes=2,seed=0.json").read_bytes()
+    (point,) = json.loads(before)["points"]
+    ((read,), _) = read_runs([run])
+    assert (read.scored_by, read.score) == ("curve", np.mean(point["scores"]))
+    (again,) = evaluate(run, "weights=all episodes=2 trust=true")["points"]
+    assert again["scores"] == point["scores"]
+    assert (run / "curves/episodes=2,seed=0.json").read_bytes() == before
+
+
+def test_an_agent_that_was_saved_between_act_and_observe_ends_where_its_release_did(frozen):
+    """It has three lanes, a frame stack and an average."""
+    agent = Agent.load(SECOND / "agent-lanes.safetensors", device="cpu")
+    expected, tasks = KINDS["agent-lanes"], [frozen.Gauge() for _ in range(3)]
+    for seed, task in enumerate(tasks):
+        task.reset(seed=seed)
+    obs = [[task.step(0)[0] for _ in range(120)][-1] for task in tasks]
+    assert agent.q_values(obs)[0] == close_to(expected["stopped"])
+    actions = expected["actions"]
+    for _ in range(60):
+        steps = [task.step(action) for task, action in zip(tasks, actions, strict=True)]
+        obs, rewards, over, cut, _ = map(list, zip(*steps, strict=True))
+        agent.observe(obs, rewards, over, cut)
+        actions = agent.act(obs)
+    agent.learning = False
+    assert agent.q_values(obs)[0] == close_to(expected["finished"])
