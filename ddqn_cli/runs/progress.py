@@ -32,7 +32,7 @@ class Progress:
         )
         self._last: tuple[float, int] | None = None
         self._recent_seconds = self._recent_work = 0.0
-        self._line_due = 0.0
+        self._bar_due = self._line_due = 0.0
 
     def __enter__(self) -> Self:
         if self._bar:
@@ -45,27 +45,36 @@ class Progress:
             with suppress(OSError):
                 self._bar.stop()
 
-    def show(self, done: int, remark: str = "", paused: bool = False) -> None:
-        """Call it at any rate. Time spent `paused` does not count against the rate."""
-        now = time.monotonic()
-        if self._last:
-            if now - self._last[0] < _BAR_SECONDS:
-                return
-            if not paused:
-                self._recent_seconds = _FADING * self._recent_seconds + now - self._last[0]
-                self._recent_work = _FADING * self._recent_work + done - self._last[1]
-        self._last = (now, done)
+    def show(
+        self, done: int, remark: str = "", paused: bool = False, warming_up: bool = False
+    ) -> None:
+        """Call it at any rate. Time spent `paused` does not count against the rate.
 
-        line = "  ".join([f"{done:,}/{self._total:,} {self._unit}", *self._pace(done), remark])
+        While `warming_up`, the rate says nothing of the rest, and it is measured anew afterwards.
+        """
+        now = time.monotonic()
+        is_line_due = done > 0 and now >= self._line_due
+        if now < self._bar_due and not is_line_due:
+            return
+        self._bar_due = now + _BAR_SECONDS
+        if warming_up:
+            self._recent_seconds = self._recent_work = 0.0
+        elif self._last and not paused:
+            self._recent_seconds = _FADING * self._recent_seconds + now - self._last[0]
+            self._recent_work = _FADING * self._recent_work + done - self._last[1]
+        self._last = None if warming_up else (now, done)
+
+        pace = ["warming up"] if warming_up else self._pace(done)
+        line = "  ".join([f"{done:,}/{self._total:,} {self._unit}", *pace, remark])
         if self._bar:
             with suppress(OSError):  # a closed terminal must not cost the run
                 self._bar.update(self._task, completed=done, description=line, refresh=True)
-        if self._recent_work and now >= self._line_due:
+        if is_line_due:
             self._line_due = now + _LINE_SECONDS
             self._write_line(line.rstrip())
 
     def _pace(self, done: int) -> list[str]:
-        if not self._recent_work:
+        if not self._recent_work or self._recent_seconds < _BAR_SECONDS:
             return []
         rate = self._recent_work / self._recent_seconds
         left = f"{format_duration(max(self._total - done, 0) / rate)} left"
