@@ -67,6 +67,13 @@ def nvidia_card() -> str | None:
 
 
 @contextmanager
+def without_nnpack() -> Iterator[None]:
+    """PyTorch for a Mac gives NNPACK every batch of 16 or more, which is slower than no library."""
+    with torch.backends.nnpack.flags(enabled=False):
+        yield
+
+
+@contextmanager
 def failures_explained() -> Iterator[None]:
     try:
         yield
@@ -77,7 +84,9 @@ def failures_explained() -> Iterator[None]:
 
 
 def explain_failure(error: BaseException) -> str | None:
-    """None unless memory has run out or a GPU has failed."""
+    """None unless memory has run out, a GPU has failed, or a user's network cannot take bf16."""
+    if isinstance(error, RuntimeError | TypeError) and "BFloat16" in str(error):
+        return f"The update cannot run in bf16: {_first_line(error)}. Add precision=fp32."
     if not isinstance(error, RuntimeError | MemoryError):
         return None
     if _is_out_of_memory(error):

@@ -1,5 +1,6 @@
 """CUDA graphs: a function's kernels are recorded once, and then launched in a single call."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -60,6 +61,7 @@ class Graphed(Generic[_Result]):
     def _record(self, arguments: Sequence[Tensor]) -> None:
         self._arguments = [argument.to(self._noise.device, copy=True) for argument in arguments]
         before = {tensor: tensor.detach().clone() for tensor in self._state()}
+        gc.collect()  # CUDA fails if an earlier run's graph is freed while this one is recorded
         self._replay = capture(self._call, self._noise.device)
         self._recorded = self._state()
         for tensor in self._recorded:

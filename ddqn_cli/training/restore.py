@@ -74,9 +74,10 @@ def restored(
 def _runtime(record: RunRecord, settings: Settings) -> Runtime:
     """What `auto` chose before, wherever this machine can do the same."""
     before = Runtime(**record.runtime)
+    same_device = settings.asked_device == record.settings.asked_device
     possible = {
-        "device": not why_unusable(before.device),
-        "precision": before.precision == "fp32" or has_bf16(),
+        "device": same_device and not why_unusable(before.device),
+        "precision": before.precision == "fp32" or (same_device and has_bf16()),
         "threads": before.threads <= usable_cores(),
         "workers": 0 < before.workers < usable_cores()
         and settings.threads == record.settings.threads,

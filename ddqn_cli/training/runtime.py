@@ -13,14 +13,15 @@ import numpy as np
 import torch
 
 from ddqn_cli.config.settings import Settings
-from ddqn_cli.devices import failures_explained, wanted_device, why_unusable
+from ddqn_cli.devices import failures_explained, wanted_device, why_unusable, without_nnpack
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import cpu_name, has_bf16, usable_cores
 
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
 _KEPT_BYTES = 31 * 2**20
-_SWITCH_SECONDS = 5e-5
+# Windows counts the wait for the lock in whole milliseconds, and with none it spins.
+_SWITCH_SECONDS = 1e-3 if sys.platform == "win32" else 5e-5
 
 
 class Runtime(NamedTuple):
@@ -46,7 +47,7 @@ def choose_runtime(device: str, threads: int | str) -> Runtime:
 
 def training_runtime(settings: Settings, **chosen: Any) -> Runtime:
     """`chosen` stands in for settings that are `auto`, by the names of `Runtime`."""
-    asked = asked_runtime(settings) | chosen
+    asked = asked_runtime(settings) | {"device": settings.asked_device} | chosen
     # Threads do not give way to workers: their number changes how sums round.
     device, _, threads, _ = choose_runtime(asked["device"], asked["threads"])
     if device == "cpu" and settings.buffer.store == "device":
@@ -82,15 +83,16 @@ def overlaps(settings: Settings, runtime: Runtime) -> bool:
 
 
 def _suits_bf16(settings: Settings) -> bool:
-    """Convolutions over screens gain from it. Small tasks do not, and users' code may break."""
-    screens = settings.env.view in ("screen", "planes") and bool(settings.model.convs)
-    return screens and not settings.update_code
+    """Convolutions over screens gain from it. A user's parts have no say, or a comparison with
+    the same run without them would measure the precision too.
+    """
+    return settings.env.view in ("screen", "planes") and bool(settings.model.convs)
 
 
 @contextmanager
 def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> Iterator[None]:
     """Set the libraries' process-wide switches for a run, and put them back after."""
-    with failures_explained(), ExitStack() as undo:
+    with failures_explained(), without_nnpack(), ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(runtime.threads_per_sum(overlap))
         if overlap:  # the emulator holds the interpreter's lock, which the other thread needs often

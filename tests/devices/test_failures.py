@@ -9,7 +9,6 @@ from ddqn_cli import devices
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.commands import doctor
-from ddqn_cli.commands.trials import Trial
 from tests.support import FORK, ddqn, record
 
 BRIEF = [*FORK, "device=auto", "schedule.frames=240", "schedule.warmup=200", "run.dir=run"]
@@ -34,7 +33,7 @@ def test_a_gpu_without_kernels_is_passed_over_with_the_reason(monkeypatch, capsy
     with monkeypatch.context() as patch:
         patch.setattr(torch, "ones", failing(RuntimeError("CUDA error: no kernel image\nmore")))
         assert devices.wanted_device("auto") == "cpu"
-    assert ddqn("train", *BRIEF) == 0
+    assert ddqn("train", *BRIEF, "model.hidden=[2048]") == 0
     assert record(Path("run"))["runtime"]["device"] == "cpu"
     assert "on the CPU. PyTorch" in (said := capsys.readouterr().err)
     assert "CUDA error: no kernel image. Install" in said
@@ -65,7 +64,19 @@ def test_running_out_of_memory_is_a_message(owner, method, error, monkeypatch, c
     assert "Memory ran out" in capsys.readouterr().err
 
 
-def test_so_is_a_gpu_that_fails_in_an_evaluation(straight, monkeypatch, capsys):
+def test_a_network_that_cannot_take_bf16_is_told_the_key(monkeypatch, capsys):
+    Path("peeking.py").write_text(
+        "import torch\n"
+        "class Network(torch.nn.Linear):\n"
+        "    def __init__(self, shape): super().__init__(shape[0], 4)\n"
+        "    def forward(self, x): return torch.tensor(super().forward(x).detach().numpy())\n"
+    )
+    monkeypatch.syspath_prepend(".")
+    assert ddqn("train", *BRIEF, "model.path=peeking:Network", "precision=bf16") == 1
+    assert "Add precision=fp32." in capsys.readouterr().err
+
+
+def test_a_gpu_that_fails_in_an_evaluation_is_a_message(straight, monkeypatch, capsys):
     monkeypatch.setattr(QNetwork, "predict", failing(RuntimeError("CUDA error: launch failure")))
     assert ddqn("evaluate", straight, "episodes=1") == 1
     assert "The GPU failed: CUDA error: launch failure" in capsys.readouterr().err
@@ -76,7 +87,7 @@ def test_the_doctor_never_recommends_a_path_that_is_wrong(wrong, status, monkeyp
     def run_trial(keys, folder):
         is_wrong = " ".join(keys) == wrong
         steps = torch.tensor([-1.0 if is_wrong else 1.0])
-        return Trial(
+        return doctor.Trial(
             9000 if is_wrong else 2000 if "env.workers=auto" in keys else 1000, steps, steps
         )
 

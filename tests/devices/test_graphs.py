@@ -3,6 +3,9 @@
 As in a CUDA graph, the Python code does not run again, so a number that it passed stays fixed.
 """
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -85,6 +88,17 @@ def test_a_graph_is_recorded_anew_once_a_callback_has_dropped_some_moments(recor
         learner.optimizer.state.pop(next(learner.online.dense.parameters()))
     learn_alike(learners, rates=[1e-3] * 2)
     assert len(recordings) == 2
+
+
+def test_an_earlier_runs_graph_is_freed_before_the_next_is_recorded(monkeypatch):
+    earlier, later = (make_learner("cuda_graphs=true") for _ in range(2))
+    earlier.update(make_batch(), 1e-3)
+    gc.collect()  # what survives is now too old for a collection to come by itself
+    remains, capture, alive = weakref.ref(earlier), cuda_graphs.capture, []
+    monkeypatch.setattr(cuda_graphs, "capture", lambda *x: alive.append(remains()) or capture(*x))
+    del earlier
+    later.update(make_batch(), 1e-3)
+    assert alive == [None]
 
 
 def test_a_graph_acts_with_new_noise_in_each_step():

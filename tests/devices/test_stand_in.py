@@ -38,7 +38,7 @@ def test_the_stand_in_refuses_what_a_gpu_would(apart):
         "recipe=prioritized",
         "recipe=rainbow",
         "recipe=btr",
-        "env=cartpole",
+        "env=cartpole buffer.store=device",  # without it, so small a network stays on the CPU
         *slow("recipe=quick", "recipe=dqn model.norm=batch", "recipe=qr_dqn", "recipe=iqn"),
     ],
 )

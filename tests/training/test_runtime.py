@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay import storage
+from ddqn_cli.training import restore
 from ddqn_cli.training.runtime import configured, training_runtime
 from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
@@ -10,8 +13,15 @@ from tests.support import settings_for
 
 @pytest.fixture(autouse=True)
 def _eight_cores_with_bf16(monkeypatch):
-    monkeypatch.setattr("ddqn_cli.training.runtime.usable_cores", lambda: 8)
-    monkeypatch.setattr("ddqn_cli.training.runtime.has_bf16", lambda: True)
+    for module in ("runtime", "restore"):
+        monkeypatch.setattr(f"ddqn_cli.training.{module}.usable_cores", lambda: 8)
+        monkeypatch.setattr(f"ddqn_cli.training.{module}.has_bf16", lambda: True)
+
+
+@pytest.fixture
+def _gpu(monkeypatch):
+    for module in ("devices", "training.runtime", "training.restore"):
+        monkeypatch.setattr(f"ddqn_cli.{module}.why_unusable", lambda name: None)
 
 
 def runtime(overrides):
@@ -23,13 +33,69 @@ def runtime(overrides):
     [
         ("", ("bf16", 4, 0)),
         ("env=cartpole", ("fp32", 4, 0)),
-        ("loss.path=mine:loss", ("fp32", 4, 0)),
         ("env.workers=auto precision=fp32", ("fp32", 4, 4)),
         ("env.workers=auto threads=1 env.num_envs=5", ("bf16", 1, 5)),
     ],
 )
 def test_what_auto_chooses(overrides, chosen):
     assert runtime(overrides)[1:] == chosen
+
+
+@pytest.mark.parametrize(
+    "key", ["loss.path", "transform.path", "aux.path", "model.path", "optim.name"]
+)
+@pytest.mark.parametrize(("task", "precision"), [("pong", "bf16"), ("cartpole", "fp32")])
+def test_a_users_part_does_not_change_the_precision(key, task, precision):
+    assert runtime(f"env={task} {key}=mine:Part").precision == precision
+
+
+@pytest.mark.usefixtures("_gpu")
+@pytest.mark.parametrize(
+    ("overrides", "device"),
+    [
+        ("env=pong", "cuda"),
+        ("env=cartpole", "cpu"),
+        ("env=cartpole device=cuda", "cuda"),
+        ("env=cartpole model.hidden=[2048]", "cuda"),
+    ],
+)
+def test_a_small_network_without_convolutions_stays_on_the_cpu(overrides, device):
+    assert training_runtime(settings_for(*overrides.split())).device == device
+
+
+@pytest.mark.usefixtures("_gpu")
+@pytest.mark.parametrize(
+    ("keys", "before", "change", "after"),
+    [
+        ("env=pong", "cpu bf16", "", "cpu bf16"),
+        ("env=pong", "cpu bf16", "device=cpu", "cpu bf16"),
+        ("env=pong", "cpu bf16", "device=cuda", "cuda fp32"),
+        ("env=pong device=cpu", "cpu bf16", "device=auto", "cuda fp32"),
+        ("env=pong loss.path=mine:loss", "cpu fp32", "", "cpu fp32"),
+        ("env=cartpole", "cuda fp32", "", "cuda fp32"),
+        ("env=cartpole", "cpu fp32", "buffer.store=device", "cuda fp32"),
+    ],
+)
+def test_a_resume_keeps_what_auto_chose_but_takes_no_bf16_to_a_gpu(keys, before, change, after):
+    device, precision = before.split()
+    chosen = {"device": device, "precision": precision, "threads": 4, "workers": 0}
+    record = SimpleNamespace(runtime=chosen, settings=settings_for(*keys.split()))
+    resumed = restore._runtime(record, settings_for(*keys.split(), *change.split()))
+    assert f"{resumed.device} {resumed.precision}" == after
+
+
+def test_convolutions_avoid_nnpack_where_there_is_no_onednn(monkeypatch):
+    def backend():
+        batch, kernel = torch.zeros(16, 4, 12, 12), torch.zeros(2, 4, 3, 3)
+        shape = ([1, 1], [0, 0], [1, 1], False, [0, 0], 1)
+        return torch._C._select_conv_backend(batch, kernel, None, *shape).name
+
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    if backend() != "NnpackSpatial":
+        pytest.skip("this machine has no NNPACK")
+    with configured(runtime(""), deterministic=False):
+        assert backend() == "Slow2d"
+    assert backend() == "NnpackSpatial"
 
 
 def test_the_process_is_set_up_for_a_run_and_put_back_after():
