@@ -1,22 +1,27 @@
-"""Code of the user's own, named by an import path: loading it, trusting it, and its state."""
+"""Code of the user's own, named by an import path: loading it, calling it, and trusting it."""
 
+import ast
 import functools
 import importlib
 import inspect
+import os
 import pkgutil
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ddqn_cli.errors import CodeError, DdqnError, UsageError, did_you_mean
 from ddqn_cli.types import State
 
+HIDDEN = "<hidden>"  # in place of a secret
+SWITCHES = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 _PACKAGE = str(Path(__file__).parent)
+_TYPES = {"bool": bool, "int": int, "float": float, "str": str, "None": type(None)}
 
 
 def load(path: str, key: str) -> Any:
@@ -57,31 +62,171 @@ def blamed(culprit: str, kind: type[CodeError] = CodeError) -> Iterator[None]:
         raise kind(f"{culprit} raised {error!r}:\n{where}") from error
 
 
-def check_arguments(function: Any, key: str, *args: Any, **kwargs: Any) -> None:
-    """Refuse `KEY.kwargs` that do not fit, without mistaking an error within for that."""
-    signature = inspect.signature(function)
+class Kind(NamedTuple):
+    """What an argument's annotation and default say about it."""
+
+    types: tuple[type, ...]
+    is_declared: bool  # the annotation allows no others
+
+    @property
+    def is_only_text(self) -> bool:
+        return self.is_declared and set(self.types) - {type(None)} == {str}
+
+    def read(self, value: Any, key: str) -> Any:
+        """Text as the switch or the number that it spells, if the argument is one."""
+        if not isinstance(value, str) or str in self.types:
+            return value
+        word, is_number = value.strip().lower(), bool({int, float} & set(self.types))
+        if bool in self.types and word in SWITCHES:
+            return SWITCHES[word]
+        if word in ("none", "null") and type(None) in self.types and len(set(self.types)) > 1:
+            return None
+        for number in (int, float) if is_number else ():
+            with suppress(ValueError):
+                return number(word)
+        if bool in self.types and word in ("0", "1"):
+            return word == "1"
+        if bool in self.types and (self.is_declared or word != "auto"):
+            raise UsageError(f"{key} is a switch. Write true or false.")
+        if is_number and (self.is_declared or word in SWITCHES or re.match(r"[-+.]?\d", word)):
+            raise UsageError(f"{key} is a number. Write one such as 3, 0.5 or 1e-4.")
+        return value
+
+
+Kinds = dict[str, Kind]
+
+
+def kinds_of(function: Any) -> Kinds:
+    """By argument, also for those that a class hands on to its bases."""
+    kinds: Kinds = {}
+    for each in function.__mro__ if isinstance(function, type) else [function]:
+        parameters = _signature(each).parameters.values()
+        kinds = {x.name: _kind_of(x) for x in parameters if x.kind is not x.VAR_KEYWORD} | kinds
+        if not any(x.kind is x.VAR_KEYWORD for x in parameters):
+            break
+    return kinds
+
+
+def _kind_of(parameter: inspect.Parameter) -> Kind:
+    """The annotation is read as text, which it is under `from __future__ import annotations`."""
+    annotation = parameter.annotation
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    text = re.sub(r"Optional\[(.*)\]|Union\[(.*)\]", lambda m: m[2] or f"{m[1]},None", text)
+    names = re.findall(r"\w+", re.sub(r"\[.*\]", "", text.replace("Literal", "str|Literal")))
+    types = [_TYPES[name] for name in names if name in _TYPES]
+    is_declared = len(types) == len(names)
+    if parameter.default is not parameter.empty:
+        types.append(type(parameter.default))
+    return Kind(tuple(types), is_declared)
+
+
+def _signature(function: Any) -> inspect.Signature:
     try:
-        signature.bind(*args, **kwargs)
+        return inspect.signature(function)
+    except (TypeError, ValueError):  # compiled code need not tell
+        return inspect.signature(lambda *args, **kwargs: None)
+
+
+def refers_to_variable(text: str) -> bool:
+    """Such an argument is saved in OmegaConf's notation, and any other as it stands."""
+    return "${oc.env:" in text
+
+
+def stand_in_variable(key: str) -> str:
+    """The environment variable that can give a secret which a weights file lacks."""
+    name = re.split(r"\b(?:kwargs|options)\.", key)[-1]
+    return "DDQN_" + re.sub(r"\W", "_", name).upper()
+
+
+def looked_up(value: Any, key: str) -> Any:
+    """A saved argument as it is passed: with variables' values, and tuples, which YAML lacks."""
+    if isinstance(value, dict):
+        return {name: looked_up(item, f"{key}.{name}") for name, item in value.items()}
+    if isinstance(value, list):
+        return [looked_up(item, f"{key}.{index}") for index, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+    if value == HIDDEN:
+        if (variable := stand_in_variable(key)) in os.environ:
+            return os.environ[variable]
+        typed = f", or give `ddqn evaluate` {key}=..." * key.startswith(("env.kw", "env.opt"))
+        raise UsageError(
+            f"{key} is a secret, which a weights file does not hold. Use the run's folder, or set "
+            f"the environment variable {variable}{typed or '.'}"
+        )
+    if refers_to_variable(value):
+        value = _interpolated(value, key)
+    if isinstance(value, str) and re.fullmatch(r"\(.*,.*\)", value):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(value)
+    return value
+
+
+def _interpolated(text: str, key: str) -> Any:
+    from omegaconf import OmegaConf, errors  # a worker may never need it
+
+    try:
+        return OmegaConf.to_container(OmegaConf.create([text]), resolve=True)[0]  # type: ignore[index]
+    except errors.OmegaConfBaseException as error:
+        if unset := re.search("Environment variable '(.*)' not found", str(error)):
+            raise UsageError(
+                f"{key} needs the environment variable {unset[1]}, which is not set here. Set it, "
+                "and run the command again."
+            ) from None
+        # OmegaConf's own message would quote the variable.
+        raise UsageError(f"{key}={text} cannot be filled in. Check what it refers to.") from None
+
+
+def arguments_for(kinds: Kinds, key: str, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """`KEY.kwargs` ready for a call. A variable holds text, which may mean a switch or a number."""
+    ready = looked_up(dict(kwargs), f"{key}.kwargs")
+    for name, saved in kwargs.items():
+        if name in kinds and isinstance(saved, str) and refers_to_variable(saved):
+            ready[name] = kinds[name].read(ready[name], f"{key}.kwargs.{name}")
+    return ready
+
+
+def _misfit(function: Any, /, *args: Any, **kwargs: Any) -> TypeError | None:
+    try:
+        _signature(function).bind(*args, **kwargs)
     except TypeError as error:
-        name = getattr(function, "__name__", function)
+        return error
+    return None
+
+
+def check_arguments(function: Any, key: str, /, *args: Any, **kwargs: Any) -> None:
+    """Refuse `KEY.kwargs` that do not fit, without mistaking an error within for that."""
+    if error := _misfit(function, *args, **kwargs):
+        name, signature = getattr(function, "__name__", function), _signature(function)
         unknown = [given for given in kwargs if given not in signature.parameters]
         hint = did_you_mean(unknown[0], signature.parameters) if unknown else ""
         if name in unknown:
             hint = f" Write {key}.kwargs.ARGUMENT=VALUE, without the name."
         elif args and not unknown:
             hint = f" The manual says what {key}.path is given before them."
-        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.{hint}") from None
+        raise UsageError(f"{key}.kwargs do not fit {name}{signature}: {error}.{hint}")
 
 
-def make(path: str, key: str, base: type, *args: Any, **kwargs: Any) -> Any:
+def bound(function: Any, key: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """`function` with the saved `KEY.kwargs`, once it is known to take them after `args`."""
+    check_arguments(function, key, *args, **kwargs)
+    return functools.partial(function, **arguments_for(kinds_of(function), key, kwargs))
+
+
+def make(path: str, key: str, base: type, /, *args: Any, **kwargs: Any) -> Any:
     """Call what `KEY.path` names. The result must be a `base`."""
     maker = load(path, f"{key}.path")
     if callable(maker):
-        check_arguments(maker, key, *args, **kwargs)
-        made = maker(*args, **kwargs)
+        with blamed(f"{key}.path={path}{given_names(key, kwargs)}"):
+            made = bound(maker, key, args, kwargs)(*args)
         if isinstance(made, base):
             return made
     raise UsageError(f"{key}.path={path} must name a subclass of {base.__name__}.")
+
+
+def given_names(key: str, kwargs: Mapping[str, Any]) -> str:
+    """For a message about an error that the arguments may or may not have caused."""
+    return f", given {', '.join(f'{key}.kwargs.{name}' for name in kwargs)}," if kwargs else ""
 
 
 def make_callable(
@@ -90,10 +235,9 @@ def make_callable(
     """A function gets `kwargs` in every call. A class is constructed with `given` and them."""
     named = load(path, f"{key}.path")
     if inspect.isfunction(named):
-        check_arguments(named, key, *called_with, **kwargs)
-        return functools.partial(named, **kwargs)
+        return bound(named, key, called_with, kwargs)
     made = make(path, key, object, *given, **kwargs) if callable(named) else None
-    if not (callable(made) and _takes(getattr(made, "forward", made), called_with)):
+    if not callable(made) or _misfit(getattr(made, "forward", made), *called_with):
         raise UsageError(
             f"{key}.path={path} must name a function of ({', '.join(called_with)}), or a class "
             "whose instances can be called so."
@@ -101,20 +245,17 @@ def make_callable(
     return made
 
 
-def _takes(function: Any, arguments: Sequence[str]) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError:
-        return False
-    return True
-
-
-def check_trusted(paths: Iterable[str], source: Path, trust: bool) -> None:
-    """Refuse paths that were read from a file, which may have been downloaded."""
-    if (paths := list(paths)) and not trust:
+def check_trusted(wanted: Iterable[str], source: Path, trust: bool) -> None:
+    """Refuse import paths and `$VARIABLES` read from a file, which may have been downloaded."""
+    deeds = [
+        f"read the environment variable {each[1:]!a}"
+        if each.startswith("$")
+        else f"import {each!a}, which runs that code"
+        for each in dict.fromkeys(wanted)
+    ]
+    if deeds and not trust:
         raise UsageError(
-            f"{source} asks to import {', '.join(map(ascii, paths))}, which runs that code. "
-            "If you trust it, add trust=true."
+            f"{source} asks to {', and to '.join(deeds)}. If you trust it, add trust=true."
         )
 
 

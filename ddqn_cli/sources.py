@@ -1,8 +1,10 @@
 """The source files of the user's own code: their hashes, what they import, and their commits."""
 
 import ast
+import csv
 import functools
 import hashlib
+import importlib.metadata
 import inspect
 import subprocess
 import sys
@@ -61,7 +63,17 @@ def _root_of(module: str, file: Path) -> Path:
 def _is_own(file: Path) -> bool:
     is_installed = {"site-packages", "dist-packages"} & set(file.parts)
     is_shipped = any(file.is_relative_to(x) for x in (PACKAGE, sysconfig.get_path("stdlib")))
-    return file.suffix == ".py" and not (is_installed or is_shipped)
+    if file.suffix != ".py" or is_installed or is_shipped:
+        return False
+    return not any(file in _installed_in(folder) for folder in file.parents)
+
+
+@functools.cache
+def _installed_in(folder: Path) -> frozenset[Path]:
+    """The files that `pip install --target` has put into a folder, perhaps beside the user's."""
+    found = importlib.metadata.distributions(path=[str(folder)])
+    records = (each.read_text("RECORD") or "" for each in found)
+    return frozenset(folder / row[0] for x in records for row in csv.reader(x.splitlines()) if row)
 
 
 def _imported_by(module: str, file: Path) -> Iterator[str]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ddqn_cli import plugins
+from ddqn_cli.config.secrets import redacted, scrubbed
 from ddqn_cli.config.settings import OptimSettings
 from ddqn_cli.devices import explain_failure
 from ddqn_cli.errors import UsageError, did_you_mean
@@ -76,7 +77,7 @@ def make_optimizer(
     fusable = kind in (torch.optim.Adam, torch.optim.AdamW) and not weights[0].is_meta
     if fusable and "foreach" not in settings.kwargs:
         arguments |= {"fused": True, "capturable": capturable}
-    arguments |= settings.kwargs
+    arguments |= plugins.arguments_for(plugins.kinds_of(kind), "optim", settings.kwargs)
 
     if "lr" in settings.kwargs:
         raise UsageError("The learning rate is optim.lr, not optim.kwargs.lr.")
@@ -92,9 +93,8 @@ def make_optimizer(
     except (TypeError, ValueError, RuntimeError, AssertionError, IndexError) as error:
         if explain_failure(error):
             raise
-        raise UsageError(
-            f"{kind.__name__} refuses optim.kwargs={settings.kwargs}: {error}"
-        ) from None
+        refusal = f"{kind.__name__} refuses optim.kwargs={redacted(settings.kwargs)}: {error}"
+        raise UsageError(scrubbed(refusal)) from None
     groups: list[dict[str, Any]] = [{"params": weights}]
     if undecayed:
         groups.append({"params": undecayed, "weight_decay": 0})

@@ -1,7 +1,7 @@
 """The commands as functions. They return results, and raise `DdqnError` where a command exits."""
 
-import json
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,8 +11,10 @@ from ddqn_cli.commands.evaluate import evaluate as evaluate_command
 from ddqn_cli.commands.resume import resume as resume_command
 from ddqn_cli.commands.train import train as train_command
 from ddqn_cli.config.compose import composer
-from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.fields import flatten, is_argument
+from ddqn_cli.config.overrides import quoted
 from ddqn_cli.errors import UsageError
+from ddqn_cli.plugins import looked_up
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.session import TrainResult
 
@@ -66,15 +68,38 @@ def _words(line: str) -> list[str]:
 
 
 def _text(key: str, value: Any) -> str:
-    if isinstance(value, str | os.PathLike):
+    """A declared key's text is read as if typed, so that "1M" is a count. An argument's stays."""
+    if isinstance(value, str | os.PathLike) and not is_argument(key):
         return os.fspath(value)
-    try:
-        return json.dumps(value, default=lambda numbers: numbers.tolist(), ensure_ascii=False)
-    except AttributeError:
-        raise UsageError(
-            f"{key}={value!r} cannot be saved as a setting. Name code by its import path, "
-            "module:Name; what a script or a notebook defines is __main__:Name."
-        ) from None
+    return _in_grammar(key, value)
+
+
+def _in_grammar(key: str, value: Any) -> str:
+    """Any value as Hydra reads it back."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    match value:
+        case str() | os.PathLike():
+            return quoted(os.fspath(value))
+        case None | bool():
+            return "null" if value is None else str(value).lower()
+        case int() | float():
+            return str(value + 0)  # a member of an IntEnum as its number
+        case tuple() if is_argument(key) and looked_up(text := _tuple_text(value), key) == value:
+            return quoted(text)
+        case list() | tuple():
+            return f"[{','.join(_in_grammar(key, item) for item in value)}]"
+        case Mapping():
+            names = (re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(name)) for name in value)
+            items = (_in_grammar(f"{key}.{name}", item) for name, item in value.items())
+            return "{" + ",".join(map(":".join, zip(names, items, strict=True))) + "}"
+    raise UsageError(
+        f"{key}={value!r} cannot be saved as a setting. Name code by its import path, "
+        "module:Name; what a script or a notebook defines is __main__:Name."
+    )
+
+
+def _tuple_text(items: tuple[Any, ...]) -> str:
+    return repr(tuple(item.tolist() if hasattr(item, "tolist") else item for item in items))
 
 
 def _listed(callbacks: Any) -> list[Callback]:

@@ -11,16 +11,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from ddqn_cli.config import units
-from ddqn_cli.config.fields import Frames, flatten, parse
+from ddqn_cli.config.fields import Frames, flatten, is_argument, parse
 from ddqn_cli.config.settings import EnvSettings, Settings, frame_skip_of
 from ddqn_cli.errors import UsageError
 
 _OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
-
-
-_TEXT_KEYS = re.compile(
-    r"init\.|env\.(id|rom|wrappers)|eval\.env\.|\w+\.kwargs\."
-)  # a % here is no share
+# A % in these is no share.
+_TEXT_KEYS = re.compile(r"init\.|log\.info|env\.(id|rom|wrappers)|eval\.env\.")
 
 
 class _Budget(BaseModel):
@@ -53,7 +50,7 @@ def _shares_in(raw: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in flatten(raw).items()
-        if "%" in str(value) and not _TEXT_KEYS.match(key)
+        if "%" in str(value) and not (_TEXT_KEYS.match(key) or is_argument(key))
     }
 
 

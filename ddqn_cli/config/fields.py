@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from ddqn_cli.config import units
+from ddqn_cli.config.secrets import redacted, remember
 from ddqn_cli.errors import UsageError, did_you_mean
 
 
@@ -118,7 +119,7 @@ def _screen_size(value: object) -> object:
     return sides[0] if sides[0] == sides[1] else tuple(sides)
 
 
-def _as_module(name: str) -> str:
+def as_module(name: str) -> str:
     """`tasks/mine.py:Name` stands for `tasks.mine:Name`."""
     file, _, inside = name.rpartition(":")
     if name.endswith(".py"):
@@ -135,7 +136,7 @@ def _as_module(name: str) -> str:
 
 
 def import_path(path: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path := _as_module(path)):
+    if not re.fullmatch(r"\w+(\.\w+)*[:.]\w+(\.\w+)*", path := as_module(path)):
         raise ValueError("expected module:Name, such as mine.parts:Wide for Wide in mine/parts.py")
     return path
 
@@ -160,8 +161,10 @@ EnvCount = Annotated[Count, Field(ge=1, le=1024)]
 Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
 ImportPath = Annotated[str, AfterValidator(import_path)]
 ImportPaths = Annotated[str | tuple[str, ...] | None, BeforeValidator(_import_paths)]
-Arguments = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
-TaskId = Annotated[str, AfterValidator(_as_module)]
+Arguments = Annotated[
+    dict[str, Any], BeforeValidator(lambda x: {} if x is None else x), AfterValidator(remember)
+]
+TaskId = Annotated[str, AfterValidator(as_module)]
 ScreenSize = Annotated[int | tuple[int, int], BeforeValidator(_screen_size)]
 # Where no task is looked at to settle an `auto`, it means true.
 Switch = Annotated[bool, BeforeValidator(lambda value: value == "auto" or value)]
@@ -173,7 +176,13 @@ Curve = Annotated[tuple[tuple[int, _T], ...], BeforeValidator(_curve), PlainSeri
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        ser_json_inf_nan="constants",  # an argument may be infinite, and must not be saved as null
+    )
 
 
 class _Wrapper(Section):
@@ -197,7 +206,7 @@ def parse(kind: type[_Model], raw: object, where: str = "", **context: int) -> _
 def _explain(kind: type[BaseModel], where: str, problem: Mapping[str, Any]) -> str:
     prefix = f"{where}." if where else ""
     key = ".".join(part for part in (where, *problem["loc"]) if part and isinstance(part, str))
-    value = problem["input"]
+    value = redacted(problem["input"], key)
     if problem["type"] == "extra_forbidden":
         return unknown_key(key, [prefix + known for known in keys_of(kind)])
     if problem["type"] == "missing":
@@ -252,15 +261,25 @@ def new_keys(kind: type[BaseModel]) -> dict[str, Any]:
     return {key: list(x.default) if x.default == () else x.default for key, x in fields.items()}
 
 
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings as one level of dotted keys."""
-    flat: dict[str, Any] = {}
+def is_argument(key: str) -> bool:
+    """Whether a dotted key is among the free-form arguments of a task or of the user's code."""
+    return bool(re.search(r"\.(kwargs|options)\.", key))
+
+
+def leaves(
+    tree: Mapping[str, Any], prefix: str = "", whole: tuple[str, ...] = ()
+) -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted key. A section whose name ends as one of `whole` is one value."""
     for key, value in tree.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
+        if isinstance(value, Mapping) and value and not str(key).endswith(whole):
+            yield from leaves(value, f"{prefix}{key}.", whole)
         else:
-            flat[f"{prefix}{key}"] = value
-    return flat
+            yield f"{prefix}{key}", value
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as one level of dotted keys, without empty sections."""
+    return {key: x for key, x in leaves(tree, prefix) if not isinstance(x, Mapping)}
 
 
 def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:

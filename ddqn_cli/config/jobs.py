@@ -17,10 +17,12 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config import overrides as typed
+from ddqn_cli.config.arguments import as_meant
 from ddqn_cli.config.auto import Fitter
 from ddqn_cli.config.checks import check_updates, implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten, keys_of, unknown_key
 from ddqn_cli.config.games import all_games
+from ddqn_cli.config.interpolations import check_hydras_own, limited, resolved
 from ddqn_cli.config.keys import typable_keys
 from ddqn_cli.config.settings import Settings, refuse_reward_keys
 from ddqn_cli.config.yaml_files import FilesRead
@@ -45,8 +47,8 @@ class Job(NamedTuple):
 
 
 class _Composition(NamedTuple):
-    tree: dict[str, Any]  # with every ${...} filled in
-    written: Values  # without
+    tree: dict[str, Any]  # with each ${...} filled in, but for arguments' variables
+    written: Values  # with none filled in
     references: str  # the text of each value that has a ${...}
     choices: dict[str, str | None]  # each group's option
     files: list[Values]  # what each of the user's files gives, in the order in which they count
@@ -116,7 +118,9 @@ class JobMaker:
         layers = [*composition.files, self._typed_values(overrides, composition.choices)]
         given = {key: value for layer in layers for key, value in layer.items()}
         derived = _implied(layers, ChainMap(own, composition.written))
-        raw = applied(own | derived, composition.tree)
+        typed_keys = layers[-1].keys()
+        spellings = {key: x for key, x in FilesRead().spellings.items() if key not in typed_keys}
+        raw = as_meant(applied(own | derived, composition.tree), spellings)
         derived |= self._fitter.choices(raw, [*given, *filter(composition.choices.get, ["model"])])
         return applied(derived, raw), composition.choices, given, derived
 
@@ -150,7 +154,7 @@ class JobMaker:
         values: Values = {}
         for override in overrides:
             key, value = typed.split(override)[0], self._value(override)
-            if isinstance(value, dict) and not key.endswith(("kwargs", "params")):
+            if isinstance(value, dict) and not key.endswith(typed.WHOLE):
                 values |= flatten(value, f"{key}.")
             elif key not in groups:
                 values[key] = value
@@ -165,10 +169,10 @@ class JobMaker:
     def _compose_anew(self, overrides: tuple[str, ...]) -> _Composition:
         arguments = self._name, list(overrides), RunMode.RUN
         with explained():
-            config = self._loader.load_configuration(*arguments)
+            config = check_hydras_own(self._loader.load_configuration(*arguments))
             ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             written: Any = OmegaConf.to_container(ours)
-            tree: Any = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
+            tree = resolved(ours)
             files = []
             if values := FilesRead().values:
                 entries = self._loader.compute_defaults_list(*arguments).defaults
@@ -207,7 +211,8 @@ def _implied(layers: Sequence[Values], in_force: Mapping[str, Any]) -> Values:
 def explained() -> Iterator[None]:
     """Hydra's and OmegaConf's complaints about settings, as short messages."""
     try:
-        yield
+        with limited():
+            yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         if group == "hydra/launcher" and re.match("joblib|submitit", name):

@@ -16,14 +16,19 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import OverrideParseException
 
 from ddqn_cli.config.checks import implied
-from ddqn_cli.config.fields import flatten
+from ddqn_cli.config.fields import flatten, is_argument
 from ddqn_cli.config.games import find_game, is_atari_id, suites
+from ddqn_cli.config.secrets import masked, redacted_override
 from ddqn_cli.config.units import format_count
+from ddqn_cli.config.yaml_limits import excess_in
 from ddqn_cli.errors import UsageError
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
 PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay", "env.rom")
-OPEN_ENDED = re.compile(r"(eval\.env|\w+\.kwargs)\b")  # keys here need not exist beforehand
+OPEN_ENDED = re.compile(r"(eval\.env|env\.options|\w+\.kwargs)\b")  # these take any key
+WHOLE = ("kwargs", "options", "params")  # sections whose own keys may hold dots
+_GRAMMAR = re.compile(r"""[,'"()\[\]{}]""")
+_NEEDS_QUOTES = re.compile(r"[^\w/:+.\\$%*@?| -]", re.ASCII)
 _AS_TYPED = {"True": "true", "False": "false", "None": "null"}
 _LONGEST_NAME = 120
 
@@ -62,11 +67,17 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
         return f"++{key}={literal(value)}"
     if key == "schedule.epsilon" and value[:1] != "{":
         return f"schedule.epsilon.points={value}"
-    if OPEN_ENDED.match(override):
-        if re.fullmatch(r"\([^()]*\)", value):  # a tuple, which Hydra would take for a call
-            return f"++{key}={literal(value)}"
-        return f"++{override}"
-    return override
+    if key == "hydra.mode":
+        return f"{key}={value.upper()}"
+    return f"++{key}={_as_one_value(key, value)}" if OPEN_ENDED.match(override) else override
+
+
+def _as_one_value(key: str, text: str) -> str:
+    """Quotes around an argument that Hydra could not read: a tuple, or unusual characters."""
+    plain = re.sub(r"\$\{[^{}]*\}", "", text)
+    is_text = _NEEDS_QUOTES.search(plain) and not _GRAMMAR.search(plain) and "\\=" not in text
+    is_tuple = re.fullmatch(r"\(([^()]|\([^()]*\))*\)", text)
+    return quoted(text) if is_argument(key) and (is_text or is_tuple) else text
 
 
 def _tasks(name: str, env_options: Collection[str]) -> list[str]:
@@ -83,14 +94,14 @@ def typed_form(value: Any) -> str:
 def comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """By dotted key. Arguments have no declared type, so 1.0 among them is made the same as 1."""
     return {
-        key: int(x) if ".kwargs." in key and isinstance(x, float) and x.is_integer() else x
+        key: int(x) if is_argument(key) and isinstance(x, float) and x.is_integer() else x
         for key, x in flatten(settings).items()
     }
 
 
 def portable_command(words: Iterable[str]) -> str:
-    """A command for a run's record: without `run.dir`, and with every other path relative."""
-    words = (word for word in words if not word.lstrip("+").startswith("run.dir="))
+    """A command for a run's record: without `run.dir` or secrets, and with relative paths."""
+    words = (redacted_override(x) for x in words if not x.lstrip("+").startswith("run.dir="))
 
     def portable(piece: re.Match[str]) -> str:
         return relative_path(piece[0]) if Path(piece[0]).is_absolute() else piece[0]
@@ -114,9 +125,14 @@ def typed_path(key: str, value: str) -> str | None:
 
 def literal(text: str | Path) -> str:
     """`text` quoted so that neither Hydra nor OmegaConf reads anything into it."""
-    text = uninterpolated(str(text))
-    text = re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), text)
-    return f"'{text}'"
+    return quoted(uninterpolated(str(text)))
+
+
+def quoted(text: str) -> str:
+    """`text` as one value for Hydra. A `${...}` in it is still filled in."""
+    mark = '"' if "'" in text else "'"  # an escaped quote within a ${...} is a mistake to Hydra
+    text = re.sub(rf"(\\*)({mark}|\Z)", lambda m: m[1] * 2 + ("\\" + mark if m[2] else ""), text)
+    return mark + text + mark
 
 
 def uninterpolated(text: str) -> str:
@@ -126,7 +142,7 @@ def uninterpolated(text: str) -> str:
 
 def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
     """The overrides of `keys` as a name that any file system takes."""
-    pairs = dict(map(split, overrides))
+    pairs = {key: masked(key, text) for key, text in map(split, overrides)}
     words = [f"{key}={_AS_TYPED.get(pairs[key], pairs[key])}" for key in keys if key in pairs]
     name = quote(re.sub(r"\\(.)", r"\1", ",".join(words)), safe="=,+[]")  # less Hydra's escapes
     if len(name) > _LONGEST_NAME:
@@ -135,14 +151,17 @@ def name_for(overrides: Iterable[str], keys: Collection[str]) -> str:
 
 
 def parse(override: str, loader: ConfigLoader | None = None) -> Override:
+    if problem := excess_in(override):
+        raise UsageError(f"In {split(override)[0]}, {problem}.")
     try:
         return OverridesParser.create(loader).parse_overrides([override])[0]
     except RecursionError:
         raise UsageError(f"{split(override)[0]} is nested too deep. Flatten it.") from None
     except OverrideParseException:
         raise UsageError(
-            f"Cannot read {override}. Write key=value without spaces, lists as [1,2], and text "
-            "with unusual characters in quotes that the shell passes on: key='\"a b\"'."
+            f"Cannot read {redacted_override(override)}. Write key=value without spaces, lists as "
+            "[1,2], and text with unusual characters in quotes that the shell passes on: "
+            "key='\"a b\"'."
         ) from None
 
 
@@ -158,9 +177,10 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
         elif key == "env":
             values["env.game"] = text
         else:
-            parsed = parse(override)
+            parsed = parse(f"{key}={_as_one_value(key, text)}" if is_argument(key) else override)
             if parsed.is_sweep_override():
-                raise UsageError(f"{override} gives several values, and only `ddqn train` sweeps.")
+                shown = redacted_override(override)
+                raise UsageError(f"{shown} gives several values, and only `ddqn train` sweeps.")
             values[key] = parsed.value()
     return values | implied(values)
 

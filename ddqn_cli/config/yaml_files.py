@@ -1,7 +1,7 @@
 """Users' YAML files, read as people save them, and put where Hydra finds them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config.checks import parse_settings
-from ddqn_cli.config.fields import applied, keys_of, new_keys
+from ddqn_cli.config.fields import applied, flatten, is_argument, keys_of, leaves, new_keys
 from ddqn_cli.config.games import is_atari_id
-from ddqn_cli.config.overrides import GROUPS, uninterpolated
+from ddqn_cli.config.overrides import GROUPS, PATH_KEYS, WHOLE, uninterpolated
+from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.yaml_limits import DEEPEST, check_limits
 from ddqn_cli.errors import UsageError
-from ddqn_cli.plugins import check_trusted
+from ddqn_cli.plugins import check_trusted, refers_to_variable
 
 SUFFIXES = (".yaml", ".yml")
 PRIMARY = "own_settings"  # the name under which Hydra knows a file given by --config-name
@@ -30,12 +31,11 @@ _KEYS = keys_of(Settings)
 _SECTIONS = {key.rpartition(".")[0] for key in _KEYS} | {"eval.env", "run", "launcher"}
 _SECTIONS |= {"hydra", "hydra.job", "hydra.job.env_set", "hydra.run", "hydra.sweep"}
 _SECTIONS |= {"hydra.launcher", "hydra.sweeper", "hydra.sweeper.params"}
+_TEXT_KEYS = {*PATH_KEYS, *_GROUPS, "run.label", "env.id", "env.number_argument", "log.info"}
 _NOT_DECIMAL = re.compile(r"0[0-7]*[1-7][0-7]+|[1-9]\d*(:[0-5]?\d)+")  # octal, and base 60
 # What a group that is chosen on the command line takes from a file. Other groups take all.
-_CHOSEN_WITH = {
-    "env": ("game", "id", "kwargs", "wrappers", "action_mask", "view"),
-    "buffer": ("sampler",),
-}
+_OF_TASK = ("game", "id", "kwargs", "options", "number_argument", "wrappers", "action_mask", "view")
+_CHOSEN_WITH = {"env": _OF_TASK, "buffer": ("sampler",)}
 
 
 class FilesRead(metaclass=Singleton):
@@ -49,6 +49,7 @@ class FilesRead(metaclass=Singleton):
         self.texts: dict[Path, str] = {}
         self.keys: dict[Path, set[str]] = {}
         self.values: dict[str, dict[str, Any]] = {}  # by Hydra's name for a file, and dotted key
+        self.spellings: dict[str, tuple[Any, str]] = {}  # of arguments, as in `as_meant`
 
 
 class UserSource(FileConfigSource):
@@ -131,7 +132,7 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
 
 def _note_values(name: str, content: dict[str, Any], within: str = "") -> None:
     settings = {key: value for key, value in content.items() if key != "defaults"}
-    FilesRead().values[name] = dict(_leaves(settings, f"{within}." if within else ""))
+    FilesRead().values[name] = dict(leaves(settings, f"{within}." if within else "", WHOLE))
 
 
 def _group_of(entry: dict[str, Any]) -> str:
@@ -165,7 +166,7 @@ def _read_lone(file: Path, trust: bool) -> tuple[dict[str, Any], dict[str, str]]
     if not belongs_to_run(file):
         return content, choices
     # A run folder may have been downloaded: it holds plain settings, and no orders for Hydra.
-    check_trusted(parse_settings(content | choices).imports, file, trust)
+    check_trusted(needs_trust(parse_settings(content | choices)), file, trust)
     return _plain(content), {}
 
 
@@ -174,7 +175,8 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    return uninterpolated(value) if isinstance(value, str) else value
+    is_text = isinstance(value, str) and not refers_to_variable(value)
+    return uninterpolated(value) if is_text else value
 
 
 def _text_of(file: Path) -> str:
@@ -191,14 +193,22 @@ def _text_of(file: Path) -> str:
 def _read(file: Path, within: str = "") -> tuple[dict[str, Any], dict[str, str]]:
     """The settings in a file, which stand under the key `within`, and the groups it chooses."""
     values: dict[str, Any] = {}
-    for key, value in _leaves(_load(file)):
+    prefix, content = f"{within}." if within else "", _load(file)
+    spelled = yaml.load(_text_of(file), yaml.BaseLoader)  # every value as text
+    words = flatten(spelled) if isinstance(spelled, dict) else {}
+    for key, value in flatten(content).items():
+        if is_argument(prefix + key) and isinstance(value, int | float) and key in words:
+            FilesRead().spellings[prefix + key] = value, words[key]
+    for key, value in leaves(content, whole=WHOLE):
         if key in values:
             raise UsageError(f"{file} sets {key} twice. Remove one.")
-        values[key] = value
+        is_text = prefix + key in _TEXT_KEYS and value is not None
+        values[key] = words.get(key, value) if is_text else value
+        if prefix + key == "hydra.mode" and isinstance(value, str):
+            values[key] = value.upper()
         if key.count(".") >= DEEPEST:
             raise UsageError(f"{file} nests a key more than {DEEPEST} deep, the limit. Flatten it.")
     # A section whose keys are all commented out changes nothing.
-    prefix = f"{within}." if within else ""
     values = {key: x for key, x in values.items() if x is not None or prefix + key not in _SECTIONS}
     choices = {}
     if not within:
@@ -209,15 +219,6 @@ def _read(file: Path, within: str = "") -> tuple[dict[str, Any], dict[str, str]]
     keys = [f"{within}.{key}".lstrip(".") for key in values]
     FilesRead().keys[file] = {k.rsplit(".", n)[0] for k in keys for n in range(k.count(".") + 1)}
     return applied(values, {}), choices
-
-
-def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value under its dotted key, however much of that the file has nested."""
-    for key, value in tree.items():
-        if isinstance(value, dict) and value and not str(key).endswith(("kwargs", "params")):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _load(file: Path) -> Any:

@@ -125,6 +125,10 @@ class _ConfigDumper(yaml.SafeDumper):
 _ConfigDumper.add_representer(
     list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
 )
+# YAML takes 1e-4 for text, and would write that text without the quotes that OmegaConf needs.
+_ConfigDumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
 
 
 def config_matches(run: Path, settings: Settings) -> bool:

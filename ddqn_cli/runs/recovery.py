@@ -1,5 +1,6 @@
 """Finding where a run can go on from. Nothing here changes a file."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -125,7 +126,11 @@ def _read_own(path: Path, record: RunRecord) -> Checkpoint:
 def find_weights(path: Path) -> Weights:
     """The weights in a file, a run's latest, or those saved with one of its checkpoints."""
     if path.is_file():
-        return read_weights(path)
+        weights = read_weights(path)
+        with suppress(UsageError):  # it need not lie in its run
+            if weights.fit(settings := read_record(path.absolute().parent.parent).settings):
+                return weights.with_secrets_of(settings)
+        return weights
     if path == Path(DEMO) and not path.exists():
         return read_weights(Path(__file__).parents[1] / "data/pong.safetensors")
     if not path.exists():
@@ -145,4 +150,4 @@ def find_weights(path: Path) -> Weights:
         return weights  # the file is complete without its run
     if not weights.fit(settings):
         raise DamagedFileError(latest, f"belongs to another run than {run / RECORD_FILE} does")
-    return weights
+    return weights.with_secrets_of(settings)

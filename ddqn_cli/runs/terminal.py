@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ddqn_cli.config.secrets import needs_trust, redacted_override, scrubbed
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.runs.progress import Progress
 
@@ -23,12 +24,13 @@ def quote(word: str | Path) -> str:
 
 def command(verb: str, *words: str | Path) -> str:
     """A command to type next, through the same launcher as the current one."""
-    return " ".join([os.environ.get("DDQN_COMMAND", "ddqn"), verb, *map(quote, words)])
+    shown = (redacted_override(word) if isinstance(word, str) else word for word in words)
+    return " ".join([os.environ.get("DDQN_COMMAND", "ddqn"), verb, *map(quote, shown)])
 
 
 def trust_for(settings: Settings) -> list[str]:
-    """What a command must add to open a run that imports code of the user's own."""
-    return ["trust=true"] if settings.imports else []
+    """What a command must add to open a run that imports the user's code, or reads variables."""
+    return ["trust=true"] if needs_trust(settings) else []
 
 
 class Terminal:
@@ -42,7 +44,7 @@ class Terminal:
         self._record("\n".join(self._unlogged))
 
     def info(self, text: str) -> None:
-        self._record(text)
+        self._record(text := scrubbed(text, variables=False))  # one may hold the run's own path
         with suppress(OSError):  # a closed terminal or pipe must not cost the run
             print(text, flush=True)
 
@@ -50,13 +52,13 @@ class Terminal:
         self.error(f"Warning: {text}")
 
     def error(self, text: str) -> None:
-        self._record(text)
+        self._record(text := scrubbed(text, variables=False))
         with suppress(OSError):
             print(text, file=sys.stderr, flush=True)
 
     def note_failure(self, error: BaseException) -> None:
         """Log an error that the caller will show."""
-        self._record(f"Error: {error}")
+        self._record(scrubbed(f"Error: {error}"))
 
     def _record(self, text: str) -> None:
         if self._log is None:

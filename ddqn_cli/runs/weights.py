@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ddqn_cli.config.fields import Role, Section, flatten, keys_with, parse
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import (
     AgentSettings,
     BufferSettings,
@@ -15,6 +16,7 @@ from ddqn_cli.runs.archive import read_archive, usable, write_archive
 from ddqn_cli.types import State
 
 FOLDER = "weights"
+_SECTIONS = ("env", "model", "agent", "optim", "buffer")
 
 
 class Weights(Section):
@@ -54,14 +56,23 @@ class Weights(Section):
 
     def fit(self, settings: Settings) -> bool:
         """Whether the run with these settings could have saved them, before or after a resume."""
-        sections = ("env", "model", "agent", "optim", "buffer")
         ours, theirs = (
-            flatten({name: getattr(each, name).model_dump() for name in sections})
+            flatten(redacted({name: getattr(each, name).model_dump() for name in _SECTIONS}))
             for each in (self, settings)
         )
         changeable = {*keys_with(Role.RESUMABLE, Settings), *settings.shares}
         differing = {key for key in ours | theirs if ours.get(key) != theirs.get(key)}
         return self.seed == settings.seed and differing <= changeable
+
+    def with_secrets_of(self, settings: Settings) -> "Weights":
+        """With the arguments that the file hides, from the settings of the run that saved it."""
+        update = {}
+        for name in ("env", "eval_env", "model"):
+            ours, theirs = getattr(self, name), getattr(settings, name)
+            keys = {"kwargs", "options", "wrappers"} & type(ours).model_fields.keys()
+            if redacted(ours.model_dump(include=keys)) == redacted(theirs.model_dump(include=keys)):
+                update[name] = ours.model_copy(update={key: getattr(theirs, key) for key in keys})
+        return self.model_copy(update=update)
 
 
 def weights_path(run: Path, name: str | int) -> Path:
@@ -70,7 +81,8 @@ def weights_path(run: Path, name: str | int) -> Path:
 
 def write_weights(weights: Weights) -> str:
     """Returns the checksum."""
-    content = weights.model_dump(mode="json", exclude={"path", "network"})
+    content = redacted(weights.model_dump(mode="json", exclude={"path", "network", "code"}))
+    content["code"] = weights.code
     weights.path.parent.mkdir(exist_ok=True)
     return write_archive(weights.path, "weights", {"network": weights.network, **content})
 

@@ -10,11 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ddqn_cli import plugins, sources
+from ddqn_cli.config.arguments import as_meant
+from ddqn_cli.config.secrets import texts_in, variables_in
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.types import State
 
 
 class OwnCode(NamedTuple):
@@ -72,13 +76,19 @@ def _identified(parts: dict[str, list[object]]) -> OwnCode:
 def check_code(
     weights: Weights, env: EnvSettings, trust: bool, terminal: Terminal, typed: Collection[str] = ()
 ) -> list[str]:
-    """Refuse the imports that weights ask for, unless trusted. Tells how that code changed.
+    """Refuse weights' imports and variables, unless trusted. Tells how their code changed.
 
     `env` is the task that they are to play, and `typed` are the paths in it that the user gave.
     """
     model = [weights.model.path] if weights.model.path else []
     asked = [path for path in env.imports if path not in typed]
+    saved = [each.model_dump(mode="json") for each in (weights.env, weights.eval_env)]
+    played = env.model_dump(mode="json")
+    asked += [name for name in variables_in(played) if name in variables_in(saved)]
+    asked += variables_in(weights.model.kwargs)
     plugins.check_trusted(model + asked, weights.path, trust)
+    if played not in saved:
+        _check_typed_arguments(played, saved)
     networks = {path: [plugins.load(path, "model.path")] for path in model}
     now = _identified(networks | _task_parts(env)).hashes
     then = {name: digest for name, digest in weights.code.items() if name in now}
@@ -86,3 +96,13 @@ def check_code(
     for change in changes:
         terminal.warn(f"Since these weights were saved, {change}.")
     return changes
+
+
+def _check_typed_arguments(env: State, saved: list[State]) -> None:
+    """Refuse text that was typed just now for a switch or a number of the task."""
+    known = {pair for each in saved for pair in texts_in(each)}
+    if typed := {key for key, text in texts_in(env) if (key, text) not in known}:
+        env = env | {"kwargs": {k: x for k, x in env["kwargs"].items() if f"kwargs.{k}" in typed}}
+        before, after = (dict(texts_in(x)) for x in (env, as_meant({"env": env}, {})["env"]))
+        for key in typed & before.keys() - after.keys():
+            raise UsageError(f"env.{key} is not text. Write true, false or a number, unquoted.")

@@ -1,8 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from ddqn_cli.api.functions import as_typed
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
@@ -185,3 +187,42 @@ def test_an_older_runs_config_does_not_take_the_defaults_of_newer_keys(beside_it
     assert read(config_dir="mine").agent.weigh_before_clip
     repeated = read(config_dir="mine", config_name=str(Path(config).absolute()))
     assert not repeated.agent.weigh_before_clip
+
+
+def bomb(level, first="x", levels=9):
+    """Keys of which each refers ten times to the one before."""
+    return {"a0": first} | {f"a{n + 1}": level(f"${{env.options.a{n}}}") for n in range(levels)}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        bomb(lambda before: before * 10),
+        bomb(lambda before: before * 10, first=""),
+        bomb(lambda before: [before] * 10),
+        bomb(lambda before: f"${{oc.select:nothing,{before}}}" * 10),
+        bomb(lambda before: [before] * 100, first=[0] * 300, levels=1),
+        {"a": "${seed}" * 5000},
+        {"a": "${" * 300 + "seed" + "}" * 300},
+    ],
+)
+def test_references_that_multiply_are_refused_typed_or_in_a_file(options):
+    with pytest.raises(UsageError, match="the limit"):
+        read(as_typed({"env.options": options}))
+    with pytest.raises(UsageError, match="the limit"):
+        read(config_name=saved("my.yaml", json.dumps({"env.options": options})))
+
+
+def test_hydras_own_keys_have_the_same_limit():
+    values = json.dumps(bomb(lambda before: before * 10)).replace("env.options", "")
+    with pytest.raises(UsageError, match="the limit"):
+        read(config_name=saved("my.yaml", f"hydra.job.env_set: {values}"))
+
+
+def test_hydras_mode_may_be_in_lower_case():
+    for typed, file in (
+        ([], saved("my.yaml", "hydra.mode: multirun")),
+        (["hydra.mode=multirun"], "train"),
+    ):
+        with composer(typed, config_name=file) as config:
+            assert config.asks_for_sweep()
