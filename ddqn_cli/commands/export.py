@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddqn_cli.commands.onnx_export import MARK, OUTPUTS, input_names, to_onnx
+from ddqn_cli.commands.onnx_export import to_onnx
+from ddqn_cli.commands.onnx_interface import Interface
 from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.options import ExportSettings
 from ddqn_cli.config.overrides import read_overrides
 from ddqn_cli.config.units import format_bytes
-from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import UsageError, require_extra
-from ddqn_cli.files import check_output, write_atomically
+from ddqn_cli.files import check_replaceable, write_output
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.build import load_network
@@ -22,16 +22,15 @@ def export(path: Path, overrides: Sequence[str] = ()) -> None:
     output = Path(options.output or "")
     if output.suffix.lower() != ".onnx":
         raise UsageError("Name the file to write, ending in .onnx, as in output=policy.onnx.")
-    check_output(output, "output", MARK)
+    check_replaceable(output, "output")
     require_extra("export", "ddqn export")
     weights, terminal = find_weights(path), Terminal()
     check_code(weights, weights.env, options.trust, terminal)
-    task = task_spec(weights.env)
-    data = to_onnx(load_network(weights, task, "cpu"), task, weights)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(output, data)
+    interface = Interface(weights.env)
+    data = to_onnx(load_network(weights, interface.adapter.task, "cpu"), interface, weights)
+    write_output(output, "output", data)
     terminal.info(
         f"Wrote {output} ({format_bytes(len(data))}) from {weights.path}, after {weights.frames:,} "
-        f"frames.\nIt takes {', '.join(input_names(task))} and gives {' and '.join(OUTPUTS)}. "
-        "Its metadata has the preprocessing and the actions."
+        f"frames.\nIt takes {', '.join(map(str, interface.inputs.values()))}.\n"
+        f"It gives {', '.join(interface.outputs)}."
     )

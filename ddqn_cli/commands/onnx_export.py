@@ -1,120 +1,187 @@
-"""A network as one ONNX file, from a task's stacked observations to an action."""
+"""A policy as one ONNX file, from a task's observation to its action. Shapes: B batch."""
 
 import json
 import logging
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
-from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
+from ddqn_cli.agent.actor import q_values
+from ddqn_cli.agent.inputs import JoinedScaling
 from ddqn_cli.agent.losses import legal_only
 from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.commands.onnx_encoding import checked, entries_of, mask_encoder
+from ddqn_cli.commands.onnx_interface import Input, Interface
+from ddqn_cli.config.secrets import redacted
+from ddqn_cli.envs.spaces import Path
 from ddqn_cli.errors import DdqnError
+from ddqn_cli.files import SEAL
 from ddqn_cli.runs.weights import Weights
-from ddqn_cli.types import Array, State, TaskSpec
+from ddqn_cli.types import Array, State
 
-INPUT, FEATURES, MASK = "observation", "features", "action_mask"
-OUTPUTS = ["action", "q_values"]
 _OPSET = 18
-_METADATA_VERSION = 1
-MARK = b"action_meanings"  # in every export
+_METADATA_VERSION = 2
+_SAMPLES = 5
+_LARGEST_SAMPLE = 1e4  # many spaces declare the largest float as their bound
 
 
-def to_onnx(network: QNetwork, task: TaskSpec, weights: Weights) -> bytes:
-    """The file, after ONNX Runtime has given the same values as the network."""
+def to_onnx(network: QNetwork, interface: Interface, weights: Weights) -> bytes:
+    """The file, after ONNX Runtime has done with it what the real policy does."""
     import onnx
     import onnxruntime
 
-    stacked = not weights.env.id or task.frame_stack > 1
-    policy, inputs = _Policy(network, stacked).eval(), _sample_inputs(network, weights.env, stacked)
-    batch = torch.export.Dim("batch")
+    samples = {at: _sampled(x, at in interface.flags) for at, x in interface.inputs.items()}
+    feed = {interface.inputs[path].name: x for path, x in samples.items()}
     try:
-        with _quietly():
-            program = torch.onnx.export(
-                policy,
-                tuple(torch.from_numpy(x[:3]) for x in inputs.values()),
-                input_names=list(inputs),
-                output_names=OUTPUTS,
-                dynamic_shapes=(({0: batch},) * len(inputs),),
-                opset_version=_OPSET,
-                dynamo=True,
-                verbose=False,
-            )
-        assert program is not None
-        model = program.model_proto
-        for node in model.graph.node:
-            del node.metadata_props[:]  # stack traces, with the paths of this machine
-        onnx.helper.set_model_props(model, _metadata(task, weights, inputs[INPUT]))
-        data: bytes = model.SerializeToString()
-        session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
-        feeds = ({name: x[rows] for name, x in inputs.items()} for rows in np.s_[:1, 1:])
-        theirs = np.concatenate([session.run(OUTPUTS, feed)[1] for feed in feeds])
+        model = _traced(_Policy(network, interface).eval(), feed)
+        _name_ends(model.graph, list(feed), interface.outputs)
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), providers=["CPUExecutionProvider"]
+        )
+        feeds = ({name: x[rows] for name, x in feed.items()} for rows in np.s_[:1, 1:])
+        runs = [session.run(None, each) for each in feeds]
     except Exception as error:  # the exporter has many kinds, and a user's network may cause any
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise DdqnError(
             f"PyTorch cannot export this network: {cause} It must take any batch size, and have "
             "no branches that depend on values."
         ) from error
-
-    with torch.no_grad():
-        ours = policy(*map(torch.from_numpy, inputs.values()))[1].numpy()
-    largest = np.abs(ours[np.isfinite(ours)]).max()
-    if not np.allclose(ours, theirs, rtol=0, atol=1e-3 * (1 + largest)):
-        raise DdqnError("The export's Q-values differ from the network's, so it was not saved.")
-    return data
+    results = [np.concatenate(each) for each in zip(*runs, strict=True)]
+    if what := _difference(network, interface, samples, results):
+        raise DdqnError(f"The export's {what} differ from the policy's, so it was not saved.")
+    del model.graph.output[len(interface.outputs) :]
+    onnx.helper.set_model_props(model, _metadata(interface, weights))
+    return model.SerializeToString()
 
 
 class _Policy(nn.Module):
-    def __init__(self, network: QNetwork, stacked: bool) -> None:
+    """After the interface's outputs come the frames [B, stack, ...], which only the check reads."""
+
+    def __init__(self, network: QNetwork, interface: Interface) -> None:
         super().__init__()
-        self.network, self._stacked = network, stacked
+        self.network, self._interface = network, interface
+        self._legal = mask_encoder(interface.mask, interface.actions) if interface.mask else None
+        self._tables = [torch.from_numpy(table) for table in interface.tables.values()]
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        parts = list(inputs)
-        mask = parts.pop() if self.network.task.is_masked else None
-        parts = [x.movedim(1, -1) if self._stacked else x.unsqueeze(-1) for x in parts]
-        scaling = self.network.input
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        interface, task, scaling = self._interface, self.network.task, self.network.input
+        stacks = {
+            path: x if each.stack > 1 else x.unsqueeze(1)
+            for (path, each), x in zip(interface.inputs.items(), tensors, strict=True)
+        }
+        singly = {path: stacks[path].flatten(0, 1) for path in interface.seen}
+        frames = [x(singly).unflatten(0, (-1, interface.stack)) for x in interface.encoders]
+        parts = [
+            x.movedim(1, -1).reshape(-1, *part.obs_shape)
+            for x, part in zip(frames, task.parts or [task], strict=True)
+        ]
         scaled = scaling.join(*parts) if isinstance(scaling, JoinedScaling) else scaling(*parts)
-        values = legal_only(self.network(scaled), mask)
-        return values.argmax(dim=1), values
+        newest_flags = [stacks[path][:, -1] for path in interface.flags]
+        values = legal_only(
+            self.network(scaled), self._legal(newest_flags) if self._legal else None
+        )
+        is_finite = torch.cat([x.float().flatten(1) for x in parts], dim=1).isfinite().all(dim=1)
+        action = checked(values.argmax(dim=1), is_finite, len(task.actions))
+        return action, values, *(x.index_select(0, action) for x in self._tables), *frames
 
 
-def input_names(task: TaskSpec) -> list[str]:
-    names = [INPUT, FEATURES] if task.parts else [INPUT]
-    return [*names, MASK] if task.is_masked else names
+def _sampled(each: Input, is_mask: bool) -> Array:
+    each.space.seed(zlib.crc32(each.name.encode()))
+    draws = np.array([each.space.sample() for _ in range(_SAMPLES * each.stack)], each.space.dtype)
+    if is_mask:
+        draws = (draws > 0.5).astype(draws.dtype)
+    elif draws.dtype.kind == "f":
+        draws = np.fmod(draws, _LARGEST_SAMPLE)
+    return draws.reshape(_SAMPLES, *each.shape)
 
 
-def _sample_inputs(network: QNetwork, env: EnvSettings, stacked: bool) -> dict[str, Array]:
-    """Five of each, in the type and the shape that the file takes."""
-    task, rng = network.task, np.random.default_rng(0)
-    samples: list[Array] = []
-    scalings = [x for x in network.input.modules() if isinstance(x, InputScaling)]
-    for part, scaling in zip(task.parts or [task], scalings, strict=True):
-        shape = (5, part.frame_stack, *part.frame_shape) if stacked else (5, *part.frame_shape)
-        if part.dtype == "uint8" and (len(part.frame_shape) > 1 or env.view == "ram"):
-            samples.append(rng.integers(256, size=shape, dtype=np.uint8))
-        else:
-            samples.append(rng.standard_normal(shape).astype(_float_for(scaling)))
-    if task.is_masked:
-        samples.append(np.arange(len(task.actions)) <= np.arange(5)[:, None])
-    return dict(zip(input_names(task), samples, strict=True))
+def _traced(policy: _Policy, feed: dict[str, Array]) -> Any:
+    """With a prefix on every name, so that none can be a task's own."""
+    import onnx.compose
+
+    with _quietly():
+        program = torch.onnx.export(
+            policy,
+            tuple(torch.from_numpy(x[:3]) for x in feed.values()),
+            dynamic_shapes=(({0: torch.export.Dim("batch")},) * len(feed),),
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = onnx.compose.add_prefix(program.model_proto, "ddqn/")
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+    return model
 
 
-def _float_for(scaling: InputScaling) -> str:
-    """float64 only where an input lies so far from 0 that float32 would blur its changes."""
-    is_far = scaling.origin is not None and (scaling.origin * scaling.gain).abs().max() > 1000
-    return "float64" if is_far else "float32"
+def _name_ends(graph: Any, inputs: list[str], outputs: list[str]) -> None:
+    from onnx.helper import make_node
+
+    for value, name in zip(graph.input, inputs, strict=True):
+        graph.node.insert(0, make_node("Identity", [name], [value.name]))
+        value.name = name
+    for value, name in zip(graph.output, outputs, strict=False):
+        graph.node.append(make_node("Identity", [value.name], [name]))
+        value.name = name
 
 
-def _metadata(task: TaskSpec, weights: Weights, obs: Array) -> dict[str, str]:
+def _difference(
+    network: QNetwork, interface: Interface, samples: dict[Path, Array], results: list[Array]
+) -> str | None:
+    """What the graph made of the samples that the real policy does not, if anything."""
+    adapter, task = interface.adapter, interface.adapter.task
+    action, values, *chosen = results[: len(interface.outputs)]
+    for step in range(interface.stack):
+        now = {at: x[:, step] if interface.inputs[at].stack > 1 else x for at, x in samples.items()}
+        batch = [_nested({at: x[row] for at, x in now.items()}) for row in range(_SAMPLES)]
+        real = task.unpack(adapter.frames(batch)[0])
+        theirs = [x[:, step] for x in results[len(interface.outputs) :]]
+        theirs = [x.reshape(like.shape) for x, like in zip(theirs, real, strict=True)]
+        if not all(map(_are_alike, theirs, real)):
+            return "observations"
+        # The network goes on from the graph's own frames, since a pixel may round the other way.
+        own = [np.ascontiguousarray(x, like.dtype) for x, like in zip(theirs, real, strict=True)]
+        packed = np.hstack([x.reshape(_SAMPLES, -1).view(np.uint8) for x in own])
+        stacks = adapter.stack(packed if task.parts else own[0])
+    masks = None
+    if interface.mask:
+        flags = np.hstack([now[path].reshape(_SAMPLES, -1) for path in interface.flags])
+        given = [spaces.unflatten(interface.mask, row) for row in flags]
+        masks = adapter.masks(batch, given, _SAMPLES, single=False)
+    ours = q_values(network, stacks, masks)
+    if not np.allclose(ours, values, rtol=0, atol=1e-3 * (1 + abs(ours[np.isfinite(ours)]).max())):
+        return "Q-values"
+    wanted = [entries_of(x) for x in adapter.actions(values.argmax(axis=1), single=False)]
+    columns = [values.argmax(axis=1), *([x[path] for x in wanted] for path in interface.tables)]
+    return None if all(map(np.array_equal, [action, *chosen], columns)) else "actions"
+
+
+def _are_alike(theirs: Array, real: Array) -> bool:
+    """A pixel is rounded twice, and may then be divided by 255."""
+    are_pixels = real.dtype == np.uint8 and real.max() > 1
+    return np.allclose(theirs.astype(float), real, rtol=1e-4, atol=2 if are_pixels else 0.01)
+
+
+def _nested(entries: dict[Path, Any]) -> Any:
+    if () in entries:
+        return entries[()]
+    keys = (path[0] for path in entries)
+    return {k: _nested({at[1:]: x for at, x in entries.items() if at[0] == k}) for k in keys}
+
+
+def _metadata(interface: Interface, weights: Weights) -> dict[str, str]:
     env = weights.eval_env
-    preprocessing: State = {"shape": obs.shape[1:], "dtype": obs.dtype.name}
-    preprocessing["grayscale"] = env.view == "screen"
+    preprocessing: State = {"grayscale": env.view == "screen" and not env.id}
+    if whole := interface.inputs.get(()):
+        preprocessing |= {"shape": whole.shape, "dtype": str(whole.space.dtype)}
     preprocessing |= {key: value for key, value in env.rules.items() if key != "game"}
     return {
         "format_version": str(_METADATA_VERSION),
@@ -122,8 +189,9 @@ def _metadata(task: TaskSpec, weights: Weights, obs: Array) -> dict[str, str]:
         "frames": str(weights.frames),
         "average_updates": str(weights.agent.average_updates),
         "epsilon": str(weights.eval_epsilon),
-        "preprocessing": json.dumps(preprocessing),
-        "action_meanings": json.dumps(task.actions),
+        "preprocessing": json.dumps(redacted(preprocessing)),
+        "action_meanings": json.dumps(interface.adapter.task.actions),
+        "checksum": SEAL,
     }
 
 

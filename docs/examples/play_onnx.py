@@ -34,7 +34,7 @@ def play(path: str, episodes: int) -> list[float]:
     for seed in range(episodes):
         (obs, _), score, over = env.reset(seed=seed), 0.0, False
         while not over:
-            (action,) = policy.run(["action"], {"observation": obs[np.newaxis]})
+            (action,) = policy.run(["task_action"], {"observation": obs[np.newaxis]})
             obs, reward, terminated, truncated, _ = env.step(action[0])
             score, over = score + float(reward), terminated or truncated
         scores.append(score)
