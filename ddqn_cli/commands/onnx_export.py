@@ -13,7 +13,6 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.inputs import JoinedScaling
 from ddqn_cli.agent.losses import legal_only
 from ddqn_cli.agent.networks import QNetwork
@@ -151,12 +150,12 @@ def _difference(
         own = [np.ascontiguousarray(x, like.dtype) for x, like in zip(theirs, real, strict=True)]
         packed = np.hstack([x.reshape(_SAMPLES, -1).view(np.uint8) for x in own])
         stacks = adapter.stack(packed if task.parts else own[0])
-    masks = None
+    with torch.no_grad():
+        ours = network(network.input(stacks)).numpy()
     if interface.mask:
         flags = np.hstack([now[path].reshape(_SAMPLES, -1) for path in interface.flags])
         given = [spaces.unflatten(interface.mask, row) for row in flags]
-        masks = adapter.masks(batch, given, _SAMPLES, single=False)
-    ours = q_values(network, stacks, masks)
+        ours[~np.asarray(adapter.masks(batch, given, _SAMPLES, single=False))] = -np.inf
     if not np.allclose(ours, values, rtol=0, atol=1e-3 * (1 + abs(ours[np.isfinite(ours)]).max())):
         return "Q-values"
     wanted = [entries_of(x) for x in adapter.actions(values.argmax(axis=1), single=False)]
