@@ -78,7 +78,7 @@ agent:
   noisy: false
   noisy_sigma: 0.5  # Fortunato et al. 2018
   head: q
-  histogram_limit: 50
+  histogram_limit: auto
   atoms: 51  # these three are for c51; Bellemare et al. 2017
   v_min: -10
   v_max: 10

@@ -11,6 +11,8 @@ split_streams: true
 standardize_input: false
 input_scale: 255
 subtract_background: false
+level_rows: false
+squash_input: auto
 initializer: torch
 output_gain: 1.0
 native_screen: 84

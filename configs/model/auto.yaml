@@ -9,5 +9,6 @@ split_streams: auto
 standardize_input: auto
 input_scale: auto
 subtract_background: auto
+level_rows: auto
 output_gain: auto
 native_screen: auto

@@ -29,6 +29,7 @@ optim:
   lr_factor: [[0, 1.0], [100%, 0.02]]
 eval:
   every: 10%
+  epsilon: 0  # one random move may cost more than a whole episode earns
 checkpoint:
   every: 25%
 log:

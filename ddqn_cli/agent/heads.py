@@ -4,8 +4,10 @@ Every head gives N outputs for each action: one value, N logits, or N quantiles.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +15,7 @@ from torch.nn import functional
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.config.settings import AgentSettings
+from ddqn_cli.types import Array
 
 
 class Target(NamedTuple):
@@ -56,6 +59,10 @@ class Head(nn.Module):
         """Losses [B] of the outputs [B, N] for the actions taken."""
         return self._loss(outputs, target.samples()).squeeze(1)
 
+    def priorities(self, errors: Array, reward_unit: float) -> Array:
+        """So that the least priority, and a new transition's, do not depend on the unit."""
+        return errors if self.distributional else errors / reward_unit
+
 
 class SoftmaxHead(Head):
     """The logits of fixed values, whose mean is the Q-value."""
@@ -77,19 +84,75 @@ class SoftmaxHead(Head):
 class HistogramHead(SoftmaxHead):
     """A Q-value learned as a classification (Imani and White 2018; Farebrother et al. 2024).
 
-    The bins are even in asinh(value / (UNIT * scale)): narrow about 0, and wider in step with the
-    value, so the same bins suit sparse and dense rewards. `scale` begins at the reward's unit, and
-    doubles whenever a target passes the limit.
-    Saved weights depend on the three constants.
+    The bins are narrow about 0, and wider in step with the value, so the same bins suit sparse and
+    dense rewards. They count in `scale`, which begins at the reward's unit.
+    Saved weights depend on the constants here and in both subclasses.
     """
 
-    UNIT, WIDTH, BLUR = 0.5, 0.3, 0.225
-    _NEW_LOGIT = -2.0  # of a bin beyond the old ones, against the outermost of those
+    UNIT, WIDTH = 0.5, 0.3
     range_keys, name = ("agent.histogram_limit",), "DQN (values as histograms)"
-    edges: Tensor
     scale: Tensor
 
+    def __init__(self, agent: AgentSettings, atoms: Tensor) -> None:
+        super().__init__(agent, atoms)
+        self.register_buffer("scale", torch.ones(()))
+
+    def rescale(self, scale: float | Tensor) -> None:
+        self.scale.fill_(scale)
+
+
+class WideHistogramHead(HistogramHead):
+    """For raw rewards. Its outer bins grow ever faster, up to a billion times the scale, so a huge
+    reward or penalty counts in full and takes no bin from the ordinary ones.
+    """
+
+    BINS, REACH, GROWTH = 64, 12.0, 8
+    # A softmax never reaches 0, and a trace of an outer bin would outweigh all the others.
+    LEAST_CHANCE, LEAST_LOGIT, FIRST_RANGE = 1e-5, -16.0, 5.0
+    first_logits: Tensor
+    blur: Tensor
+    knots: Tensor
+
     def __init__(self, agent: AgentSettings) -> None:
+        place = torch.linspace(-1, 1, self.BINS, dtype=torch.float64)
+        even = place * self.WIDTH * (self.BINS - 1) / 2
+        stretched = even + self.REACH * place.sign() * place**self.GROWTH
+        atoms = self.UNIT * stretched.sinh()
+        super().__init__(agent, atoms.float())
+        first_logits = (3 * (self.FIRST_RANGE - stretched.abs())).clamp(self.LEAST_LOGIT, 0)
+        # Row i gives half to bin i and a quarter to each neighbour. Its mean is knot i.
+        same = torch.eye(self.BINS, dtype=torch.float64)
+        blur = (same[:-2] + 2 * same[1:-1] + same[2:]) / 4
+        self.register_buffer("first_logits", first_logits.float(), persistent=False)
+        self.register_buffer("blur", blur.float(), persistent=False)
+        self.register_buffer("knots", (blur @ atoms).float(), persistent=False)
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return super().values(outputs + self.first_logits)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return functional.threshold(values, self.LEAST_CHANCE, 0) @ self.atoms * self.scale
+
+    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
+        value = target.reward + target.discount * self.mean(target.next_values)
+        wanted = losses.interpolated(value / self.scale, self.knots, self.blur)
+        return functional.cross_entropy(outputs + self.first_logits, wanted, reduction="none")
+
+    def priorities(self, errors: Array, reward_unit: float) -> Array:
+        return np.arcsinh(errors / reward_unit)
+
+
+class WideningHistogramHead(HistogramHead):
+    """For clipped rewards, whose values have a bound. Its bins are even in
+    asinh(value / (UNIT * scale)), and `scale` doubles whenever a target passes the limit.
+    """
+
+    BLUR = 0.225
+    _NEW_LOGIT = -2.0  # of a bin beyond the old ones, against the outermost of those
+    edges: Tensor
+
+    def __init__(self, agent: AgentSettings) -> None:
+        assert agent.histogram_limit is not None
         reach = math.asinh(agent.histogram_limit / self.UNIT) + 2 * self.BLUR
         each_side = math.ceil(reach / self.WIDTH)
         edges = self.WIDTH * torch.arange(-each_side, each_side + 1)
@@ -98,7 +161,6 @@ class HistogramHead(SoftmaxHead):
         super().__init__(agent, self.UNIT * torch.sinh(edges[1:] - self.WIDTH / 2) / inflation)
         self._first_limit = agent.histogram_limit
         self.register_buffer("edges", edges, persistent=False)
-        self.register_buffer("scale", torch.ones(()))
         self._known_scale: float | None = None  # reading it would make the host wait for a GPU
 
     @property
@@ -108,7 +170,7 @@ class HistogramHead(SoftmaxHead):
         return self._first_limit * self._known_scale
 
     def rescale(self, scale: float | Tensor) -> None:
-        self.scale.fill_(scale)
+        super().rescale(scale)
         self._known_scale = None
 
     def _load_from_state_dict(self, *arguments: Any, **more: Any) -> None:
@@ -202,10 +264,12 @@ class ImplicitQuantileHead(QuantileHead):
         return noise.draw("uniform", (batch, len(self.midpoints)))
 
 
-HEADS = {
-    "q": Head,
-    "histogram": HistogramHead,
-    "c51": CategoricalHead,
-    "qr": QuantileHead,
-    "iqn": ImplicitQuantileHead,
-}
+def make_head(agent: AgentSettings) -> Head:
+    heads: dict[str, Callable[[AgentSettings], Head]] = {
+        "q": Head,
+        "histogram": WideningHistogramHead if agent.histogram_limit else WideHistogramHead,
+        "c51": CategoricalHead,
+        "qr": QuantileHead,
+        "iqn": ImplicitQuantileHead,
+    }
+    return heads[agent.head](agent)

@@ -1,15 +1,26 @@
 """Observations into the scaled floats that a network takes. Shapes: B batch, F features."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.noise import to_device
+from ddqn_cli.agent.scales import usual_range
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.types import Array, TaskSpec
 
 _OUTGROWN = 8  # times the range that an input was fitted to
-_SCALE_BESIDE_PICTURE = 0.25
+_STALE = 5  # times too large or too small a gain, or units too far a mean
+_LARGEST = 8  # that a squashed input reaches
+_LEVELLED = 7 / 8  # of a row's mean; the rest still shows a change of the whole row
+_BESIDE_PICTURE = {
+    "input_scale": 0.25,
+    "standardize_input": True,
+    "subtract_background": False,
+    "level_rows": False,
+}
 
 
 class InputScaling(nn.Module):
@@ -23,12 +34,12 @@ class InputScaling(nn.Module):
     gain: Tensor
     origin: Tensor | None  # taken off float64 inputs before they lose their last digits
 
-    def __init__(self, task: TaskSpec, scale: float) -> None:
+    def __init__(self, task: TaskSpec, model: ModelSettings) -> None:
         super().__init__()
-        shape, self._scale = task.obs_shape, scale
+        shape, self._model, self._scale = task.obs_shape, model, model.input_scale
         self._spatial = () if len(task.frame_shape) == 1 else (0, 1)  # these axes share a range
         self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("gain", torch.full(shape, 1 / scale))
+        self.register_buffer("gain", torch.full(shape, 1 / self._scale))
         self.register_buffer("origin", torch.zeros(shape) if task.dtype == "float64" else None)
 
     @property
@@ -39,19 +50,59 @@ class InputScaling(nn.Module):
         """Divide by std + scale. The statistics are those of single frames."""
         self._set(mean, 1 / (std + self._scale))
 
-    def fit_to_ranges(self, frames: Array, model: ModelSettings, levels: int) -> None:
-        """The same, with the scale counted in each input's range, which has `levels` of it.
+    def centre_on(self, background: Array) -> None:
+        self._set(background, self.gain[..., 0].cpu().numpy())
 
-        An input that has not yet varied gets no gain, until `follow` sees it do so.
+    def share_off(self, background: Array) -> float:
+        """The share of the pixels in which `background` is clearly not the present one."""
+        mean, gain = self._fit()
+        return float((np.abs(background - mean) * gain > 0.5).mean())
+
+    def refit(self, frames: Array, levels: int) -> None:
+        """Fit to the usual values of `frames`, wherever the present fit is far from that.
+
+        The scale is counted in each input's range, which has `levels` of it. An input that has not
+        yet varied is taken to have a range of 1.
         """
-        frames = frames.astype(np.float64)
+        mean, std, span = self._measure(self._without_outliers(frames, levels))
+        gain = 1 / (std + self._scale * np.where(span > 0, span, 1) / levels)
+        if self.is_fitted:
+            old_mean, old_gain = self._fit()
+            other_size = (span > 0) & (np.maximum(gain / old_gain, old_gain / gain) > _STALE)
+            stale = other_size | (np.abs(mean - old_mean) * old_gain > _STALE)
+            stale = stale.mean(self._spatial, keepdims=True) > 0.5
+            mean, gain = np.where(stale, mean, old_mean), np.where(stale, gain, old_gain)
+        self._set(mean, gain)
+
+    def _without_outliers(self, frames: Array, levels: int) -> Array:
+        """As floats, with the input's median in each outlier's place. A screen's bytes have none."""
+        floats = frames.astype(np.float64)
+        if not (frames.dtype == np.uint8 and (levels > 1 or frames.max() <= 1)):
+            inputs = math.prod(frames.shape[1 + len(self._spatial) :])
+            for values in floats.reshape(-1, inputs).T:
+                low, high = usual_range(values)
+                if (far := (values < low) | (values > high)).any():
+                    values[far] = np.median(values[~far])
+        return floats
+
+    def _measure(self, frames: Array) -> tuple[Array, Array, Array]:
+        """Each input's centre, standard deviation and range, as far as the model uses them."""
         low, high = frames.min(axis=0), frames.max(axis=0)
         mean, std = np.full_like(low, low.min()), np.zeros_like(low)
-        if model.standardize_input:
+        if self._model.standardize_input:
             mean, std = frames.mean(axis=0).clip(low, high), frames.std(axis=0)
-        if model.subtract_background:
+        if self._model.subtract_background:
             mean = np.median(frames, axis=0)
         span = high.max(self._spatial, keepdims=True) - low.min(self._spatial, keepdims=True)
+        return mean, std, span
+
+    def _fit(self) -> tuple[Array, Array]:
+        mean, gain = (x[..., 0].cpu().numpy().astype(np.float64) for x in (self.mean, self.gain))
+        return mean if self.origin is None else mean + self.origin[..., 0].cpu().numpy(), gain
+
+    def fit_to_ranges(self, frames: Array, levels: int) -> None:
+        """Fit to all values. An input that has not varied has no gain, until `follow` sees it."""
+        mean, std, span = self._measure(frames.astype(np.float64))
         spread = std + self._scale * span / levels
         self._set(mean, np.divide(1, spread, np.zeros_like(spread), where=span > 0))
 
@@ -73,6 +124,10 @@ class InputScaling(nn.Module):
     def forward(self, obs: Array | Tensor) -> Tensor:
         """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
         floats = self._floats(obs).sub_(self.mean).mul_(self.gain)
+        if self._model.level_rows and self._spatial:
+            floats = _levelled(floats)
+        if self._model.squash_input:
+            floats.div_(_LARGEST).tanh_().mul_(_LARGEST)
         # The permutation only relabels memory that stays channels-last.
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
 
@@ -84,24 +139,37 @@ class InputScaling(nn.Module):
         return moved.to(torch.float32, copy=True)
 
 
+def _levelled(screens: Tensor) -> Tensor:
+    """[B, height, width, ...], less most of each row's mean. A product beats broadcasting here."""
+    width, planes = screens.shape[2], math.prod(screens.shape[3:])
+    rows = screens.reshape(-1, width, planes)
+    to_each_pixel = torch.eye(planes, device=screens.device).repeat(1, width)
+    levelled = rows.flatten(1).addmm_(rows.mean(dim=1), to_each_pixel, alpha=-_LEVELLED)
+    return levelled.view(screens.shape)
+
+
 class JoinedScaling(nn.Module):
     """For a picture beside other numbers. It gives both, scaled and end to end, as [B, F]."""
 
-    def __init__(self, task: TaskSpec, scale: float) -> None:
+    def __init__(self, task: TaskSpec, model: ModelSettings) -> None:
         super().__init__()
         self._task = task
-        self.picture = InputScaling(task.parts[0], scale)
-        self.numbers = InputScaling(task.parts[1], _SCALE_BESIDE_PICTURE)
+        self.picture = InputScaling(task.parts[0], model)
+        self.numbers = InputScaling(task.parts[1], model.model_copy(update=_BESIDE_PICTURE))
 
     @property
     def is_fitted(self) -> bool:
         return self.picture.is_fitted or self.numbers.is_fitted
 
-    def fit_to_ranges(self, frames: Array, model: ModelSettings, levels: int) -> None:
+    def refit(self, frames: Array, levels: int) -> None:
         picture, numbers = self._task.unpack(frames)
-        self.picture.fit_to_ranges(picture, model, levels)
-        as_vector = {"standardize_input": True, "subtract_background": False}
-        self.numbers.fit_to_ranges(numbers, model.model_copy(update=as_vector), levels=1)
+        self.picture.refit(picture, levels)
+        self.numbers.refit(numbers, levels=1)
+
+    def fit_to_ranges(self, frames: Array, levels: int) -> None:
+        picture, numbers = self._task.unpack(frames)
+        self.picture.fit_to_ranges(picture, levels)
+        self.numbers.fit_to_ranges(numbers, levels=1)
 
     def follow(self, obs: Array | Tensor, levels: int) -> None:
         picture, numbers = self._unpack(obs)

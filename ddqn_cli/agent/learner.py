@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ddqn_cli import plugins
 from ddqn_cli.agent.average import WeightAverage
 from ddqn_cli.agent.cuda_graphs import Graphed
-from ddqn_cli.agent.heads import HistogramHead
+from ddqn_cli.agent.heads import HistogramHead, WideningHistogramHead
 from ddqn_cli.agent.means import Means
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.noise import Noise, to_device
@@ -31,7 +31,7 @@ from ddqn_cli.config.fields import flatten
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.seeding import seeded_globals
-from ddqn_cli.types import Array, Batch, State
+from ddqn_cli.types import Batch, State
 
 _NORM_EVERY = 10  # updates; a norm reads every gradient once more
 
@@ -208,7 +208,7 @@ class Learner:
             self.target_beyond_atoms = highest if highest > agent.v_max else lowest
         largest = max(highest, -lowest)
         for network in (self.online, self.target):
-            if isinstance(network.head, HistogramHead) and largest > network.head.limit:
+            if isinstance(network.head, WideningHistogramHead) and largest > network.head.limit:
                 remapping = network.head.widen(largest)
                 network.dense.remap_outputs(*remapping)
                 if self._average and network is self.online:
@@ -242,14 +242,13 @@ class Learner:
             else:
                 target.copy_(newest[name])
 
-    def fit_reward_unit(self, rewards: Array) -> None:
-        """Count in units of the first rewards that are not 0. Until then all targets were 0."""
-        if self.reward_unit is None and rewards.any():
-            self.reward_unit = float(np.median(np.abs(rewards[rewards != 0])))
-            self.online.head.reward_unit.fill_(self.reward_unit)
-            for head in (self.online.head, self.target.head):
-                if isinstance(head, HistogramHead) and not self._settings.init.weights:
-                    head.rescale(self.reward_unit)
+    def set_reward_unit(self, unit: float, rescales: bool) -> None:
+        """If it `rescales`, a histogram's bins count in that unit too."""
+        self.reward_unit = unit
+        self.online.head.reward_unit.fill_(unit)
+        for head in (self.online.head, self.target.head):
+            if rescales and isinstance(head, HistogramHead):
+                head.rescale(unit)
 
     def pop_metrics(self) -> dict[str, float]:
         """Means over the updates since the last call, and the metrics of the user's parts."""

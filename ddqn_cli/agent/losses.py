@@ -61,6 +61,15 @@ def hl_gauss(values: Tensor, edges: Tensor, deviation: float) -> Tensor:
     return below.diff(dim=1) / (below[:, -1:] - below[:, :1])
 
 
+def interpolated(values: Tensor, knots: Tensor, rows: Tensor) -> Tensor:
+    """For each value [B], the mix [B, N] of the rows [K, N] of the two knots [K] around it."""
+    upper = torch.bucketize(values, knots).clamp_(1, len(knots) - 1)
+    lower = upper - 1
+    below = knots[lower]
+    share = ((values - below) / (knots[upper] - below)).clamp_(0, 1)
+    return rows[lower].lerp_(rows[upper], share.unsqueeze(1))
+
+
 def project(returns: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
     """The distribution [B, N] on `atoms` that shares each return [B, N] between its neighbours."""
     last = len(atoms) - 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ddqn_cli.agent.heads import HEADS
+from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.noise import Noise
@@ -44,13 +44,13 @@ class QNetwork(nn.Module):
     def __init__(self, task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> None:
         super().__init__()
         self.task = task
-        self.input = (JoinedScaling if task.parts else InputScaling)(task, model.input_scale)
+        self.input = (JoinedScaling if task.parts else InputScaling)(task, model)
         self.torso, features = make_torso(task.parts[0] if task.parts else task, model)
         if task.parts:
             features += task.parts[1].input_shape[0]
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
-        self.head = HEADS[agent.head](agent)
+        self.head = make_head(agent)
         self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self._source = _NoiseSource()

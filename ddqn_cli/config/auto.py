@@ -36,7 +36,7 @@ class Fitter:
         if not all(isinstance(section, dict) for section in sections):
             return {}
         env, fits = raw["env"], _for_rewards(raw)
-        screen = {"view": "screen", "frame_stack": 4, "screen_size": 42, "scale_free": False}
+        screen = {"view": "screen", "frame_stack": 4, "screen_size": 40, "scale_free": False}
         fits |= {"model": _preset("small"), "env": screen}
         unless_given: dict[str, Any] = {}
         if env.get("id"):
@@ -52,8 +52,10 @@ class Fitter:
                 unless_given = {
                     f"model.{key}": value
                     for key, value in _preset("mlp").items()
-                    if key not in ("defaults", "path", "kwargs")
+                    if key not in ("defaults", "path", "kwargs", "squash_input")
                 }
+        is_free = (fits["env"] if env.get("scale_free") == AUTO else env).get("scale_free")
+        fits["model"] = fits["model"] | {"squash_input": is_free}
         autos = {
             f"{section}.{key}": values[key]
             for section, values in fits.items()
@@ -126,7 +128,11 @@ def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
         head = "q" if agent.get("loss") != AUTO or agent.get("shared_bias") is True else "histogram"
     is_plain_q = head == "q" and not raw["loss"].get("path")
     return {
-        "agent": {"head": head, "loss": "mse" if is_raw and is_plain_q else "huber"},
+        "agent": {
+            "head": head,
+            "loss": "mse" if is_raw and is_plain_q else "huber",
+            "histogram_limit": None if is_raw else 50,
+        },
         "buffer": {"beta": 1 if is_raw else 0.4},
     }
 

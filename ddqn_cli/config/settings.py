@@ -204,6 +204,12 @@ class ModelSettings(Section):
     their standard deviation."""
     subtract_background: Annotated[bool, Role.IN_WEIGHTS]
     """Subtract each pixel's median, which is measured on the replay buffer when learning starts."""
+    level_rows: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Subtract most of each row's mean from a screen, so that a sky or a ground that changes its
+    colour still counts as background."""
+    squash_input: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Bend each scaled input to within 8 of 0, and with `env.scale_free` leave outliers out of its
+    measures. `auto` is the same as `env.scale_free`."""
     initializer: Literal["torch", "xavier", "fan_in"] = "torch"
     """How the first weights are drawn: as in PyTorch, or with biases of 0 as in Dopamine's DQN
     (`xavier`) or Rainbow (`fan_in`)."""
@@ -301,9 +307,10 @@ class AgentSettings(Section):
     """What the network predicts for an action: a value (`q`), a value spread over bins
     (`histogram`), or a distribution of returns. `auto` is `histogram`, or `q` if you set
     `agent.loss` or `agent.shared_bias`."""
-    histogram_limit: Number = Field(gt=0, le=1e9)
+    histogram_limit: Annotated[Number, Field(gt=0, le=1e9)] | None
     """The largest value, of either sign, that the histogram head's bins hold at first. It doubles
-    whenever a target passes it."""
+    whenever a target passes it. With `null`, fixed bins reach a billion times the usual reward.
+    `auto` is 50 for clipped rewards, and `null` for raw ones."""
     atoms: Count = Field(ge=2, le=1024)
     """The number of returns in C51's support."""
     v_min: Number

@@ -184,6 +184,18 @@ class ReplayBuffer:
         stride = -(-len(self) // _FRAMES_FOR_STATISTICS)
         return np.concatenate([block.frames[::stride].copy() for block in self.blocks(self.oldest)])
 
+    def newest_frames(self, steps: int) -> Array:
+        """About a thousand, evenly from each lane's last `steps` rows."""
+        slots = self._newest_slots(steps)
+        return self._frames.gather(slots[:: -(-len(slots) // _FRAMES_FOR_STATISTICS)])
+
+    def newest_rewards(self, steps: int) -> Array:
+        return self._rows["reward"][self._newest_slots(steps)]
+
+    def _newest_slots(self, steps: int) -> Array:
+        back = np.arange(1, min(steps, (self.written - self.oldest).min()) + 1)
+        return self._slots(self._all_lanes[:, None], self.written[:, None] - back).ravel()
+
     def background(self) -> Array:
         """Each pixel's median."""
         return np.median(self.some_frames(), axis=0)
