@@ -38,8 +38,10 @@ env:
   kwargs: {}
   options: {}
   number_argument: null
+  problem_seed: null
   wrappers: []
   action_mask: false
+  mask_key: action_mask
   scale_free: auto
   single_instance: false
   mode: null

@@ -6,6 +6,7 @@ A frame may also be a vector, or have planes: [height, width, planes].
 """
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
@@ -118,6 +119,12 @@ class Episode(NamedTuple):
     length: int  # frames
     capped: bool = False  # env.max_episode_frames ended it, and not the task
     success: bool | None = None  # if the task says
+    info: Mapping[str, float] = {}  # the numbers that the task gave at its end
+    stuck: bool = False  # an evaluation ended it early, since it would have looped up to the cap
+
+    def logged(self, names: Iterable[str]) -> dict[str, float]:
+        """The columns for `log.info`."""
+        return {f"info.{name}": self.info[name] for name in names if name in self.info}
 
 
 def stack_frames(frames: Array) -> Array:

@@ -8,7 +8,9 @@ defaults:
 
 env:
   game: gym
+  problem_seed: 0
   action_mask: auto
+  mask_key: auto
   single_instance: auto
   view: auto
   frame_skip: 1

@@ -8,6 +8,7 @@ import numpy as np
 from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.api.autoreset import AutoresetWatch
 from ddqn_cli.api.functions import Overrides, PathLike, as_typed
 from ddqn_cli.api.policy import Policy
 from ddqn_cli.config.checks import parse_settings
@@ -74,6 +75,7 @@ class Agent:
         self._expected: dict[int, Array] = {}  # by lane: where a stored episode stands
         self._expected_masks: Array | None = None
         self._greedy: QNetwork | None = None  # until it learns again
+        self._autoresets = AutoresetWatch()
 
     @property
     def frames(self) -> int:
@@ -84,6 +86,8 @@ class Agent:
         """An action for one observation, or an array for a batch. `mask` flags the legal ones."""
         frames, single = self._adapter.frames(obs)
         masks = self._adapter.masks(obs, mask, len(frames), single)
+        if self.learning and (left := self._left(frames)):
+            self.reset(np.isin(np.arange(len(frames)), list(left)))
         stacks = self._adapter.stack(frames)
         if self.learning:
             epsilon = epsilon_at(self._settings.schedule, self.frames)
@@ -120,7 +124,14 @@ class Agent:
         """
         if self._acted is None:
             raise UsageError("observe tells what followed an action. Call act before each.")
-        (frames, actions), (following, single) = self._acted, self._adapter.frames(next_obs)
+        frames, actions = self._acted
+        try:
+            rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
+            over, cut = (np.full(actions.shape, x, bool) for x in (terminated, truncated))
+            following, single = self._adapter.frames_after(next_obs, frames, over)
+            following = np.broadcast_to(following, frames.shape)
+        except ValueError:
+            raise UsageError(f"observe needs {len(actions)} of each, as act was given.") from None
         masks = self._adapter.masks(next_obs, mask, len(following), single)
         explored = self._actor.explored
         if action is not None:
@@ -128,12 +139,6 @@ class Agent:
             if self.learning and explored is not None:
                 explored = explored | (played != actions)
             actions = played
-        try:
-            following = np.broadcast_to(following, frames.shape)
-            rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
-            over, cut = (np.full(actions.shape, x, bool) for x in (terminated, truncated))
-        except ValueError:
-            raise UsageError(f"observe needs {len(actions)} of each, as act was given.") from None
         if not np.isfinite(rewards).all():
             raise UsageError(f"The reward {reward} is not finite.")
         if self.learning:
@@ -155,6 +160,7 @@ class Agent:
                 final_masks=None if masks is None else {lane: masks[lane] for lane in finals},
                 explored=explored,
             )
+            self._autoresets.check(step, following)
             self._learn(step, following)
             self._expected_masks = masks
         self.reset(over | cut)
@@ -162,14 +168,19 @@ class Agent:
 
     def _learn(self, step: Transitions, following: Array) -> None:
         replay, counters = self._replay_for(len(step.action)), self._counters
-        # An episode that was left without a word, or while learning was off, ends where it stood.
-        if left := {
-            i: x for i, x in self._expected.items() if not np.array_equal(x, step.frame[i])
-        }:
+        if left := self._left(step.frame):
             known = self._expected_masks
-            replay.truncate(left, None if known is None else dict(enumerate(known)))
+            if known is None and step.mask is not None:  # its last state cannot be valued
+                replay.truncate_before_last(list(left))
+            else:
+                replay.truncate(left, None if known is None else dict(enumerate(known)))
         self._greedy = None
         until = counters.frames + self._settings.frames_per_step
+        if not counters.updates and self._settings.has_updated_by(until) and replay.is_unplayable:
+            raise UsageError(
+                "Every episode so far was left after one step, with no word of its end. Tell "
+                "observe whether it terminated, or give it the mask of next_obs."
+            )
         with updating(self._settings, self._learner, replay, counters, until):
             counters.frames = until
         if (target := self._learner.target_beyond_atoms) and not self._warned_of_atoms:
@@ -177,6 +188,11 @@ class Agent:
             Terminal().warn(beyond_atoms(self._settings.agent, target))
         replay.add(step)
         self._expected = {lane: following[lane] for lane in np.flatnonzero(~step.last).tolist()}
+
+    def _left(self, frames: Array) -> dict[int, Array]:
+        """By lane, where an episode stood that was left without a word, or without learning."""
+        expected = self._expected if len(frames) == self._settings.env.num_envs else {}
+        return {lane: x for lane, x in expected.items() if not np.array_equal(x, frames[lane])}
 
     def _replay_for(self, lanes: int) -> ReplayBuffer:
         if self._replay is None:

@@ -1,5 +1,6 @@
 """Saved weights that act in a caller's own loop."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.api.functions import PathLike
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.factory import task_spec
-from ddqn_cli.envs.registry import make_gym_env
+from ddqn_cli.envs.instance import Instance
 from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
@@ -61,8 +62,8 @@ def load_policy(run_or_weights: PathLike, *, device: str = "cpu", trust: bool = 
     env = weights.env
     check_code(weights, env, trust, Terminal())
     if env.id:
-        with make_gym_env(env) as task:
-            adapter = SpaceAdapter.of(task.observation_space, task.action_space, env)
+        with closing(Instance(env)) as task:
+            adapter = SpaceAdapter.of(task.env.observation_space, task.env.action_space, env)
     else:
         adapter = SpaceAdapter.of_stacks(task_spec(env))
     device = choose_runtime(device, 1).device

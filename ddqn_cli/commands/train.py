@@ -31,7 +31,7 @@ from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.random_play import find_baselines
 from ddqn_cli.training.runtime import describe, training_runtime
 from ddqn_cli.training.session import TrainResult, run_training
-from ddqn_cli.training.warm_start import warm_start
+from ddqn_cli.training.warm_start import in_saved_form, warm_start
 
 
 def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -> TrainResult:
@@ -45,6 +45,7 @@ def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -
             return resume_in_place(run, record, damage, settings, callbacks=callbacks)
 
     check_vacant(run) if run else check_writable(OUTPUTS, "run.dir")
+    settings = in_saved_form(settings, job.given, None)
     runtime = training_runtime(settings)
     code, terminal = own_code(settings, callbacks), Terminal()
     record = RunRecord(
@@ -73,7 +74,7 @@ def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -
 
 def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) -> Settings:
     """Refuse to continue a run that `job` does not describe."""
-    typed = job.settings
+    typed = in_saved_form(job.settings, job.given, record.settings)
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
         # The defaults may have changed since. The run keeps its own, so only the user's keys count.
         typed = _with_given(job, record.settings)

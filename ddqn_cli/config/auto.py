@@ -13,6 +13,7 @@ import yaml
 from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.presets import shipped
 from ddqn_cli.config.settings import EnvSettings, ModelSettings, frame_skip_of
+from ddqn_cli.errors import UsageError
 
 if TYPE_CHECKING:
     from ddqn_cli.envs.probe import Traits
@@ -41,6 +42,7 @@ class Fitter:
         unless_given: dict[str, Any] = {}
         if env.get("id"):
             traits = self._traits(raw)
+            _check_mask(env, traits)
             fits |= _for_task(traits, str(env.get("view")))
             if traits.has_time_limit:
                 unless_given["env.max_episode_frames"] = 0
@@ -71,7 +73,7 @@ class Fitter:
         env = raw["env"]
         needs_several = env.get("num_envs") != 1 or raw["eval"].get("every") != 0
         tries_two = env.get("single_instance") == AUTO and needs_several
-        keys = ("id", "kwargs", "wrappers", "action_mask")
+        keys = ("id", "kwargs", "options", "wrappers", "action_mask", "mask_key")
         if (key := repr([tries_two, *map(env.get, keys)])) not in self._seen:
             settings = _checked(env)
             # Only now, so that other mistakes are reported at once.
@@ -80,8 +82,24 @@ class Fitter:
             if self._space is None:
                 self._seen[key] = probe.traits_of_task(settings, tries_two)
             else:
-                self._seen[key] = probe.traits_of_space(self._space, settings.action_mask)
+                self._seen[key] = probe.traits_of_space(self._space, settings)
         return self._seen[key]
+
+
+def _check_mask(env: dict[str, Any], traits: "Traits") -> None:
+    asked, name = str(env.get("action_mask")).lower(), traits.possible_mask
+    is_expected = asked in ("true", "1") or (asked == AUTO and (name or env["mask_key"] != AUTO))
+    if traits.is_masked or not is_expected:
+        return
+    if name:
+        raise UsageError(
+            f"{env['id']} gives {name}, which may be an action mask. If 1 there means legal, add "
+            f"env.mask_key={name}. Otherwise add env.action_mask=false."
+        )
+    raise UsageError(
+        f"env.action_mask expects a mask, and {env['id']} has no {traits.mask_key} in its info or "
+        "observation, and no method action_masks. Set env.mask_key, or env.action_mask=false."
+    )
 
 
 def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
@@ -96,6 +114,7 @@ def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
         "frame_stack": 1 if traits.is_stacked else stack,
         "screen_size": side if traits.aspect == 1 or name != "small" else sides,
         "action_mask": traits.is_masked,
+        "mask_key": traits.mask_key,
         "single_instance": traits.single_instance,
         "scale_free": True,
     }

@@ -62,12 +62,18 @@ class EnvSettings(Section):
     number_argument: Annotated[str | None, Role.RUN_ONLY] = None
     """The name of an argument through which each open copy of the task is told its own number,
     from 0, for a port or a scratch file."""
+    problem_seed: Annotated[Annotated[Seed, Field(lt=2**32)] | None, Role.RUN_ONLY] = None
+    """The seed of whatever a Gymnasium task draws as it is constructed, so that all copies pose one
+    problem. With `null`, each copy draws its own, and its wrappers gather their own statistics."""
     wrappers: Annotated[tuple[Wrapper, ...], Role.PROTOCOL | Role.RUN_ONLY] = ()
-    """Gymnasium wrappers to put around the task, innermost first. Each is `module:Name`, or
+    """Gymnasium wrappers to put around the task or game, innermost first. Each is `module:Name`, or
     `{path: module:Name, kwargs: {...}}`."""
     action_mask: Annotated[Switch, Role.PROTOCOL] = False
     """Play only the actions that the task says are legal. A Gymnasium task's default is `auto`,
     which is `true` if the task offers a mask."""
+    mask_key: str = "action_mask"
+    """The mask's name in `info` or in a `Dict`. `auto` finds `action_mask`, `action_masks`, and
+    `mask` beside `obs`."""
     scale_free: Annotated[bool, Role.IN_REPLAY] = False
     """Measure the ranges of the observations and the size of the rewards, so that their units do
     not matter. It is `true` for Gymnasium tasks and with `env.view=ram`."""
@@ -135,7 +141,7 @@ class EnvSettings(Section):
     @property
     def published_game(self) -> str:
         """The game whose published scores apply, or an empty text if this is a variation."""
-        return "" if self.mode or self.difficulty or self.rom else self.game
+        return "" if self.mode or self.difficulty or self.rom or self.wrappers else self.game
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -144,11 +150,12 @@ class EnvSettings(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.game != GYM and (self.id or self.kwargs or self.wrappers or self.action_mask):
-            raise UsageError(
-                f"env.id, env.kwargs, env.wrappers and env.action_mask are for env=gym, and "
-                f"{self.game} is Atari. It has env.mode, env.difficulty and env.view=ram."
-            )
+        for key in ("id", "kwargs", "options", "number_argument", "action_mask"):
+            if self.game != GYM and getattr(self, key):
+                raise UsageError(
+                    f"env.{key} is for env=gym, and {self.game} is Atari. It has env.mode, "
+                    "env.difficulty, env.view=ram and env.wrappers."
+                )
         if self.game != GYM and self.view not in ("screen", "ram"):
             raise UsageError(f"env.view={self.view} is for env=gym. Atari has screen and ram.")
         if self.game == GYM and self.view == "ram":
@@ -168,8 +175,9 @@ class EnvSettings(Section):
     def changed(self, changes: Mapping[str, Any], where: str) -> "EnvSettings":
         """These settings with `changes`, which the user typed under the key `where`."""
         raw = self.model_dump() | dict(changes)
-        if isinstance(raw["kwargs"], dict):
-            raw["kwargs"] = self.kwargs | raw["kwargs"]
+        for key in ("kwargs", "options"):
+            if isinstance(raw[key], dict):
+                raw[key] = getattr(self, key) | raw[key]
         return parse(EnvSettings, raw, where, frame_skip=frame_skip_of(raw, where))
 
 
@@ -471,7 +479,7 @@ class CheckpointSettings(Section):
 class LogSettings(Section):
     every: Frames
     """The frames between rows of `metrics.csv`."""
-    info: tuple[str, ...] = ()
+    info: tuple[Annotated[str, Field(pattern=r"^[\w ./-]+$")], ...] = ()
     """A list of the entries of the task's `info` that are logged at each episode's end, as the
     columns `info.NAME`."""
     trackers: tuple[Literal["wandb", "mlflow"], ...] = ()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ddqn_cli.envs.spaces import MASK_KEY, Space
+from ddqn_cli.envs.spaces import Space
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array
 
@@ -72,10 +72,10 @@ def _key(action: Any) -> Any:
     return tuple(map(_key, action)) if isinstance(action, list | tuple) else action
 
 
-def mask_in(obs: Any, info: Any = None) -> Any:
-    """The mask that comes with an observation, or None."""
-    holders = (each for each in (info, obs) if isinstance(each, Mapping) and MASK_KEY in each)
-    return next((holder[MASK_KEY] for holder in holders), None)
+def mask_in(key: str, obs: Any, info: Any = None) -> Any:
+    """The mask that comes with an observation under that name, or None."""
+    holders = (each for each in (info, obs) if isinstance(each, Mapping) and key in each)
+    return next((holder[key] for holder in holders), None)
 
 
 def _flags(mask: Any) -> Array:
@@ -85,7 +85,14 @@ def _flags(mask: Any) -> Array:
         isinstance(x, list | tuple | np.ndarray) for x in mask
     ):
         return np.concatenate([_flags(each) for each in mask])
-    return np.array(mask, bool).ravel()
+    given = np.ravel(mask)
+    flags = given == 1
+    if given.dtype != bool and not (flags | (given == 0)).all():
+        raise TaskError(
+            f"The action mask {given.tolist()} is not made of 0 and 1. Give 1 or True for a legal "
+            "action and 0 or False for another, or ignore the mask with env.action_mask=false."
+        )
+    return flags
 
 
 def _sizes_of(space: Space) -> list[int]:

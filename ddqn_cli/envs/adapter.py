@@ -21,8 +21,9 @@ class SpaceAdapter:
         stack: int,
         task: TaskSpec,
         actions: Actions,
+        mask_key: str = "",
     ) -> None:
-        self.task = task
+        self.task, self._mask_key = task, mask_key
         self._space, self._frame, self._stack_size, self._actions = space, frame, stack, actions
         self._history = np.zeros((stack, 0))  # [stack, lanes, ...], oldest first
         self._ended = np.zeros(0, bool)
@@ -31,7 +32,7 @@ class SpaceAdapter:
     def of(cls, observations: Space, actions: Space, env: EnvSettings) -> Self:
         view, choices = view_of(observations, env), Actions(actions)
         task = view.spec(env.frame_stack, choices.names, env.action_mask)
-        return cls(observations, view.frame, env.frame_stack, task, choices)
+        return cls(observations, view.frame, env.frame_stack, task, choices, env.mask_key)
 
     @classmethod
     def of_stacks(cls, task: TaskSpec) -> Self:
@@ -55,13 +56,27 @@ class SpaceAdapter:
             raise UsageError("An observation holds a value that is not finite.")
         return frames, not batch
 
+    def frames_after(self, obs: Any, before: Array, terminated: Array) -> tuple[Array, bool]:
+        """The same for what followed `before`. A terminal observation may be anything."""
+        try:
+            return self.frames(obs)
+        except UsageError:
+            batch = [obs] if len(before) == 1 else _unbatched(self._space, obs)
+            if len(batch) != len(before) or not terminated.any():
+                raise
+        frames = before.copy()
+        for lane in np.flatnonzero(~terminated):
+            frames[lane] = self.frames(batch[lane])[0][0]
+        return frames, len(before) == 1
+
     def masks(self, obs: Any, given: Any, count: int, single: bool) -> Array | None:
         """The legal actions [lanes, actions], by `given` or a Dict's own; None without either."""
         if not self.task.is_masked:
             return None
         if given is None:
             is_list = isinstance(obs, list) and not single
-            given = [mask_in(each) for each in obs] if is_list else mask_in(obs)
+            key = self._mask_key
+            given = [mask_in(key, each) for each in obs] if is_list else mask_in(key, obs)
             if given is None or (is_list and given[0] is None):
                 return None
         each = [given] if single else list(given)

@@ -32,7 +32,7 @@ class AtariEnv:
         self._settings = settings
         self.watchers: list[Watcher] = []
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        self._ale = ale = ALEInterface()
+        self.ale = ale = ALEInterface()
         ale.setInt("random_seed", 0)  # otherwise the time of day
         # Actions stick in `step`, so that the held action and its generator are ours to restore.
         ale.setFloat("repeat_action_probability", 0.0)
@@ -55,7 +55,7 @@ class AtariEnv:
         # A snapshot from mid-episode does not restore every game (Q*bert, Tetris), and a reset
         # depends on earlier play. A snapshot taken just after a reset, loaded just after a reset,
         # and followed by the actions played since, does.
-        ale = self._ale
+        ale = self.ale
         ale.reset_game()
         if snapshot is None:
             snapshot = ale.cloneState(include_rng=True).serialize()
@@ -73,7 +73,7 @@ class AtariEnv:
         return TimeStep(self._frame(self._screens[0]), 0.0, False, False, ale.lives())
 
     def step(self, action: int) -> TimeStep:
-        ale, settings, screens = self._ale, self._settings, self._screens
+        ale, settings, screens = self.ale, self._settings, self._screens
         pooled = settings.max_pool and settings.frame_skip > 1
         reward = 0.0
         for frames_left in reversed(range(settings.frame_skip)):
@@ -94,11 +94,11 @@ class AtariEnv:
 
     def _frame(self, screen: Array) -> Array:
         if self._settings.view == "ram":
-            return self._ale.getRAM()
+            return self.ale.getRAM()
         return cv2.resize(screen, self.task.frame_shape[::-1], interpolation=cv2.INTER_AREA)
 
     def picture(self) -> Array:
-        return enlarged(self._ale.getScreenRGB())
+        return enlarged(self.ale.getScreenRGB())
 
 
 def _load_rom(ale: ALEInterface, settings: EnvSettings) -> None:

@@ -1,11 +1,15 @@
 """What a lane needs of an environment."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple, Protocol
 
 import cv2
+import numpy as np
 
 from ddqn_cli.types import Array, TaskSpec
+
+SUCCESS_KEYS = ("is_success", "success")
 
 
 class TimeStep(NamedTuple):
@@ -15,7 +19,25 @@ class TimeStep(NamedTuple):
     truncated: bool  # cut short by a limit of the task's own
     lives: int
     mask: Array | None = None  # [actions] which are legal now; at least one is
-    success: bool | None = None  # of the episode, if the task says
+    info: Any = None  # as the task gave it
+    score: float | None = None  # where that is not the reward
+
+
+def numbers_in(info: Any, prefix: str = "") -> dict[str, float]:
+    """The single numbers in a task's `info`, by dotted name. Several successes count as one."""
+    found: dict[str, float] = {}
+    for key, value in info.items() if isinstance(info, Mapping) else ():
+        if isinstance(value, Mapping):
+            found |= numbers_in(value, f"{prefix}{key}.")
+        elif key in SUCCESS_KEYS and value is not None:
+            found[prefix + key] = float(np.all(value))
+        elif isinstance(value, Real | np.bool_) or _holds_one_number(value):
+            found[f"{prefix}{key}"] = float(np.ravel(value)[0])
+    return found
+
+
+def _holds_one_number(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf"
 
 
 class Camera(Protocol):

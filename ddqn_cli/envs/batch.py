@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.base import Env, TimeStep, Watcher
+from ddqn_cli.envs.base import SUCCESS_KEYS, Env, TimeStep, Watcher, numbers_in
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.types import Array, Episode, State, Transitions, stack_frames
 
@@ -42,7 +42,7 @@ class Lane:
     """One environment of a batch, with its episode in progress, which `start` begins."""
 
     def __init__(self, env: Env, settings: EnvSettings) -> None:
-        self._env, self._settings = env, settings
+        self._env, self.settings = env, settings
         self.task = env.task
         self.position = _Position(0, b"", array("i"), 0, (0, []), [], 0, 0)
 
@@ -66,7 +66,7 @@ class Lane:
         # Without a snapshot, only the episode before can restore what a reset leaves as it was.
         before = (last.seed, [] if last.snapshot else last.actions[: last.steps])
         first = self._env.reset(seed)
-        frames, trace = [first.frame] * self._settings.frame_stack, self._first_trace(first)
+        frames, trace = [first.frame] * self.settings.frame_stack, self._first_trace(first)
         self.position = _Position(
             seed, self._env.snapshot, array("i"), 0, before, frames, trace, first.lives, first.mask
         )
@@ -76,7 +76,7 @@ class Lane:
         return 0 if self._env.snapshot else zlib.crc32(first.frame.data)
 
     def step(self, action: int) -> Step:
-        settings, last = self._settings, self.position
+        settings, last = self.settings, self.position
         result = self._env.step(action)
         clipped = max(-1.0, min(1.0, result.reward))
         last.actions.append(action)
@@ -86,20 +86,24 @@ class Lane:
             trace=zlib.crc32(result.frame.data, last.trace),
             lives=result.lives,
             mask=result.mask,
-            score=last.score + result.reward,
+            score=last.score + _scored(result),
             clipped_return=last.clipped_return + clipped,
         )
 
         length = now.steps * settings.frame_skip
         ended_itself = result.terminated or result.truncated
         capped = not ended_itself and 0 < settings.max_episode_frames <= length
-        episode = Episode(now.score, now.clipped_return, length, capped, result.success)
+        episode = None
+        if ended_itself or capped:
+            info = numbers_in(result.info)
+            success = next((bool(info[key]) for key in SUCCESS_KEYS if key in info), None)
+            episode = Episode(now.score, now.clipped_return, length, capped, success, info)
         return Step(
             reward=clipped if settings.clip_rewards else result.reward,
             terminated=result.terminated
             or (now.lives < last.lives and settings.life_loss_terminal),
             truncated=(capped or result.truncated) and not result.terminated,
-            episode=episode if ended_itself or capped else None,
+            episode=episode,
         )
 
     def state_dict(self) -> State:
@@ -143,7 +147,7 @@ class Lane:
             result = self._env.step(action)
             if result.terminated or result.truncated:
                 return False
-            trace, score = zlib.crc32(result.frame.data, trace), score + result.reward
+            trace, score = zlib.crc32(result.frame.data, trace), score + _scored(result)
         return (trace, score) == (saved.trace, saved.score)
 
     def _play_again(self, seed: int, actions: Sequence[int]) -> None:
@@ -154,6 +158,10 @@ class Lane:
             if result.terminated or result.truncated or _forbids(result, action):
                 break
             result = self._env.step(action)
+
+
+def _scored(result: TimeStep) -> float:
+    return result.reward if result.score is None else result.score
 
 
 def _forbids(result: TimeStep, action: int) -> bool:

@@ -6,12 +6,15 @@ from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.atari import AtariEnv
 from ddqn_cli.envs.base import Env
 from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.wrapped_atari import WrappedAtariEnv
 from ddqn_cli.types import TaskSpec
 
 
 def make_env(env: EnvSettings, watched: bool = False) -> Env:
     """If `watched`, it can show pictures."""
-    return GymEnv(env, watched) if env.id else AtariEnv(env)
+    if env.id:
+        return GymEnv(env, watched)
+    return WrappedAtariEnv(env) if env.wrappers else AtariEnv(env)
 
 
 def task_spec(env: EnvSettings) -> TaskSpec:

@@ -1,22 +1,24 @@
-"""One instance of a Gymnasium task."""
+"""A Gymnasium task as an environment: frames, numbered actions and checked rewards."""
 
-import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, SupportsFloat
 
+import gymnasium
 import numpy as np
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions, mask_in
 from ddqn_cli.envs.base import TimeStep, Watcher, enlarged
+from ddqn_cli.envs.instance import Instance, statistics_keepers
 from ddqn_cli.envs.pictures import as_picture
-from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task, make_gym_env
+from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
 from ddqn_cli.envs.spaces import view_of
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
+_STEPS_FOR_STATISTICS = 1000
 
 
 class GymEnv:
@@ -41,12 +43,15 @@ class GymEnv:
             )
 
     def _open(self) -> None:
-        self.env = make_gym_env(self._settings, **self._more)
-        self._closer = weakref.finalize(self, self.env.close)
+        self._instance = Instance(self._settings, **self._more)
+        self.env = self._instance.env
+        is_seeded = self._settings.problem_seed is not None
+        self._unsettled = statistics_keepers(self.env) if is_seeded else []
+        self._scorer: _Scorer | None = None
 
     def close(self) -> None:
         with blamed_on_task(self._settings.name):
-            self._closer()
+            self._instance.close()
 
     def definitions(self) -> tuple[object, type]:
         """The module that the id names, and the task's class."""
@@ -54,13 +59,31 @@ class GymEnv:
         return module, type(self.env.unwrapped)
 
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
-        if not self._closer.alive:
+        if not self._instance.close.alive:
             self._open()
+        if self._unsettled:
+            self._settle_statistics()
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
         self._held: int | None = None
         with blamed_on_task(self._settings.name):
-            self._note(*self.env.reset(seed=seed % 2**31))  # older generators take no more
+            self._note(*self._instance.reset(seed))
             return self._time_step(0.0, False, False)
+
+    def _settle_statistics(self) -> None:
+        """Give every copy the same statistics, those of some random play, and hold them there."""
+        keepers, self._unsettled = self._unsettled, []
+        watchers, self.watchers = self.watchers, []
+        rng, result = np.random.default_rng(self._settings.problem_seed), None
+        for _ in range(_STEPS_FOR_STATISTICS):
+            if result is None or result.terminated or result.truncated:
+                result = self.reset(int(rng.integers(2**31)))
+            result = self.step(int(rng.choice(np.flatnonzero(self._actions.legal(result.mask)))))
+        self.watchers = watchers
+        for wrapper in keepers:
+            if hasattr(wrapper, "update_running_mean"):
+                wrapper.update_running_mean = False
+        if on_rewards := [x for x in keepers if _changes_rewards(x)]:
+            on_rewards[-1].env = self._scorer = _Scorer(on_rewards[-1].env)
 
     def step(self, action: int) -> TimeStep:
         with blamed_on_task(self._settings.name):
@@ -75,20 +98,18 @@ class GymEnv:
                 self._held = action
             obs, reward, terminated, truncated, info = self.env.step(self._actions[self._held])
             total += as_reward(reward, self._settings.name)
-            self._note(obs, info)
+            self._note(self._obs if terminated and obs is None else obs, info, terminated)
             for watcher in self.watchers:
                 watcher(self)
             if terminated or truncated or not self._is_legal(action):
                 break
         return self._time_step(total, bool(terminated), bool(truncated))
 
-    def _note(self, obs: Any, info: Any) -> None:
-        self._obs, self._mask = obs, None
-        if self.task.is_masked:
-            self._mask = self._actions.legal(offered_mask(self.env, obs, info))
-        self._success = None
-        if isinstance(info, Mapping):
-            self._success = info.get("is_success", info.get("success"))
+    def _note(self, obs: Any, info: Any, terminated: bool = False) -> None:
+        self._obs, self._info, self._mask = obs, info, None
+        if self.task.is_masked and not terminated:
+            key = self._settings.mask_key
+            self._mask = self._actions.legal(offered_mask(self.env, obs, info, key))
 
     def _is_legal(self, action: int) -> bool:
         return self._mask is None or bool(self._mask[action])
@@ -102,23 +123,49 @@ class GymEnv:
         return enlarged(as_picture(self._obs if is_rgb else self._seen.frame(self._obs)))
 
     def _time_step(self, reward: float, terminated: bool, truncated: bool) -> TimeStep:
+        if not terminated:  # nothing is learned from a terminal observation, so it may be anything
+            self._frame = self._checked_frame()
+        if not abs(reward) <= _LARGEST_REWARD:
+            name = self._settings.name
+            raise TaskError(f"{name} gave the reward {reward}, which is not finite in 32 bits.")
+        score = self._scorer.pop() if self._scorer else None
+        return TimeStep(
+            self._frame, reward, terminated, truncated, 0, self._mask, self._info, score
+        )
+
+    def _checked_frame(self) -> Array:
         frame, name = self._view.frame(self._obs), self._settings.name
         if frame.shape != self._view.shape:
             raise TaskError(
                 f"{name} gave an observation that does not fit its observation_space, "
                 f"{self.env.observation_space}."
             )
-        if not abs(reward) <= _LARGEST_REWARD:
-            raise TaskError(f"{name} gave the reward {reward}, which is not finite in 32 bits.")
         if not self.task.is_finite(frame[None]):
             raise TaskError(f"{name} gave an observation that is not finite.")
-        success = None if self._success is None else bool(np.all(self._success))
-        return TimeStep(frame, reward, terminated, truncated, 0, self._mask, success)
+        return frame
 
 
-def offered_mask(env: GymnasiumEnv, obs: Any, info: Any) -> Any:
+class _Scorer(gymnasium.RewardWrapper[Any, Any]):
+    """Sums the rewards beneath a wrapper that normalises them, so that scores are the task's."""
+
+    _total = 0.0
+
+    def reward(self, reward: SupportsFloat) -> SupportsFloat:
+        self._total += as_reward(reward, "The task")
+        return reward
+
+    def pop(self) -> float:
+        total, self._total = self._total, 0.0
+        return total
+
+
+def _changes_rewards(wrapper: object) -> bool:
+    return isinstance(wrapper, gymnasium.RewardWrapper) or "Reward" in type(wrapper).__name__
+
+
+def offered_mask(env: GymnasiumEnv, obs: Any, info: Any, key: str) -> Any:
     """The mask in `info` or in a Dict, or else what `action_masks()` gives; None without any."""
-    mask = mask_in(obs, info)
+    mask = mask_in(key, obs, info)
     if mask is None and env.has_wrapper_attr("action_masks"):
         return env.get_wrapper_attr("action_masks")()
     return mask

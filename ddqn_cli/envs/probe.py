@@ -1,73 +1,113 @@
 """A first look at a Gymnasium task: what its `auto` settings depend on, and whether it can work."""
 
+import inspect
+import re
+from collections.abc import Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import gymnasium
+from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.gym import as_reward, offered_mask
-from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task, make_gym_env
+from ddqn_cli.envs.instance import Instance, layers
+from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
 from ddqn_cli.envs.spaces import Space, kind_of, main_layout, without_mask
 from ddqn_cli.errors import DdqnError, TaskError, UsageError
+
+_LIKE_A_MASK = re.compile("mask|legal|valid_?(action|move)|avail.*action", re.I)
 
 
 class Traits(NamedTuple):
     view: ViewKind
     aspect: float  # a picture's height over its width
     is_stacked: bool  # the picture is several frames already
+    mask_key: str
     is_masked: bool
+    possible_mask: str | None = None  # an entry with a flag for each action, under another name
     has_time_limit: bool = False
     single_instance: bool = False
 
 
-def traits_of_space(space: Space, is_masked: bool) -> Traits:
-    space = without_mask(space) if is_masked else space
+def traits_of_space(space: Space, settings: EnvSettings) -> Traits:
+    key = _mask_key(settings, space.spaces if isinstance(space, spaces.Dict) else {}, {})
+    return _traits(space, key, settings.action_mask)
+
+
+def _traits(space: Space, mask_key: str, is_masked: bool) -> Traits:
+    space = without_mask(space, mask_key) if is_masked else space
     frames, height, width, _ = main_layout(space) or (1, 1, 1, 1)
-    return Traits(kind_of(space), height / width, frames > 1, is_masked)
+    return Traits(kind_of(space), height / width, frames > 1, mask_key, is_masked)
 
 
 def traits_of_task(settings: EnvSettings, tries_two: bool) -> Traits:
     """It plays one step. Unless a second instance is tried, the task may allow only one."""
-    env = make_gym_env(settings)
     with blamed_on_task(settings.name):
-        try:
-            traits = traits_of_space(env.observation_space, _first_step(env, settings))
-            single = settings.single_instance and not (tries_two and _opens_twice(settings))
-        finally:
-            env.close()
-    return traits._replace(has_time_limit=_has_time_limit(env), single_instance=single)
+        with closing(Instance(settings)) as first:
+            traits = _first_step(first, settings)
+            single = settings.single_instance and not (tries_two and _opens(settings))
+        if single and tries_two:  # a task that cannot open again either has a fault of its own
+            _open_and_reset(settings)
+    limited = any(isinstance(x, gymnasium.wrappers.TimeLimit) for x in layers(first.env))
+    return traits._replace(has_time_limit=limited, single_instance=single)
 
 
-def _first_step(env: GymnasiumEnv, settings: EnvSettings) -> bool:
-    """Returns whether the task has a mask that is to be used."""
-    actions = Actions(env.action_space)
-    obs, info = _reset(env, settings.name)
-    mask = offered_mask(env, obs, info) if settings.action_mask else None
+def _first_step(instance: Instance, settings: EnvSettings) -> Traits:
+    env, actions = instance.env, Actions(instance.env.action_space)
+    obs, info = _reset(instance, settings)
+    entries, told = (x if isinstance(x, Mapping) else {} for x in (obs, info))
+    key = _mask_key(settings, entries, told)
+    mask = offered_mask(env, obs, info, key) if settings.action_mask else None
+    flags = (name for name, x in {**told, **entries}.items() if _fits(name, x, actions))
+    possible_mask = next(flags, None)
     try:
-        action = actions[int(actions.legal(mask).argmax())]
-        obs, reward, _, _, info = env.step(action)
+        obs, reward, _, _, info = _step(env, actions[int(actions.legal(mask).argmax())], settings)
         as_reward(reward, settings.name)
     except TaskError as error:
         raise UsageError(str(error)) from None
-    except ValueError as error:
-        if "(expected 5, got 4)" in str(error):
-            raise _old_interface(settings.name, "its step returns four values") from None
-        raise
-    return settings.action_mask and not (mask is None and offered_mask(env, obs, info) is None)
+    is_offered = mask is not None or offered_mask(env, obs, info, key) is not None
+    traits = _traits(env.observation_space, key, settings.action_mask and is_offered)
+    return traits._replace(possible_mask=possible_mask)
 
 
-def _reset(env: GymnasiumEnv, name: str) -> tuple[Any, Any]:
-    try:
-        first = env.reset(seed=0)
-    except TypeError as error:
-        for argument in ("seed", "options"):
-            if f"unexpected keyword argument '{argument}'" in str(error):
-                raise _old_interface(name, f"its reset takes no {argument}") from None
-        raise
+def _mask_key(settings: EnvSettings, entries: Mapping[str, Any], info: Mapping[str, Any]) -> str:
+    """Tianshou's tasks keep a mask beside `obs`. Elsewhere, `mask` may mean something else."""
+    if settings.mask_key != "auto":
+        return settings.mask_key
+    names = ["action_mask", "action_masks", *["mask"] * ("obs" in entries)]
+    return next((name for name in names if name in entries or name in info), names[0])
+
+
+def _fits(name: object, value: Any, actions: Actions) -> bool:
+    is_list = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    return bool(_LIKE_A_MASK.search(str(name))) and is_list and len(value) == len(actions.names)
+
+
+def _reset(instance: Instance, settings: EnvSettings) -> tuple[Any, Any]:
+    for layer in layers(instance.env):
+        taken = inspect.signature(layer.reset).parameters
+        if "seed" not in taken and not any(x.kind is x.VAR_KEYWORD for x in taken.values()):
+            raise _old_interface(settings.name, "its reset takes no seed")
+    first = instance.reset(0)
     if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict | None)):
-        raise _old_interface(name, "its reset returns no info")
+        raise _old_interface(settings.name, "its reset returns no info")
     return first
+
+
+def _step(env: GymnasiumEnv, action: Any, settings: EnvSettings) -> tuple[Any, ...]:
+    """The task's own result is looked at, since a wrapper would fail on four values."""
+    *_, task = layers(env)
+    own_step = task.step
+
+    def checked_step(action: Any) -> Any:
+        if len(result := own_step(action)) != 5:
+            raise _old_interface(settings.name, f"its step returns {len(result)} values")
+        return result
+
+    task.step = checked_step  # type: ignore[method-assign]
+    return env.step(action)
 
 
 def _old_interface(name: str, sign: str) -> UsageError:
@@ -77,19 +117,15 @@ def _old_interface(name: str, sign: str) -> UsageError:
     )
 
 
-def _opens_twice(settings: EnvSettings) -> bool:
-    """While another instance is open. Some simulators start only in their first reset."""
+def _opens(settings: EnvSettings) -> bool:
     try:
-        with blamed_on_task(settings.name), make_gym_env(settings) as second:
-            second.reset(seed=0)
+        _open_and_reset(settings)
     except DdqnError:
         return False
     return True
 
 
-def _has_time_limit(env: GymnasiumEnv) -> bool:
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.TimeLimit):
-            return True
-        env = env.env
-    return False
+def _open_and_reset(settings: EnvSettings) -> None:
+    """Some simulators start only in their first reset."""
+    with blamed_on_task(settings.name), closing(Instance(settings)) as instance:
+        instance.reset(0)

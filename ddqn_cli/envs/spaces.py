@@ -17,7 +17,6 @@ from ddqn_cli.types import Array, TaskSpec
 Space = spaces.Space[Any]
 Composite: TypeAlias = "spaces.Dict | spaces.Tuple[Any]"
 Path = tuple[Any, ...]  # the keys that lead to an entry of nested Dicts and Tuples
-MASK_KEY = "action_mask"
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _WIDE = (np.float64, np.int32, np.int64, np.uint32, np.uint64)  # float32 would round these
 
@@ -37,10 +36,10 @@ class View(NamedTuple):
         return TaskSpec(self.shape, frame_stack, names, self.dtype, self.left_out, is_masked, parts)
 
 
-def without_mask(space: Space) -> Space:
+def without_mask(space: Space, mask_key: str) -> Space:
     """A Dict's mask is no observation, unless it is all that there is."""
-    if isinstance(space, spaces.Dict) and MASK_KEY in space.spaces and len(space.spaces) > 1:
-        return spaces.Dict([(key, x) for key, x in space.spaces.items() if key != MASK_KEY])
+    if isinstance(space, spaces.Dict) and mask_key in space.spaces and len(space.spaces) > 1:
+        return spaces.Dict([(key, x) for key, x in space.spaces.items() if key != mask_key])
     return space
 
 
@@ -66,7 +65,7 @@ def _kind_of_entry(space: Space, any_range: bool = True) -> ViewKind:
 
 
 def view_of(space: Space, env: EnvSettings) -> View:
-    space = without_mask(space) if env.action_mask else space
+    space = without_mask(space, env.mask_key) if env.action_mask else space
     entries = _arrays_in(space)
     if not entries:
         raise UsageError(

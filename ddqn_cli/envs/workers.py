@@ -21,7 +21,7 @@ import cv2
 import numpy as np
 
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.envs.base import Env, TimeStep, Watcher
+from ddqn_cli.envs.base import Env, TimeStep, Watcher, numbers_in
 from ddqn_cli.envs.factory import make_env
 from ddqn_cli.errors import DdqnError, TaskError
 from ddqn_cli.signals import STOPPING
@@ -140,7 +140,8 @@ def _serve(pipe: Connection, memory: Any, env: dict[str, Any], task: TaskSpec) -
                 random.seed(arguments[0])
                 np.random.seed(arguments[0] % 2**32)
             envs[index] = make_env(EnvSettings.model_validate(env))
-        frames[index], *rest = getattr(envs[index], method)(*arguments)
+        result = getattr(envs[index], method)(*arguments)
+        frames[index], *rest = result._replace(info=numbers_in(result.info))
         return envs[index].snapshot if method == "reset" else None, *rest
 
     with suppress(EOFError, ConnectionError):

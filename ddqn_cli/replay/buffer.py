@@ -99,6 +99,15 @@ class ReplayBuffer:
         self._write(lanes, self.written[lanes], np.array(list(final_frames.values())), rows)
         self._age[lanes] = 0
 
+    def truncate_before_last(self, lanes: list[int]) -> None:
+        """End these lanes' episodes at their newest rows, whose steps are forgotten."""
+        self._rows["playable"][self._slots(np.array(lanes), self.written[lanes] - 1)] = False
+        self._age[lanes] = 0
+
+    @property
+    def is_unplayable(self) -> bool:
+        return not self._rows["playable"].any()
+
     def extend(self, lane: int, frames: Array, rows: Array) -> None:
         """Append ready-made rows to one lane, with or without the optional fields."""
         given, rows = rows, np.zeros(len(rows), self._rows.dtype)

@@ -61,7 +61,8 @@ RECENT_EPISODES = 20  # in the running mean score
 
 
 _ADDED_COLUMN = re.compile(
-    rb"(model|loss|transform|aux|explore|buffer|optim|callback)\.|(capped|success|success_rate)$"
+    rb"(model|loss|transform|aux|explore|buffer|optim|callback|info)\."
+    rb"|(capped|stuck|success|success_rate)$"
 )
 BOARD_FOLDER = "tensorboard"
 

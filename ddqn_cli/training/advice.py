@@ -9,6 +9,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_at, epsilon_curve
+from ddqn_cli.types import Episode
 
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
 
@@ -41,6 +42,14 @@ def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
         terminal.info(
             "Warm-up plays mostly at random. "
             "With schedule.epsilon.start=0.05 it plays the loaded policy."
+        )
+
+
+def on_logged_info(settings: Settings, first: Episode, terminal: Terminal) -> None:
+    if missing := [name for name in settings.log.info if name not in first.info]:
+        terminal.warn(
+            f"log.info names {', '.join(missing)}, but the numbers in the info of the first "
+            f"episode's end were: {', '.join(first.info) or 'none'}. A resume can change log.info."
         )
 
 

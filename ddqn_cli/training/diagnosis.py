@@ -1,4 +1,4 @@
-"""Whether a finished run has learned, and if not, the likeliest cause."""
+"""Whether a finished run has learned, and if not, what its own figures say of the cause."""
 
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.runs.baselines import is_no_better_than_random, mean_and_error, standard_error
@@ -6,7 +6,6 @@ from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.training.parts import Parts
 
 _FEW_UPDATES = 2000
-_OVERESTIMATED = 3  # times the size of the return that was collected
 
 
 def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str | None:
@@ -27,39 +26,36 @@ def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str 
 
 
 def _cause(record: RunRecord, parts: Parts, best_score: float | None, error: float) -> str:
+    """A remedy is named only where the run has evidence for its cause."""
     state, baselines = parts.state, record.baselines
-    if state.updates < _FEW_UPDATES:
-        return f"There was time for only {counted(state.updates, 'update')}: raise schedule.frames."
-    if state.recent_scores and not is_no_better_than_random(
-        baselines, *mean_and_error(state.recent_scores)
-    ):
-        return (
-            "Training episodes, which explore, did better, so the greedy policy may get stuck in a "
-            "loop. Try eval.epsilon=0.05, or more eval.episodes."
-        )
+    if state.evaluation.get("stuck"):
+        return "The greedy policy gets stuck in a loop."
+    if state.recent_scores:
+        training, training_error = mean_and_error(state.recent_scores)
+        if not is_no_better_than_random(baselines, training, training_error):
+            return (
+                f"Training episodes, which explore, did better: {format_score(training)}. To see "
+                "whether the policy needs random moves, evaluate it with epsilon=0.05."
+            )
     if best_score is not None and not is_no_better_than_random(baselines, best_score, 2 * error):
-        return (
-            f"It scored {format_score(best_score)} earlier, and weights=best still does. "
-            "Try a lower optim.lr."
-        )
+        return f"It scored {format_score(best_score)} earlier, and weights=best has those weights."
     if len({*state.recent_scores, baselines["random"]}) == 1:
         return (
             "All episodes score the same, so exploration has found nothing to learn from. "
-            "Raise schedule.epsilon.frames and schedule.frames, or reward progress."
+            "Raise schedule.epsilon.frames, or reward progress."
         )
     if left_out := parts.envs.task.left_out:
         return (
             f"The agent does not see {', '.join(left_out)}. If the reward depends on that, turn "
             "it into numbers with a wrapper in env.wrappers."
         )
-    estimate, collected = (state.evaluation.get(x, 0) for x in ("value_estimate", "value_return"))
-    unit = parts.learner.reward_unit or 1
-    if estimate - collected > _OVERESTIMATED * max(abs(collected), unit):
-        return (
-            f"It expects a return of {format_score(estimate)} and collects "
-            f"{format_score(collected)}. Try a lower optim.lr, or a lower agent.gamma."
+    seen = f"It made {counted(state.updates, 'update')}"
+    if state.updates < _FEW_UPDATES:
+        seen += ", which is few for most tasks"
+    if record.score is not None:
+        estimate, collected = (state.evaluation[x] for x in ("value_estimate", "value_return"))
+        seen += (
+            f". It expects a return of {format_score(estimate)} and collects "
+            f"{format_score(collected)}"
         )
-    return (
-        "The observations may not show what the reward depends on (env.frame_stack adds a "
-        "memory of earlier ones), or the task needs a larger schedule.frames."
-    )
+    return f"{seen}. No evaluation was better, and nothing in the run points to one cause."

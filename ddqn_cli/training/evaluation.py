@@ -13,6 +13,7 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.envs.workers import Workers
+from ddqn_cli.training.loops import LoopWatch
 from ddqn_cli.types import Array, Episode
 
 
@@ -36,7 +37,8 @@ class Evaluation:
     def __str__(self) -> str:
         return describe_scores(self.summary())
 
-    def summary(self) -> dict[str, float]:
+    def summary(self, info: Sequence[str] = ()) -> dict[str, float]:
+        """With the mean of each number that `info` names, over the episodes that gave it."""
         summary = {
             "episodes": len(self.episodes),
             "mean": self.mean,
@@ -52,6 +54,11 @@ class Evaluation:
         if any(episode.success is not None for episode in self.episodes):
             successes = [bool(episode.success) for episode in self.episodes]
             summary["success_rate"] = statistics.fmean(successes)
+        if stuck := sum(episode.stuck for episode in self.episodes):
+            summary["stuck"] = stuck
+        rows = [episode.logged(info) for episode in self.episodes]
+        for column in dict.fromkeys(name for row in rows for name in row):
+            summary[column] = statistics.fmean(row[column] for row in rows if column in row)
         return summary
 
 
@@ -61,7 +68,9 @@ def describe_scores(summary: Mapping[str, float]) -> str:
     text += f" (std {std}, from {low} to {high})"
     if "success_rate" in summary:
         text += f", {summary['success_rate']:.0%} successful"
-    if capped := summary.get("capped"):
+    if stuck := summary.get("stuck", 0):
+        text += f", of which {stuck} got stuck in a loop"
+    if capped := (summary.get("capped") or 0) - stuck:
         text += f", of which env.max_episode_frames cut {capped} short"
     return text
 
@@ -80,6 +89,7 @@ class _Episode:
     rng: np.random.Generator
     estimates: float = 0.0  # summed over its states
     steps: list[Step] = field(default_factory=list)
+    loops: LoopWatch = field(default_factory=LoopWatch)
 
 
 def play(
@@ -99,17 +109,22 @@ def play(
 
     Every episode that begins is played to its end: taking the first to finish would favour short
     ones. Each has a generator of its own, so its randomness does not depend on the other lanes.
+    A task may move on to its next case at each reset, so episode k follows k resets of its lane.
     """
     results: dict[int, Episode] = {}
     playing: dict[Lane, _Episode] = {}
     sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
     begun = played = states = 0
+    resets = dict.fromkeys(lanes, 0)
     while True:
         for lane in lanes:
             wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
             if wanted and lane not in playing:
                 (own,) = rng.spawn(1)
+                for skipped in range(resets[lane], begun) if lane.settings.id else ():
+                    lane.start(skipped)
                 lane.start(int(own.integers(2**63)))
+                resets[lane] = begun + 1
                 playing[lane] = _Episode(begun, own)
                 begun += 1
         if not playing:
@@ -131,7 +146,7 @@ def play(
             if observer and episode.number == 0:
                 observer.on_choice(values[0], action)
             episode.estimates += value
-            step = lane.step(action)
+            step = episode.loops.ending_if_stuck(lane, lane.step(action))
             episode.steps.append(step)
             if step.episode:
                 rest = float(_values(network, [lane]).max()) if step.truncated else 0.0

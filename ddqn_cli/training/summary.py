@@ -12,6 +12,7 @@ from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.training import advice
+from ddqn_cli.training.loops import STUCK_STEPS
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
@@ -179,6 +180,13 @@ def closing(record: RunRecord, state: TrainState, reason: str, terminal: Termina
         terminal.info(f"Ended {end}, before any update: this run learned nothing. {score}")
     if others := describe_baselines(record.baselines):
         terminal.info(f"For comparison: {others}.")
+    if record.score is not None and (stuck := state.evaluation.get("stuck")):
+        terminal.warn(
+            f"Play is stuck in {stuck} of the last evaluation's episodes: for {STUCK_STEPS:,} "
+            "steps it went round one loop and gained nothing. Each is scored as if it had gone on "
+            "to the cap. If a move can be useless, give an action mask. If waiting is right, set "
+            "env.max_episode_frames=0."
+        )
     if cut := _capped(record, state):
         terminal.warn(
             f"env.max_episode_frames cut short {cut}, whose scores are incomplete. "
@@ -190,7 +198,8 @@ def _capped(record: RunRecord, state: TrainState) -> str:
     counts = []
     if state.capped_episodes:
         counts.append(f"{state.capped_episodes:,} of {counted(state.episodes, 'training episode')}")
-    if record.score is not None and (capped := state.evaluation.get("capped")):
+    capped = state.evaluation.get("capped", 0) - state.evaluation.get("stuck", 0)
+    if record.score is not None and capped:
         episodes = counted(state.evaluation["episodes"], "episode")
         counts.append(f"{capped:,} of the last evaluation's {episodes}")
     return " and ".join(counts)

@@ -19,6 +19,7 @@ from ddqn_cli.runs.metrics import RECENT_EPISODES
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest
+from ddqn_cli.training import advice
 from ddqn_cli.training.callbacks import RunContext
 from ddqn_cli.training.evaluation import Evaluation
 from ddqn_cli.training.parts import Parts
@@ -167,7 +168,7 @@ class Trainer:
         state.evaluation = {
             "frames": state.frames,
             "seconds": self._update_clock(),
-            **result.summary(),
+            **result.summary(self.settings.log.info),
         }
         self._writer.tables.add("evaluations", state.evaluation)
         self._writer.offer_best(network.state_dict(), state.frames, result.mean)
@@ -189,10 +190,18 @@ class Trainer:
         state.episodes += 1
         state.capped_episodes += episode.capped
         state.recent_scores = [*state.recent_scores, episode.score][-RECENT_EPISODES:]
-        row = {"frames": state.frames, "seconds": state.seconds}
-        for name, value in episode._asdict().items():
-            if value is not None:
-                row[name] = int(value) if isinstance(value, bool) else value
+        row = {
+            "frames": state.frames,
+            "seconds": state.seconds,
+            "score": episode.score,
+            "clipped_return": episode.clipped_return,
+            "length": episode.length,
+            "capped": int(episode.capped),
+            **({} if episode.success is None else {"success": int(episode.success)}),
+            **episode.logged(self.settings.log.info),
+        }
+        if state.episodes == 1:
+            advice.on_logged_info(self.settings, episode, self._terminal)
         self._writer.tables.add("episodes", row)
         self.parts.callbacks.on_episode(self.context, row)
 

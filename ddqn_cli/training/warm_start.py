@@ -1,11 +1,13 @@
 """`init.weights` and `init.replay`: a new run that begins with an old one's."""
 
 import json
+from collections.abc import Collection
 from operator import attrgetter
 from pathlib import Path
 
 from ddqn_cli.agent.learner import Learner
-from ddqn_cli.config.fields import Role, keys_with
+from ddqn_cli.config.checks import parse_settings
+from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.errors import UsageError
 from ddqn_cli.replay.transfer import copy_into
@@ -16,6 +18,21 @@ from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.build import check_fits
 from ddqn_cli.training.parts import Parts
 from ddqn_cli.types import TaskSpec
+
+# What a release may change in the defaults, and saved weights or frames cannot follow.
+_FORM = ("env.screen_size", "model.level_rows", "model.squash_input", "agent.histogram_limit")
+
+
+def in_saved_form(settings: Settings, given: Collection[str], run: Settings | None) -> Settings:
+    """A warm start takes these keys from its source, or from the `run` that it has begun."""
+    if not (settings.init.weights or settings.init.replay):
+        return settings
+    source = run or find_weights(Path(settings.init.weights or settings.init.replay or ""))
+    keys = _FORM if settings.init.weights else _FORM[:1]
+    form = {key: attrgetter(key)(source) for key in keys if key not in given}
+    if source.env.view != settings.env.view:
+        return settings
+    return parse_settings(applied(form, settings.as_written()))
 
 
 def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:

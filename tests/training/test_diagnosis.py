@@ -50,8 +50,8 @@ def test_a_run_that_learns_is_set_beside_random_play(capsys):
 @pytest.mark.parametrize(
     ("key", "few_updates", "cause"),
     [
-        ("shown=hidden", 2000, "only 150 updates"),
-        ("shown=hidden", 0, "may not show what the reward depends on"),
+        ("shown=hidden", 2000, "150 updates, which is few"),
+        ("shown=hidden", 0, "nothing in the run points to one cause"),
         ("shown=text", 0, "does not see cue"),
         ("prize=0", 0, "All episodes score the same"),
     ],

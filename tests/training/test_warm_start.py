@@ -2,9 +2,10 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support import SMOKE, column, contents, ddqn, network, results, train
+from tests.support import SMOKE, column, contents, ddqn, network, record, results, train
 
 IDLE = ["schedule.update_every=0", "eval.every=0", "seed=9"]
 
@@ -51,3 +52,13 @@ def test_what_does_not_fit_is_refused(key, change, message, straight, capsys):
     assert ddqn("train", *SMOKE, f"init.{key}={straight}", change) == 2
     assert message in capsys.readouterr().err
     assert not Path("outputs").exists()
+
+
+def test_a_warm_start_keeps_the_form_of_its_weights_and_finds_a_new_background():
+    brief = ["schedule.frames=480", "eval.every=0", "env.full_action_space=true"]
+    old = train(Path("old"), *brief, "env.screen_size=42", "model.level_rows=false")
+    for _ in range(2):  # typed again, it is the same run
+        run = train(Path("run"), *brief, "env=boxing", f"init.weights={old}")
+    assert record(run)["settings"]["model"]["level_rows"] is False
+    backgrounds = [np.frombuffer(network(x)["network.input.mean"], "f") for x in (old, run)]
+    assert [np.median(each) for each in backgrounds] == [87, 140]

@@ -1,0 +1,105 @@
+"""An open copy of a Gymnasium task, made so that every copy poses the same problem."""
+
+import getpass
+import hashlib
+import itertools
+import random
+import re
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import filelock
+import gymnasium
+import numpy as np
+
+from ddqn_cli import plugins
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.registry import GymnasiumEnv, make_gym_env, reset_options
+
+
+class Instance:
+    """`more` are further arguments of the task. It is closed at the latest when it is dropped."""
+
+    def __init__(self, settings: EnvSettings, **more: Any) -> None:
+        self._settings = settings
+        with ExitStack() as stack:
+            if settings.number_argument:
+                more[settings.number_argument] = stack.enter_context(_free_number(settings.name))
+            with _drawn_from(settings) as self._generators:
+                self.env = stack.enter_context(make_gym_env(settings, **more))
+            self.close = weakref.finalize(self, stack.pop_all().close)
+
+    def reset(self, seed: int) -> Any:
+        """Generators that the constructor made follow the episode's seed too."""
+        for index, generator in enumerate(self._generators):
+            generator.bit_generator.state = np.random.PCG64([seed, index]).state
+        given = {"options": reset_options(self._settings)} if self._settings.options else {}
+        return self.env.reset(seed=seed % 2**31, **given)  # older generators take no more
+
+
+@contextmanager
+def _free_number(task: str) -> Iterator[int]:
+    """The lowest that no open copy of the task has, in any of this user's processes."""
+    name = hashlib.sha256(f"{getpass.getuser()} {task}".encode()).hexdigest()[:16]
+    for number in itertools.count():
+        path = Path(tempfile.gettempdir(), f"ddqn-{name}-{number}.lock")
+        with suppress(filelock.Timeout):
+            lock = filelock.FileLock(path, thread_local=False).acquire(blocking=False)
+            break
+    with lock:
+        yield number
+
+
+@contextmanager
+def _drawn_from(settings: EnvSettings) -> Iterator[list[np.random.Generator]]:
+    """Within, what draws without a seed follows `env.problem_seed`. Lists the generators made."""
+    made: list[np.random.Generator] = []
+    if (seed := settings.problem_seed) is None:
+        yield made
+        return
+    for path in settings.imports:  # a module may draw, or bind `default_rng`, as it is imported
+        plugins.load(path.rpartition(":")[0] or path, "env.id")
+    default_rng, np_random = np.random.default_rng, gymnasium.utils.seeding.np_random
+
+    def seeded_rng(given: Any = None, **named: Any) -> np.random.Generator:
+        given = named.get("seed", given)
+        if given is not None or np.random.default_rng is default_rng:
+            return default_rng(given)
+        made.append(default_rng([seed, len(made)]))
+        return made[-1]
+
+    def seeded_np_random(given: int | None = None) -> tuple[np.random.Generator, int]:
+        return (seeded_rng(), seed) if given is None else np_random(given)
+
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(np.random, "default_rng", seeded_rng))
+        stack.enter_context(mock.patch("gymnasium.utils.seeding.np_random", seeded_np_random))
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):  # a worker loads it only if the task does
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seed)
+        yield made
+
+
+def layers(env: GymnasiumEnv) -> Iterator[GymnasiumEnv]:
+    """Its wrappers, outermost first, and then the task itself."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def statistics_keepers(env: GymnasiumEnv) -> list[Any]:
+    """The wrappers whose names, or those of their attributes, speak of running statistics."""
+    *wrappers, _ = layers(env)
+    words = re.compile(r"normali[sz]|standardi[sz]|running|(\b|_)(mean|rms|avg|average)s?(\b|_)")
+    return [x for x in wrappers if words.search(" ".join([type(x).__name__, *vars(x)]).lower())]

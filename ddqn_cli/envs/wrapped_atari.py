@@ -1,0 +1,83 @@
+"""An Atari game inside the user's Gymnasium wrappers, which see each step as the agent would."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.actions import Actions
+from ddqn_cli.envs.atari import AtariEnv
+from ddqn_cli.envs.base import TimeStep
+from ddqn_cli.envs.gym import as_reward
+from ddqn_cli.envs.registry import blamed_on_task, wrapped
+from ddqn_cli.errors import TaskError, UsageError
+from ddqn_cli.types import Array
+
+
+class _Game(gymnasium.Env[Array, Any]):
+    """With `ale` and `get_action_meanings`, which wrappers for Atari expect."""
+
+    def __init__(self, emulator: AtariEnv) -> None:
+        self._emulator, self.ale = emulator, emulator.ale
+        self.observation_space = spaces.Box(0, 255, emulator.task.frame_shape, np.uint8)
+        self.action_space = spaces.Discrete(len(emulator.task.actions))
+        self.snapshot: bytes | None = None  # for the next reset
+
+    def get_action_meanings(self) -> list[str]:
+        return list(self._emulator.task.actions)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, Any]:
+        super().reset(seed=seed)
+        snapshot, self.snapshot = self.snapshot, None
+        first = self._emulator.reset(int(self.np_random.integers(2**63)), snapshot)
+        return first.frame, {"lives": first.lives}
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, Any]:
+        result = self._emulator.step(int(action))
+        return result.frame, result.reward, result.terminated, False, {"lives": result.lives}
+
+
+class WrappedAtariEnv:
+    def __init__(self, settings: EnvSettings) -> None:
+        self._name, self._emulator = settings.name, AtariEnv(settings)
+        self._game, self.watchers = _Game(self._emulator), self._emulator.watchers
+        self._env = wrapped(self._game, settings)
+        self._actions, seen = Actions(self._env.action_space), self._env.observation_space
+        if not (isinstance(seen, spaces.Box) and 1 <= len(seen.shape) <= 3):
+            raise UsageError(
+                f"On Atari, env.wrappers must leave a Box of up to three axes, and not {seen}. "
+                "Frames are stacked by env.frame_stack."
+            )
+        self.task = self._emulator.task._replace(
+            frame_shape=seen.shape, dtype="uint8" if seen.dtype == np.uint8 else "float32"
+        )
+        if self._env.action_space is not self._game.action_space:
+            self.task = self.task._replace(actions=self._actions.names)
+
+    @property
+    def snapshot(self) -> bytes:
+        return self._emulator.snapshot
+
+    def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
+        self._game.snapshot = snapshot
+        with blamed_on_task(self._name):
+            obs, info = self._env.reset(seed=seed)
+            return self._time_step(obs, 0.0, False, False, info)
+
+    def step(self, action: int) -> TimeStep:
+        with blamed_on_task(self._name):
+            return self._time_step(*self._env.step(self._actions[action]))
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _time_step(self, obs: Any, reward: Any, over: bool, cut: bool, info: Any) -> TimeStep:
+        frame, reward = np.array(obs, self.task.dtype, order="C"), as_reward(reward, self._name)
+        if frame.shape != self.task.frame_shape:
+            raise TaskError(
+                f"env.wrappers gave an observation of shape {frame.shape}, and declare "
+                f"{self.task.frame_shape}. Correct their observation_space."
+            )
+        return TimeStep(frame, reward, bool(over), bool(cut), self._game.ale.lives(), None, info)
