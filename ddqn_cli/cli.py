@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ddqn_cli.commands.help import OVERVIEW
 from ddqn_cli.commands.registry import COMMANDS, form_of, keys_of_verb, parser_for
+from ddqn_cli.config.secrets import scrubbed
 from ddqn_cli.errors import DdqnError, Stopped, UsageError, did_you_mean
 
 
@@ -28,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except DdqnError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {scrubbed(str(error))}", file=sys.stderr)
         return error.exit_status
     except Stopped as stopped:
         return stopped.exit_status

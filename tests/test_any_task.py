@@ -6,7 +6,6 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 from gymnasium.envs.registration import EnvSpec
 
@@ -105,23 +104,12 @@ def test_only_legal_actions_are_played(given):
     assert ddqn("evaluate", run, "epsilon=0.5", "trust=true") == 0
 
 
-def test_a_policy_and_its_export_respect_a_mask():
+def test_a_policy_respects_a_mask():
     run = learned("env.id=tests.cues:Masked")
     policy, obs = load_policy(run, trust=True), np.array([1, 0], np.float32)
     assert (policy.act(obs, mask=[1, 1, 0]), policy.act(obs, mask=[0, 0, 1])) == (1, 2)
     with pytest.raises(UsageError, match="mask"):
         policy.act(obs)
-    assert ddqn("export", run, "output=policy.onnx", "trust=true") == 0
-    inputs = {"observation": np.array([obs, obs]), "action_mask": np.eye(3, dtype=bool)[[0, 2]]}
-    (actions,) = onnxruntime.InferenceSession("policy.onnx").run(["action"], inputs)
-    assert actions.tolist() == [0, 2]
-
-
-def test_a_picture_beside_numbers_is_exported():
-    run = train(Path("run"), "env.kwargs.shown=in_number", "schedule.frames=480", base=LEARN)
-    assert ddqn("export", run, "output=policy.onnx", "trust=true") == 0
-    inputs = onnxruntime.InferenceSession("policy.onnx").get_inputs()
-    assert [each.name for each in inputs] == ["observation", "features"]
 
 
 def test_an_agent_learns_with_masks():

@@ -75,7 +75,7 @@ class InputScaling(nn.Module):
         self._set(mean, gain)
 
     def _without_outliers(self, frames: Array, levels: int) -> Array:
-        """As floats, with the input's median in each outlier's place. A screen's bytes have none."""
+        """With the input's median in each outlier's place. A screen's bytes have none."""
         floats = frames.astype(np.float64)
         if not (frames.dtype == np.uint8 and (levels > 1 or frames.max() <= 1)):
             inputs = math.prod(frames.shape[1 + len(self._spatial) :])

@@ -15,6 +15,7 @@ from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.overrides import split
+from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.saved_spaces import pack_space, unpack_space
@@ -245,7 +246,7 @@ class Agent:
             )
         content = read_archive(path, "agent").content
         settings = _with(content["settings"], "device", device)
-        check_trusted(settings.imports, path, trust)
+        check_trusted(needs_trust(settings), path, trust)
         agent = cls.__new__(cls)
         observation_space, action_space = map(unpack_space, content["spaces"])
         agent._build(observation_space, action_space, settings)

@@ -36,9 +36,10 @@ class WeightsEvaluator:
         self._count = min(options.num_envs, options.episodes)
         # Beside a live run, more threads would take its cores.
         threads = 1 if options.follow and options.threads == "auto" else options.threads
-        self._runtime = choose_runtime(options.device, threads)
+        device = "cpu" if options.device == "auto" and weights.model.is_small else options.device
+        self._runtime = choose_runtime(device, threads)
         self._workers = worker_count(env.workers if "workers" in options.env else 0, self._runtime)
-        if warning := idle_gpu_warning(options.device, self._runtime.device):
+        if warning := idle_gpu_warning(device, self._runtime.device):
             terminal.warn(warning)
         typed = [env.name] if "id" in options.env else []
         if "wrappers" in options.env:

@@ -14,7 +14,7 @@ from torch import Tensor
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs import pictures
 from ddqn_cli.envs.actions import Actions
-from ddqn_cli.envs.spaces import Path, Space, _kind_of_entry, _spatial_among
+from ddqn_cli.envs.spaces import Path, Space, kind_of_entry, spatial_among
 from ddqn_cli.types import Array, TaskSpec
 
 Encoder = Callable[[Mapping[Path, Tensor]], Tensor]
@@ -23,7 +23,7 @@ _LUMA = (0.299, 0.587, 0.114)
 
 def frame_encoders(entries: dict[Path, Space], env: EnvSettings, task: TaskSpec) -> list[Encoder]:
     """One for a frame [B, ...], or one for its picture and one for the numbers beside that."""
-    spatial = {} if env.view == "vector" else _spatial_among(entries, env.view)
+    spatial = {} if env.view == "vector" else spatial_among(entries, env.view)
     encoders = []
     if spatial:
         encoders.append(_grid(spatial) if env.view == "grid" else _pictures(spatial, env))
@@ -41,7 +41,7 @@ def _vector(entries: dict[Path, Space], env: EnvSettings, dtype: torch.dtype) ->
 def _flattened(path: Path, space: Space, env: EnvSettings, alone: bool) -> Encoder:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return _one_hot(path, space)
-    kind = _kind_of_entry(space, any_range=False)
+    kind = kind_of_entry(space, any_range=False)
     if alone or kind == "vector" or len(space.shape or ()) > 3:
         return lambda inputs: _rows(inputs[path])
     if kind == "grid":

@@ -1,6 +1,7 @@
 """What an exported policy takes and gives: the task's own entries, under the task's names."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.gym import offered_mask
-from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task, make_gym_env
-from ddqn_cli.envs.spaces import MASK_KEY, Path, Space, _arrays_in, without_mask
+from ddqn_cli.envs.instance import Instance
+from ddqn_cli.envs.registry import blamed_on_task
+from ddqn_cli.envs.spaces import Path, Space, arrays_in, without_mask
 from ddqn_cli.errors import UsageError
 
 OBSERVATION, ACTION, Q_VALUES, TASK_ACTION = "observation", "action", "q_values", "task_action"
@@ -39,11 +41,11 @@ class Interface:
         self.mask: Space | None = None
         self.encoders: list[Encoder]
         if env.id:
-            with make_gym_env(env) as task:
-                space, self.actions = task.observation_space, task.action_space
+            with closing(Instance(env)) as task:
+                space, self.actions = task.env.observation_space, task.env.action_space
                 self.mask = _mask_space(task, env) if env.action_mask else None
             self.adapter, self.stack = SpaceAdapter.of(space, self.actions, env), env.frame_stack
-            self.seen = _arrays_in(without_mask(space) if env.action_mask else space)
+            self.seen = arrays_in(without_mask(space, env.mask_key) if env.action_mask else space)
             self.encoders = frame_encoders(self.seen, env, self.adapter.task)
         else:  # a step pools several screens, so Gymnasium's wrappers must make its frames
             game = task_spec(env)
@@ -55,16 +57,16 @@ class Interface:
             self.encoders = [lambda inputs: inputs[()].movedim(1, -1)]
         self.tables = action_tables(Actions(self.actions))
         self.outputs = [ACTION, Q_VALUES, *(_dotted(TASK_ACTION, *path) for path in self.tables)]
-        self.flags = _arrays_in(spaces.Dict({MASK_KEY: self.mask})) if self.mask else {}
-        self.inputs = self._inputs(space)
+        self.flags = arrays_in(spaces.Dict({env.mask_key: self.mask})) if self.mask else {}
+        self.inputs = self._inputs(space, env)
 
-    def _inputs(self, space: Space) -> dict[Path, Input]:
+    def _inputs(self, space: Space, env: EnvSettings) -> dict[Path, Input]:
         inputs = {}
         for path, entry in (self.flags | self.seen).items():
             has_key = isinstance(space, spaces.Dict) or path in self.flags
             is_free = has_key and _dotted(*path) not in self.outputs
             name = _dotted(*path) if is_free else _dotted(OBSERVATION, *path)
-            is_observed = path in self.seen or _holds_mask(space)
+            is_observed = path in self.seen or _holds_mask(space, env)
             inputs[path] = Input(name, entry, self.stack if is_observed else 1)
         names = [each.name for each in inputs.values()]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -78,17 +80,18 @@ def _dotted(*keys: Any) -> str:
     return ".".join(map(str, keys))
 
 
-def _holds_mask(space: Space) -> bool:
-    return isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+def _holds_mask(space: Space, env: EnvSettings) -> bool:
+    return isinstance(space, spaces.Dict) and env.mask_key in space.spaces
 
 
-def _mask_space(task: GymnasiumEnv, env: EnvSettings) -> Space:
+def _mask_space(task: Instance, env: EnvSettings) -> Space:
     """Boxes in the form of the task's mask. They are booleans, unless a space declares a type."""
-    if _holds_mask(space := task.observation_space):
-        return _boxes_like(space[MASK_KEY].sample(), None)  # type: ignore[index]
+    if _holds_mask(space := task.env.observation_space, env):
+        return _boxes_like(space[env.mask_key].sample(), None)  # type: ignore[index]
     with blamed_on_task(env.name):
-        mask = offered_mask(task, *task.reset(seed=0, options=env.options or None))
-    return _boxes_like(Actions(task.action_space).legal(None) if mask is None else mask, bool)
+        obs, info = task.reset(0)
+        mask = offered_mask(task.env, obs, info, env.mask_key)
+    return _boxes_like(Actions(task.env.action_space).legal(None) if mask is None else mask, bool)
 
 
 def _boxes_like(mask: Any, dtype: Any) -> Space:

@@ -9,6 +9,7 @@ from ddqn_cli.config.checks import implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.keys import RESUMABLE
+from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings, differences
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
@@ -78,9 +79,9 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
         # The defaults may have changed since. The run keeps its own, so only the user's keys count.
         typed = _with_given(job, record.settings)
-        if unasked := [path for path in typed.imports if path not in job.settings.imports]:
+        if unasked := [x for x in needs_trust(typed) if x not in needs_trust(job.settings)]:
             raise UsageError(
-                f"{run} imports {unasked[0]!a}, which this command does not name. If you trust "
+                f"{run} uses {unasked[0]!a}, which this command does not name. If you trust "
                 f"it:\n  {command('resume', run, 'trust=true')}"
             )
     elif extends and differences(record.settings, typed).keys() <= set(RESUMABLE):

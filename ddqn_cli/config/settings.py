@@ -231,6 +231,11 @@ class ModelSettings(Section):
     """The arguments of your own network, as in `model.kwargs.width=64`."""
 
     @property
+    def is_small(self) -> bool:
+        """Whether it has too little arithmetic for a GPU to save."""
+        return not (self.convs or self.path) and max(self.hidden, default=0) <= _WIDEST_SMALL_LAYER
+
+    @property
     def receptive_field(self) -> int:
         """The side of the patch that one output of the convolutions reads, without padding."""
         side = 1
@@ -504,8 +509,8 @@ class Settings(Section):
     """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is CUDA if there is
     one, except for a small network without convolutions, which is faster on the CPU."""
     precision: Annotated[Literal["auto", "fp32", "bf16"], Role.RESUMABLE]
-    """The precision of an update. `auto` is `bf16` for the shipped convolutional networks on a CPU
-    that multiplies it natively, and otherwise `fp32`."""
+    """The precision of an update. `auto` is `bf16` for convolutional networks on screens, on a CPU
+    that multiplies it natively, and otherwise `fp32`. Code of your own does not change it."""
     threads: Annotated[Threads, Role.OPERATIONAL]
     """The number of PyTorch's threads. `auto` is the physical cores that the process may use, up to
     4."""
@@ -570,8 +575,7 @@ class Settings(Section):
     @property
     def asked_device(self) -> str:
         """`device`, but the CPU where `auto` would leave a GPU too little arithmetic to save."""
-        model, widest = self.model, max((self.agent.batch_size, *self.model.hidden))
-        is_small = not (model.convs or model.path) and widest <= _WIDEST_SMALL_LAYER
+        is_small = self.model.is_small and self.agent.batch_size <= _WIDEST_SMALL_LAYER
         needs_gpu = self.cuda_graphs or self.buffer.store == "device"
         return "cpu" if self.device == "auto" and is_small and not needs_gpu else self.device
 

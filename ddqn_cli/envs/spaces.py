@@ -45,17 +45,17 @@ def without_mask(space: Space, mask_key: str) -> Space:
 
 def kind_of(space: Space) -> ViewKind:
     """The likeliest meaning of an observation. A picture that turns grey is a `screen`."""
-    kinds = {_kind_of_entry(entry) for entry in _arrays_in(space).values()}
+    kinds = {kind_of_entry(entry) for entry in arrays_in(space).values()}
     return next((kind for kind in ("planes", "screen", "grid") if kind in kinds), "vector")
 
 
 def main_layout(space: Space) -> tuple[int, ...] | None:
     """The frames, height, width and planes of the first picture."""
-    found = filter(pictures.is_picture, _arrays_in(space).values())
+    found = filter(pictures.is_picture, arrays_in(space).values())
     return next(map(pictures.layout_of, found), None)
 
 
-def _kind_of_entry(space: Space, any_range: bool = True) -> ViewKind:
+def kind_of_entry(space: Space, any_range: bool = True) -> ViewKind:
     if not (layout := pictures.layout_of(space)):
         return "vector"
     if pictures.is_picture(space, any_range):
@@ -66,7 +66,7 @@ def _kind_of_entry(space: Space, any_range: bool = True) -> ViewKind:
 
 def view_of(space: Space, env: EnvSettings) -> View:
     space = without_mask(space, env.mask_key) if env.action_mask else space
-    entries = _arrays_in(space)
+    entries = arrays_in(space)
     if not entries:
         raise UsageError(
             f"An observation of {space} is not a fixed number of numbers. Turn it into a Box with "
@@ -74,7 +74,7 @@ def view_of(space: Space, env: EnvSettings) -> View:
         )
     if env.view == "vector":
         view = _vector(entries, env)
-    elif not (spatial := _spatial_among(entries, env.view)):
+    elif not (spatial := spatial_among(entries, env.view)):
         raise _misfit(space, env.view)
     else:
         view = _grid(spatial) if env.view == "grid" else _pictures(spatial, env)
@@ -88,13 +88,13 @@ def _misfit(space: Space, kind: ViewKind) -> UsageError:
     return UsageError(f"env.view={kind} does not fit {space}. Try env.view={kind_of(space)}.")
 
 
-def _spatial_among(entries: dict[Path, Space], kind: ViewKind) -> dict[Path, Space]:
+def spatial_among(entries: dict[Path, Space], kind: ViewKind) -> dict[Path, Space]:
     """The entries for the convolutions: every picture, or else the largest grid."""
     found = {path: entry for path, entry in entries.items() if pictures.is_picture(entry)}
     if found and kind != "grid":
         return found
     planar = [path for path, entry in entries.items() if pictures.layout_of(entry)]
-    planar.sort(key=lambda path: (_kind_of_entry(entries[path]) == "vector", -_size(entries[path])))
+    planar.sort(key=lambda path: (kind_of_entry(entries[path]) == "vector", -_size(entries[path])))
     return {path: entries[path] for path in planar[:1]}
 
 
@@ -164,7 +164,7 @@ def _flattened(
     path: Path, space: Space, env: EnvSettings, alone: bool
 ) -> tuple[int, Callable[[Any], Array]]:
     """An entry's number of values, and how to get them. Beside others, a picture is shrunk."""
-    kind = _kind_of_entry(space, any_range=False)
+    kind = kind_of_entry(space, any_range=False)
     if alone or kind == "vector" or len(space.shape or ()) > 3:
         if env.scale_free and isinstance(space, spaces.Box):  # not cast to the type it declares
             return _size(space), lambda obs: np.ravel(_at(obs, path))
@@ -212,9 +212,9 @@ def _leaves(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
         yield path, space
 
 
-def _arrays_in(space: Space) -> dict[Path, Space]:
+def arrays_in(space: Space) -> dict[Path, Space]:
     return {path: entry for path, entry in _leaves(space) if isinstance(entry, _NUMERIC)}
 
 
 def numeric_entries(space: Composite) -> dict[Any, Space]:
-    return {key: entry for key, entry in _entries(space).items() if _arrays_in(entry)}
+    return {key: entry for key, entry in _entries(space).items() if arrays_in(entry)}
