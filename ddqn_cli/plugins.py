@@ -19,6 +19,7 @@ from ddqn_cli.errors import CodeError, DdqnError, UsageError, did_you_mean
 from ddqn_cli.types import State
 
 HIDDEN = "<hidden>"  # in place of a secret
+PAIRS = "$pairs"  # under it, a mapping whose keys are not all text is saved as a list
 SWITCHES = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 _PACKAGE = str(Path(__file__).parent)
 _TYPES = {"bool": bool, "int": int, "float": float, "str": str, "None": type(None)}
@@ -141,7 +142,8 @@ def stand_in_variable(key: str) -> str:
 def looked_up(value: Any, key: str) -> Any:
     """A saved argument as it is passed: with variables' values, and tuples, which YAML lacks."""
     if isinstance(value, dict):
-        return {name: looked_up(item, f"{key}.{name}") for name, item in value.items()}
+        items = value.get(PAIRS) or value.items()
+        return {name: looked_up(item, f"{key}.{name}") for name, item in items}
     if isinstance(value, list):
         return [looked_up(item, f"{key}.{index}") for index, item in enumerate(value)]
     if not isinstance(value, str):
@@ -235,7 +237,9 @@ def make_callable(
     """A function gets `kwargs` in every call. A class is constructed with `given` and them."""
     named = load(path, f"{key}.path")
     if inspect.isfunction(named):
-        return bound(named, key, called_with, kwargs)
+        function = bound(named, key, called_with, kwargs)
+        culprit = f"{key}.path={path}{given_names(key, kwargs)}"
+        return _on_trial(function, culprit) if kwargs else function
     made = make(path, key, object, *given, **kwargs) if callable(named) else None
     if not callable(made) or _misfit(getattr(made, "forward", made), *called_with):
         raise UsageError(
@@ -243,6 +247,26 @@ def make_callable(
             "whose instances can be called so."
         )
     return made
+
+
+def _on_trial(function: Callable[..., Any], culprit: str) -> Callable[..., Any]:
+    """A function first sees its arguments in a call. If that fails, a resume would fail alike."""
+    has_worked = False
+
+    def call(*args: Any) -> Any:
+        nonlocal has_worked
+        if has_worked:
+            return function(*args)
+        try:
+            with blamed(f"In its first call, {culprit}"):
+                result = function(*args)
+        except CodeError as error:
+            remedy = "Mend the code, or start a new run with other arguments, in another run.dir."
+            raise DdqnError(f"{error}\n{remedy}") from error.__cause__
+        has_worked = True
+        return result
+
+    return call
 
 
 def check_trusted(wanted: Iterable[str], source: Path, trust: bool) -> None:

@@ -118,6 +118,15 @@ def test_a_task_that_draws_from_the_global_generators_repeats_for_a_seed():
     assert results(first)["episodes"] == results(second)["episodes"]
 
 
+def test_a_bad_argument_of_a_function_does_not_end_in_advice_to_resume(mine, capsys):
+    mine.write_text("def scale(batch, by):\n    return 1 / by and batch")
+    assert ddqn("train", *FORK, "transform.path=mine:scale", "transform.kwargs.by=0") == 1
+    told = capsys.readouterr().err
+    assert "given transform.kwargs.by, raised ZeroDivisionError" in told
+    assert 'mine.py", line 2' in told
+    assert "ddqn resume" not in told
+
+
 def test_a_module_that_exits_as_it_is_imported_is_named(mine, capsys):
     mine.write_text("raise SystemExit(0)")
     assert ddqn("train", *FORK, "model.path=mine:torso") == 2

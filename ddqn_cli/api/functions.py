@@ -11,7 +11,7 @@ from ddqn_cli.commands.evaluate import evaluate as evaluate_command
 from ddqn_cli.commands.resume import resume as resume_command
 from ddqn_cli.commands.train import train as train_command
 from ddqn_cli.config.compose import composer
-from ddqn_cli.config.fields import flatten, is_argument
+from ddqn_cli.config.fields import is_argument, leaves
 from ddqn_cli.config.overrides import quoted
 from ddqn_cli.errors import UsageError
 from ddqn_cli.plugins import looked_up
@@ -56,7 +56,8 @@ def as_typed(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
         return _words(overrides)
     if isinstance(overrides, Mapping):
-        return [f"{key}={_text(key, value)}" for key, value in flatten(overrides).items()]
+        pairs = ((key, _text(key, value)) for key, value in leaves(overrides))
+        return [f"{key}={text}" for key, text in pairs if text != "{}" or is_argument(key)]
     return [str(each) for each in overrides]
 
 

@@ -23,6 +23,7 @@ from pydantic.fields import FieldInfo
 from ddqn_cli.config import units
 from ddqn_cli.config.secrets import redacted, remember
 from ddqn_cli.errors import UsageError, did_you_mean
+from ddqn_cli.plugins import PAIRS
 
 
 class Role(Flag):
@@ -141,6 +142,18 @@ def import_path(path: str) -> str:
     return path
 
 
+def _arguments(given: dict[str, Any]) -> dict[str, Any]:
+    return remember({name: _savable(value) for name, value in given.items()})
+
+
+def _savable(value: Any) -> Any:
+    """JSON would turn a mapping's numeric keys into text."""
+    if isinstance(value, dict):
+        items = {key: _savable(item) for key, item in value.items()}
+        return {PAIRS: [*map(list, items.items())]} if items and not _is_section(items) else items
+    return [_savable(item) for item in value] if isinstance(value, list) else value
+
+
 def _import_paths(value: object) -> object:
     if isinstance(value, list | tuple):
         return tuple(import_path(str(path)) for path in value) or None
@@ -162,7 +175,7 @@ Seed = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**64)]
 ImportPath = Annotated[str, AfterValidator(import_path)]
 ImportPaths = Annotated[str | tuple[str, ...] | None, BeforeValidator(_import_paths)]
 Arguments = Annotated[
-    dict[str, Any], BeforeValidator(lambda x: {} if x is None else x), AfterValidator(remember)
+    dict[str, Any], BeforeValidator(lambda x: {} if x is None else x), AfterValidator(_arguments)
 ]
 TaskId = Annotated[str, AfterValidator(as_module)]
 ScreenSize = Annotated[int | tuple[int, int], BeforeValidator(_screen_size)]
@@ -266,12 +279,16 @@ def is_argument(key: str) -> bool:
     return bool(re.search(r"\.(kwargs|options)\.", key))
 
 
+def _is_section(value: object) -> bool:
+    return isinstance(value, Mapping) and bool(value) and all(isinstance(key, str) for key in value)
+
+
 def leaves(
     tree: Mapping[str, Any], prefix: str = "", whole: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, Any]]:
     """Each value under its dotted key. A section whose name ends as one of `whole` is one value."""
     for key, value in tree.items():
-        if isinstance(value, Mapping) and value and not str(key).endswith(whole):
+        if _is_section(value) and not str(key).endswith(whole):
             yield from leaves(value, f"{prefix}{key}.", whole)
         else:
             yield f"{prefix}{key}", value
@@ -279,7 +296,7 @@ def leaves(
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings as one level of dotted keys, without empty sections."""
-    return {key: x for key, x in leaves(tree, prefix) if not isinstance(x, Mapping)}
+    return {key: x for key, x in leaves(tree, prefix) if not isinstance(x, Mapping) or x}
 
 
 def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import json
 import math
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from ddqn_cli import plugins, sources
 from ddqn_cli.api.functions import as_typed
+from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.compose import composer
 from ddqn_cli.config.overrides import read_overrides
 from ddqn_cli.envs.registry import make_gym_env, reset_options
@@ -146,10 +148,12 @@ def test_pythons_values_arrive_as_they_are_also_through_a_runs_config():
     ]
     options = {f"text{index}": text for index, text in enumerate(texts)}
     options |= {"all": texts, "pair": (3, (4, "a")), "top": math.inf, "rows": [{"a b": None}]}
+    options |= {"prizes": {0: 1.5, 1: {}}, "nothing": {}}
     given = {"env": "cartpole", "schedule.frames": "1M", "env.options": options}
     settings = job(*as_typed(given | {"env.options.size": np.int64(3)})).settings
     assert reset_options(settings.env) == options | {"size": 3}
     assert settings.schedule.frames == 1_000_000
+    assert parse_settings(json.loads(json.dumps(settings.as_written()))) == settings
     write_config(Path(), settings)
     assert job(file=Path("config.yaml").read_text("utf-8")).settings == settings
 
