@@ -16,7 +16,6 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ddqn_cli.errors import CodeError, DdqnError, UsageError, did_you_mean
-from ddqn_cli.types import State
 
 HIDDEN = "<hidden>"  # in place of a secret
 PAIRS = "$pairs"  # under it, a mapping whose keys are not all text is saved as a list
@@ -299,12 +298,3 @@ def metrics_of(part: object, prefix: str) -> dict[str, float]:
         for name, value in metrics.items()
         if value is not None
     }
-
-
-def state_of(part: object) -> State:
-    return part.state_dict() if hasattr(part, "state_dict") else {}
-
-
-def load_state(part: object, state: State) -> None:
-    if hasattr(part, "load_state_dict"):
-        part.load_state_dict(state)

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 
 
 @contextmanager
-def seeded_globals(rng: np.random.Generator, device: torch.device = _CPU) -> Iterator[None]:
+def seeded_globals(rng: np.random.Generator, device: torch.device = CPU) -> Iterator[None]:
     """Within, the global generators follow one draw of `rng`. Afterwards they are as they were."""
     generators = [torch.default_generator]
     if device.type == "cuda":

@@ -7,16 +7,14 @@ A frame may also be a vector, or have planes: [height, width, planes].
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:  # workers use these records, and do not load PyTorch
-    from torch import Tensor
-
 Array = NDArray[Any]
+Columns = dict[str, Array]  # by name; see `ddqn_cli.columns`
 State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
 
 
@@ -74,6 +72,13 @@ class TaskSpec(NamedTuple):
         return (*self.frame_shape, self.frame_stack)
 
 
+class Final(NamedTuple):
+    """What an episode that was cut short showed last."""
+
+    frame: Array
+    columns: Columns  # those that describe an observation
+
+
 class Transitions(NamedTuple):
     """One step of every lane."""
 
@@ -82,24 +87,18 @@ class Transitions(NamedTuple):
     reward: Array  # [L] as learned from, so clipped if rewards are
     terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
     last: Array  # [L] the episode ended, by its rules or by the cap, and another begins
-    final_frames: dict[int, Array]  # by lane: what an episode that was cut short showed last
-    mask: Array | None = None  # [L, A] the actions that were legal
-    final_masks: dict[int, Array] | None = None  # by lane, beside the final frames
-    explored: Array | None = None  # [L] the action was a random one
+    columns: Columns  # each [L, ...]
+    finals: dict[int, Final]  # by lane
 
 
 class Batch(NamedTuple):
-    """Sampled n-step transitions."""
+    """Sampled n-step transitions, with the columns that `agent.targets.Sample` describes.
 
-    obs: "Array | Tensor"  # [B, ...] a tensor if the replay is on a GPU
-    action: Array  # [B]
-    reward: Array  # [B] the discounted sum of up to n rewards
-    discount: Array  # [B] multiplies the value of next_obs; 0 after a termination
-    next_obs: "Array | Tensor"  # [B, ...]
-    weight: Array  # [B] importance weights
+    Each is an array [B, ...], but observations are tensors if the replay is on a GPU.
+    """
+
     slot: Array  # [B] where each transition is stored
-    mask: Array | None = None  # [B, A] the legal actions, if the task says which
-    next_mask: Array | None = None
+    columns: dict[str, Any]
 
 
 class Block(NamedTuple):

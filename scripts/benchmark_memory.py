@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, watch
 
-from ddqn_cli.training.trainer import Trainer
+from ddqn_cli.training.run import Run
 
 RANDOM_PLAY = ["schedule.update_every=0", "schedule.epsilon.end=1", "schedule.warmup=0"]
 
@@ -18,10 +18,10 @@ def watch_memory() -> list[tuple[int, int]]:
     """A list that gains the transitions held and the resident bytes at each row of metrics."""
     process, marks = psutil.Process(), []
 
-    def mark(trainer: Trainer, _: float) -> None:
-        marks.append((len(trainer.parts.replay), process.memory_info().rss))
+    def mark(run: Run, _: float) -> None:
+        marks.append((len(run._agent.replay), process.memory_info().rss))
 
-    watch(Trainer, "_log_metrics", mark)
+    watch(Run, "_log_metrics", mark)
     return marks
 
 
@@ -55,7 +55,7 @@ def frames(extra: Sequence[str], games: Sequence[str]) -> None:
 def fill_replay(run: Path, capacity: int, extra: Sequence[str]) -> dict[str, Any]:
     """Play at random until the ring has wrapped by a quarter, with an update now and then."""
     pauses, resident = [], watch_memory()
-    watch(Trainer, "save", lambda _, seconds: pauses.append(seconds))
+    watch(Run, "save", lambda _, seconds: pauses.append(seconds))
     ddqn(
         "train",
         *CLASSIC,
@@ -77,7 +77,7 @@ def fill_replay(run: Path, capacity: int, extra: Sequence[str]) -> dict[str, Any
 def resume_briefly(run: Path, frames: int) -> dict[str, float]:
     waits: list[float] = []
     born = psutil.Process().create_time()
-    watch(Trainer, "step", lambda *_: waits.append(time.time() - born))
+    watch(Run, "after_step", lambda *_: waits.append(time.time() - born))
     ddqn("resume", str(run), f"schedule.frames={frames + 8000}")
     return {"wait": waits[0], "peak": peak_memory()}
 

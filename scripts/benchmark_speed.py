@@ -14,13 +14,13 @@ from benchmark_tools import CLASSIC, ddqn, in_new_process, peak_memory, spread, 
 
 from ddqn_cli import evaluate, hardware
 from ddqn_cli.agent.actor import Actor
-from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.engines import Engine
 from ddqn_cli.envs.batch import EnvBatch
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.runs.directory import read_record, stamped
 from ddqn_cli.training import runtime
 from ddqn_cli.training.evaluation import describe_scores
-from ddqn_cli.training.trainer import Trainer
+from ddqn_cli.training.run import Run
 
 # A short warm-up, and then the network chooses nearly every action.
 STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "eval.every=0", "checkpoint.every=0"]
@@ -28,7 +28,7 @@ PHASES: dict[str, list[tuple[type, str]]] = {
     "emulator": [(EnvBatch, "step_async"), (EnvBatch, "step_wait")],
     "acting": [(EnvBatch, "observations"), (Actor, "act")],
     "replay": [(ReplayBuffer, name) for name in ("add", "sample", "update_priorities")],
-    "update": [(Learner, "update"), (Learner, "sync_target")],
+    "update": [(Engine, "update"), (Engine, "sync_target")],
 }
 UNTIMED_FRAMES = 640  # after the warm-up
 GFLOP_PER_FRAME = 2.85 / 16  # of the Nature DQN work: a double update, and acting
@@ -39,22 +39,24 @@ Timing = dict[str, float]
 def time_phases(overrides: Sequence[str], seconds: float) -> Timing:
     """A real run, timed for `seconds` from shortly after its warm-up."""
     spent: Counter[str] = Counter()
+    clock = [0.0]
 
     def add(phase: str, _: Any, seconds: float) -> None:
         spent.update({phase: seconds})
 
-    def after_pass(trainer: Trainer, took: float) -> None:
-        state = trainer.state
-        spent.update({"total": took, "frames": trainer.settings.frames_per_step})
+    def after_pass(run: Run, _: float) -> None:
+        state = run.state
+        spent.update({"total": state.seconds - clock[0], "frames": run.settings.frames_per_step})
+        clock[0] = state.seconds
         if state.frames <= state.learning_starts + UNTIMED_FRAMES:
             spent.clear()
         if spent["total"] >= seconds:
-            trainer.context.finish()
+            state.finish_requested_at = run.settings.schedule.frames
 
     for phase, methods in PHASES.items():
         for owner, name in methods:
             watch(owner, name, functools.partial(add, phase))
-    watch(Trainer, "step", after_pass)
+    watch(Run, "after_step", after_pass)
     with tempfile.TemporaryDirectory() as run:
         ddqn("train", *STEADY, "checkpoint.replay=false", *overrides, f"run.dir={run}")
     return {**spent, "rate": spent["frames"] / spent["total"], "memory": peak_memory()}

@@ -33,7 +33,7 @@ from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.directory import read_record
 from ddqn_cli.runs.metrics import FILES
 from ddqn_cli.runs.writer import RunWriter
-from ddqn_cli.training.trainer import Trainer
+from ddqn_cli.training.run import Run
 
 SETTINGS = [
     "recipe=smoke",
@@ -82,11 +82,11 @@ class Leg:
 def run_command(
     arguments: Sequence[str], stop: tuple[int, int] | None, frames: Any, saving: Any, saved: Any
 ) -> None:
-    advance, save = Trainer.step, RunWriter.save
+    advance, save = Run.after_step, RunWriter.save
 
-    def watched_advance(trainer: Trainer) -> None:
-        advance(trainer)
-        frames.value = trainer.state.frames
+    def watched_advance(run: Run, episodes: Any) -> None:
+        advance(run, episodes)
+        frames.value = run.state.frames
         if stop and frames.value >= stop[0]:
             signal.raise_signal(stop[1])
 
@@ -96,7 +96,7 @@ def run_command(
         saving.value, saved.value = 0, at
 
     with (
-        patch.object(Trainer, "step", watched_advance),
+        patch.object(Run, "after_step", watched_advance),
         patch.object(RunWriter, "save", watched_save),
         contextlib.redirect_stdout(io.StringIO()),
     ):

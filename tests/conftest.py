@@ -7,9 +7,7 @@ import torch
 from hypothesis import settings
 
 from ddqn_cli.commands import report as report_command
-from ddqn_cli.signals import StopRequest
-from ddqn_cli.training.trainer import Trainer
-from tests.support import HARD, ddqn, train
+from tests.support import HARD, after_each_play, ddqn, train
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -35,15 +33,11 @@ def stop_at():
     """Runs a command that gets SIGTERM in the pass that reaches a frame count."""
 
     def run(frames, *arguments):
-        advance = Trainer.step
+        def signal_when_due(agent):
+            if agent.frames + agent.settings.frames_per_step >= frames:
+                signal.raise_signal(signal.SIGTERM)
 
-        def advance_and_signal(trainer):
-            advance(trainer)
-            if trainer.state.frames >= frames:
-                StopRequest.receive(trainer.stop, signal.SIGTERM)
-
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Trainer, "step", advance_and_signal)
+        with after_each_play(signal_when_due):
             assert ddqn(*arguments) == 128 + signal.SIGTERM
 
     return run

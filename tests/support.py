@@ -6,12 +6,15 @@ import json
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import safetensors.numpy
 
 from ddqn_cli.cli import main
 from ddqn_cli.config.compose import composer
+from ddqn_cli.training import loop
 
 SMOKE = ["recipe=smoke", "threads=1", "device=cpu", "agent.batch_size=8"]
 # Everything that makes a resume hard: sticky actions, lanes, priorities, and a ring that wraps.
@@ -52,6 +55,23 @@ def resumed_copy(run):
     older = sorted((run / "checkpoints").iterdir(), key=lambda path: int(path.name))[-2]
     assert ddqn("resume", older, "trust=true", f"run.dir={run}-copy") == 0
     return run.with_name(f"{run.name}-copy")
+
+
+def after_each_play(look):
+    """Within, every run's source calls `look(agent)` as it hands over a step."""
+    plain_loop = loop.train
+
+    def watched_loop(agent, source, run):
+        def finish():
+            played = source.finish()
+            look(agent)
+            return played
+
+        size = source.frames_per_step
+        watched = SimpleNamespace(start=source.start, finish=finish, frames_per_step=size)
+        return plain_loop(agent, watched, run)
+
+    return mock.patch.object(loop, "train", watched_loop)
 
 
 def spawn(*arguments, **options):

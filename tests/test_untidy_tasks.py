@@ -172,8 +172,8 @@ def test_an_agent_whose_loop_resets_unannounced_has_no_target_with_an_illegal_ac
         for _ in range(3):
             obs, reward, _, _, info = env.step(agent.act(obs, mask=info["action_mask"]))
             agent.observe(obs, reward, False)
-    batch = agent._replay.sample(500, 1, 0.9, 1)
-    assert set(batch.next_mask.sum(axis=1)) == {2}
+    batch = agent._dqn.replay.sample(500, 1, 0.9, 1)
+    assert set(batch.columns["next_mask"].sum(axis=1)) == {2}
 
 
 def test_an_agent_refuses_steps_from_one_episode_into_the_next_and_its_remedy_works():

@@ -1,62 +1,56 @@
-"""Choosing actions."""
+"""Choosing actions in training."""
 
 import functools
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.exploration import Choice, Rule
-from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.networks import QNetwork, passes
 from ddqn_cli.agent.noise import Noise
-from ddqn_cli.errors import DivergedError
-from ddqn_cli.types import Array, State
-
-
-def q_values(network: QNetwork, obs: Array, mask: Array | None = None) -> Array:
-    """The value of each action [B, A], -inf if it is illegal, by a network in evaluation mode."""
-    with torch.inference_mode():
-        return _legal_only(_finite(network(network.input(obs))), mask)
-
-
-def _legal_only(values: Array, mask: Array | None) -> Array:
-    return values if mask is None else np.where(mask, values, -np.inf)
-
-
-def _finite(tensor: torch.Tensor) -> Array:
-    values = tensor.cpu().numpy()
-    if not np.isfinite(values).all():
-        raise DivergedError("The network's Q-values are no longer finite.")
-    return values
+from ddqn_cli.agent.policy import Decision, GreedyPolicy
+from ddqn_cli.columns import EXPLORED
+from ddqn_cli.types import Array, Columns, State
 
 
 class Actor:
-    """Plays a batch of lanes in training, by an exploration rule."""
+    """Plays a batch of lanes by an exploration rule, which may ask the greedy policy."""
 
     def __init__(
         self, network: QNetwork, rule: Rule, rng: np.random.Generator, graphed: bool = False
     ) -> None:
-        self.rule, self._rng = rule, rng
+        self.rule, self._rng, self._policy = rule, rng, GreedyPolicy(network)
         self.explored: Array | None = None  # which of the newest actions explored
-
-        @torch.no_grad()
-        def values(noise: Noise, obs: torch.Tensor) -> torch.Tensor:
-            with network.sample_noise(noise, per_row=True):
-                return network(network.input(obs))
-
-        noise = Noise(rng, network.device)
-        self._values = Graphed(values, noise) if graphed else functools.partial(values, noise)
+        self._noise = Noise(rng, network.device)
+        self._graph = Graphed(self._recorded, self._noise) if graphed else None
 
     def act(self, obs: Array, epsilon: float, mask: Array | None = None, frames: int = 0) -> Array:
-        """`mask` [B, A] says which actions are legal."""
-
-        def q() -> Array:
-            return _legal_only(_finite(self._values(torch.from_numpy(obs))), mask)
-
-        actions, self.explored = self.rule(Choice(obs, mask, epsilon, frames, self._rng, q))
+        """`mask` [L, A] says which actions are legal."""
+        decide = functools.partial(self._decide, obs, mask)
+        actions, self.explored = self.rule(Choice(obs, mask, epsilon, frames, self._rng, decide))
         return actions
 
+    def _decide(self, obs: Array, mask: Array | None) -> Decision:
+        if self._graph:
+            given = (torch.from_numpy(x) for x in (obs, mask) if x is not None)
+            return Decision.by(self._graph(*given))
+        with passes(self._noise, noise_per_row=True):
+            return self._policy.act(obs, mask)
+
+    @torch.no_grad()
+    def _recorded(self, noise: Noise, *obs_and_mask: Tensor) -> Tensor:
+        with passes(noise, noise_per_row=True):
+            return self._policy(*obs_and_mask)
+
+    @property
+    def columns(self) -> Columns:
+        """What the replay may want to know of the newest actions."""
+        return {} if self.explored is None else {EXPLORED.name: self.explored}
+
     def end_episodes(self, ended: Array | bool) -> None:
+        self._policy.reset(ended)
         self.rule.end_episodes(ended)
 
     def state_dict(self) -> State:

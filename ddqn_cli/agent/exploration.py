@@ -8,7 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ddqn_cli import plugins
+from ddqn_cli.agent.policy import Decision
 from ddqn_cli.errors import UsageError
+from ddqn_cli.guarded import Guarded
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.types import Array, State
 
@@ -22,12 +24,17 @@ class Choice:
     epsilon: float  # as the schedule has it
     frames: int
     rng: np.random.Generator
-    _q: Callable[[], Array]
+    _decide: Callable[[], Decision]
 
     @cached_property
+    def greedy(self) -> Decision:
+        """The network runs only if this is read."""
+        return self._decide()
+
+    @property
     def q(self) -> Array:
-        """[L, A], with -inf for an illegal action. The network runs only if this is read."""
-        return self._q()
+        """[L, A], with -inf for an illegal action."""
+        return self.greedy.q
 
 
 class Rule(Protocol):
@@ -65,7 +72,7 @@ class EpsilonGreedy:
             explores, random = self._keep_holding(explores, random, choice)
         if explores.all():
             return random, explores
-        return np.where(explores, random, choice.q.argmax(axis=1)), explores
+        return np.where(explores, random, choice.greedy.actions), explores
 
     def _keep_holding(self, explores: Array, random: Array, choice: Choice) -> tuple[Array, Array]:
         if len(self._held) != len(random):
@@ -96,35 +103,33 @@ class OwnRule:
     def __init__(
         self, path: str, kwargs: dict[str, Any], actions: int, rng: np.random.Generator
     ) -> None:
-        self._culprit, self._rng = f"explore.path={path}", rng
         with seeded_globals(rng):
-            self._rule = plugins.make_callable(path, "explore", [actions], ["choice"], kwargs)
+            rule = plugins.make_callable(path, "explore", [actions], ["choice"], kwargs)
+        self._rule = Guarded(f"explore.path={path}", rule, rng)
         self._lanes = 0
 
     def __call__(self, choice: Choice) -> tuple[Array, Array]:
-        legal, greedy = np.isfinite(choice.q), choice.q.argmax(axis=1)
+        legal, greedy = np.isfinite(choice.q), choice.greedy.actions
         self._lanes = len(greedy)
-        with seeded_globals(choice.rng), plugins.blamed(self._culprit):
-            actions = np.array(self._rule(choice))
+        actions = np.array(self._rule(choice))
         is_number = actions.shape == greedy.shape and actions.dtype.kind in "iu"
         if not (is_number and (legal & (actions[:, None] == range(legal.shape[1]))).any(1).all()):
             raise UsageError(
-                f"{self._culprit} must return a legal action's number for each of the "
+                f"{self._rule.culprit} must return a legal action's number for each of the "
                 f"{len(greedy)} rows of choice.q. It returned {actions}."
             )
         return actions.astype(np.int64), actions != greedy
 
     def end_episodes(self, ended: Array | bool) -> None:
-        if self._lanes and hasattr(self._rule, "end_episodes"):
-            with seeded_globals(self._rng), plugins.blamed(self._culprit):
-                self._rule.end_episodes(np.broadcast_to(ended, self._lanes))
+        if self._lanes:
+            self._rule.call("end_episodes", np.broadcast_to(ended, self._lanes))
 
     def figures(self) -> dict[str, float]:
-        return plugins.metrics_of(self._rule, "")
+        return self._rule.figures()
 
     def state_dict(self) -> State:
-        return {"lanes": self._lanes, "own": plugins.state_of(self._rule)}
+        return {"lanes": self._lanes, "own": self._rule.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         self._lanes = state["lanes"]
-        plugins.load_state(self._rule, state["own"])
+        self._rule.load_state_dict(state["own"])

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.noise import Noise
+from ddqn_cli.agent.purity import pure
 from ddqn_cli.config.settings import AgentSettings
 from ddqn_cli.types import Array
 
@@ -29,6 +30,7 @@ class Target(NamedTuple):
         return self.reward.unsqueeze(1) + self.discount.unsqueeze(1) * self.next_values
 
 
+@pure
 class Head(nn.Module):
     """One Q-value for each action, which the other heads generalise."""
 
@@ -101,6 +103,7 @@ class HistogramHead(SoftmaxHead):
         self.scale.fill_(scale)
 
 
+@pure
 class WideHistogramHead(HistogramHead):
     """For raw rewards. Its outer bins grow ever faster, up to a billion times the scale, so a huge
     reward or penalty counts in full and takes no bin from the ordinary ones.
@@ -142,6 +145,7 @@ class WideHistogramHead(HistogramHead):
         return np.arcsinh(errors / reward_unit)
 
 
+@pure
 class WideningHistogramHead(HistogramHead):
     """For clipped rewards, whose values have a bound. Its bins are even in
     asinh(value / (UNIT * scale)), and `scale` doubles whenever a target passes the limit.
@@ -204,6 +208,7 @@ class WideningHistogramHead(HistogramHead):
         return matrix.to(self.scale), offset.to(self.scale)
 
 
+@pure
 class CategoricalHead(SoftmaxHead):
     """C51 (Bellemare et al. 2017): the probabilities of fixed returns."""
 
@@ -219,14 +224,7 @@ class CategoricalHead(SoftmaxHead):
         return functional.cross_entropy(outputs, wanted, reduction="none")
 
 
-def beyond_atoms(agent: AgentSettings, target: float) -> str:
-    return (
-        f"A target of {target:.3g} lies outside C51's range, from {agent.v_min:g} to "
-        f"{agent.v_max:g}, so such values are cut off. For true values, widen agent.v_min and "
-        "agent.v_max, or use agent.head=histogram."
-    )
-
-
+@pure
 class QuantileHead(Head):
     """QR-DQN (Dabney et al. 2018): the returns at evenly spaced fractions."""
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.noise import to_device
+from ddqn_cli.agent.purity import pure
 from ddqn_cli.agent.scales import usual_range
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.types import Array, TaskSpec
@@ -23,6 +24,7 @@ _BESIDE_PICTURE = {
 }
 
 
+@pure
 class InputScaling(nn.Module):
     """(obs - mean) * gain, input by input. Until it is fitted, that is obs / scale.
 
@@ -148,6 +150,7 @@ def _levelled(screens: Tensor) -> Tensor:
     return levelled.view(screens.shape)
 
 
+@pure
 class JoinedScaling(nn.Module):
     """For a picture beside other numbers. It gives both, scaled and end to end, as [B, F]."""
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ddqn_cli.agent.noise import Noise
+from ddqn_cli.agent.purity import pure
 
 _COSINES = 64
 
@@ -54,11 +55,13 @@ class FractionEmbedding(nn.Module):
         return (features.unsqueeze(1) * self.linear(cosines).relu()).flatten(0, 1)
 
 
+@pure
 class Residual(nn.Sequential):
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs + super().forward(inputs)
 
 
+@pure
 class OutputStream(nn.Sequential):
     """Its last layer is always fp32: in bf16, Q-values within 1% of each other may be equal."""
 
@@ -72,6 +75,7 @@ class OutputStream(nn.Sequential):
             return last(features.float())
 
 
+@pure
 class MaxPoolTo(nn.AdaptiveMaxPool2d):
     """PyTorch's layer has no form in ONNX or in a GPU's exact mode, and on MPS it takes other
     windows than on a CPU. In those places this one takes the windows itself.
@@ -91,6 +95,7 @@ class MaxPoolTo(nn.AdaptiveMaxPool2d):
         return images
 
 
+@pure
 class FlattenPixels(nn.Module):
     """Features [B, F] from images, in the order in which channels-last memory already has them."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.noise import Noise
+from ddqn_cli.agent.purity import is_pure, pure
 from ddqn_cli.agent.torsos import activation, initialized, make_torso
 from ddqn_cli.config.settings import AgentSettings, ModelSettings
 from ddqn_cli.types import TaskSpec
@@ -24,21 +26,37 @@ class Prediction(NamedTuple):
     @property
     def features(self) -> Tensor:
         """[B, F], from the last layer that the value and the advantages share."""
-        return self.hidden.unflatten(0, (len(self.outputs), -1)).mean(dim=1)
+        return self.hidden.float().unflatten(0, (len(self.outputs), -1)).mean(dim=1)
 
 
-class _NoiseSource:
-    """Where noise and fractions come from. It is no module, so setting it costs nothing."""
-
+class _Passes(NamedTuple):
     noise: Noise | None = None
-    per_row = False
+    noise_per_row: bool = False
+    bf16: bool = False
 
 
+_passes = ContextVar("passes", default=_Passes())  # noqa: B039
+
+
+@contextmanager
+def passes(noise: Noise, noise_per_row: bool = False, bf16: bool = False) -> Iterator[None]:
+    """Within, each pass of this thread draws anew: one noise for the batch, or one for each row.
+
+    With `bf16` the layers compute in that, and what a pass returns is still fp32.
+    """
+    before = _passes.set(_Passes(noise, noise_per_row, bf16))
+    try:
+        yield
+    finally:
+        _passes.reset(before)
+
+
+@pure
 class QNetwork(nn.Module):
     """Q-values [B, A] are `network(network.input(obs))`, for observations [B, ..., stack].
 
     The two steps are separate so that a batch is scaled once for both networks. Outside
-    `sample_noise`, the network is a fixed function, with mean noise and even fractions.
+    `passes`, the network is a fixed function, with mean noise and even fractions.
     """
 
     def __init__(self, task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> None:
@@ -53,25 +71,20 @@ class QNetwork(nn.Module):
         self.head = make_head(agent)
         self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
-        self._source = _NoiseSource()
+        self.inspect_layers()
 
     @property
     def device(self) -> torch.device:
         return self.head.reward_unit.device
 
-    @property
-    def has_hooks(self) -> bool:
-        """Whether a pass calls code that a user's callback has attached."""
-        return any(layer._forward_hooks or layer._forward_pre_hooks for layer in self.modules())
+    def inspect_layers(self) -> None:
+        """Call it again if layers or hooks may have changed."""
+        self.is_pure = all(map(is_pure, self.modules()))
 
-    @contextmanager
-    def sample_noise(self, noise: Noise, per_row: bool = False) -> Iterator[None]:
-        """Within, each pass draws anew: one noise for the batch, or if `per_row`, one a row."""
-        self._source.noise, self._source.per_row = noise, per_row
-        try:
-            yield
-        finally:
-            self._source.noise = None
+    def set_learning(self, is_learning: bool) -> None:
+        """PyTorch's training mode, for a network to which it may matter."""
+        if not self.is_pure or self.training:
+            self.train(is_learning)
 
     def noise_sizes(self) -> dict[str, nn.Parameter]:
         """The parameters that scale the noisy layers' noise, by their names in the state."""
@@ -79,9 +92,17 @@ class QNetwork(nn.Module):
         return {name: size for name, size in named if name.endswith("_sigma")}
 
     def predict(self, scaled: Tensor) -> Prediction:
-        noise, batch = self._source.noise, scaled.shape[0]  # `len` would fix it in an export
+        noise, per_row, bf16 = _passes.get()
+        if not bf16:
+            return self._predict(scaled, noise, per_row)
+        # PyTorch 2.7 would reuse the weights cast for a target, which pass no gradient.
+        with torch.autocast(scaled.device.type, torch.bfloat16, cache_enabled=False):
+            return self._predict(scaled, noise, per_row)
+
+    def _predict(self, scaled: Tensor, noise: Noise | None, per_row: bool) -> Prediction:
+        batch = scaled.shape[0]  # `len` would fix it in an export
         for layer in self._noisy:
-            layer.draw(noise, batch if self._source.per_row else 1)
+            layer.draw(noise, batch if per_row else 1)
         features = self._torso_features(scaled)
         fractions = self.head.fractions(batch, noise)
         if self.embedding is None:
@@ -115,6 +136,7 @@ class QNetwork(nn.Module):
         return self.head.mean(self.values(scaled))
 
 
+@pure
 class Dense(nn.Module):
     """Dense layers from features [B, F] to outputs [B, A, size]: a trunk, and then streams."""
 

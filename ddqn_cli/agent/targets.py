@@ -3,13 +3,16 @@
 The target network runs first in each, since both networks draw their noise from one generator.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.heads import Target
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.noise import to_device
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Sample:
     weight: Tensor  # [B] importance weights, by which the learner multiplies the losses
     mask: Tensor | None = None  # [B, A] the legal actions, if the task says which
     next_mask: Tensor | None = None
+    columns: Mapping[str, Tensor] = field(default_factory=dict)  # those that parts have added
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Tensor], device: torch.device) -> "Sample":
+        moved = {name: to_device(column, device) for name, column in columns.items()}
+        own = {name: moved.pop(name) for name in cls.__dataclass_fields__ if name in moved}
+        return cls(**own, columns=moved)
 
 
 def dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.policy import Decision, GreedyPolicy
 from ddqn_cli.api.functions import PathLike
+from ddqn_cli.devices import without_nnpack
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.instance import Instance
@@ -25,19 +26,20 @@ class Policy:
     """Greedy play on one observation or a batch. `load_policy` makes one."""
 
     def __init__(self, network: QNetwork, adapter: SpaceAdapter, needs_mask: bool = False) -> None:
-        self._network, self._adapter, self._needs_mask = network, adapter, needs_mask
+        self._policy, self._adapter, self._needs_mask = GreedyPolicy(network), adapter, needs_mask
 
     def act(self, obs: Any, mask: Any = None) -> Any:
         """The best legal action, as the task takes it; for a batch, an array of them."""
-        values, single = self._values(obs, mask, remember=True)
-        return self._adapter.actions(values.argmax(axis=1), single)
+        (actions, _), single = self._decide(obs, mask, remember=True)
+        return self._adapter.actions(actions, single)
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """The values that `act` would choose by, with -inf where illegal: [actions], or a batch."""
-        values, single = self._values(obs, mask, remember=False)
+        (_, values), single = self._decide(obs, mask, remember=False)
         return np.array(values[0] if single else values)
 
-    def _values(self, obs: Any, mask: Any, remember: bool) -> tuple[Array, bool]:
+    @without_nnpack()
+    def _decide(self, obs: Any, mask: Any, remember: bool) -> tuple[Decision, bool]:
         frames, single = self._adapter.frames(obs)
         masks = self._adapter.masks(obs, mask, len(frames), single)
         if masks is None and self._needs_mask and remember:
@@ -45,11 +47,12 @@ class Policy:
                 "This policy was trained on legal actions only, and knows nothing of the others. "
                 'Pass the task\'s mask, as in act(obs, mask=info["action_mask"]).'
             )
-        return q_values(self._network, self._adapter.stack(frames, remember), masks), single
+        return self._policy.act(self._adapter.stack(frames, remember), masks), single
 
     def reset(self, ended: Any = True) -> None:
         """Forget earlier pictures as an episode begins; in a batch, where `ended` is true."""
         self._adapter.reset(ended)
+        self._policy.reset(ended)
 
 
 def load_policy(run_or_weights: PathLike, *, device: str = "cpu", trust: bool = False) -> Policy:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ddqn_cli.config.checks import check_same_view
 from ddqn_cli.config.options import EvaluateSettings
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.devices import idle_gpu_warning
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import task_spec
@@ -58,7 +59,7 @@ class WeightsEvaluator:
     @property
     def protocol(self) -> State:
         chosen = {"num_envs": self._count, "epsilon": self._epsilon, "seed": self._options.seed}
-        return self._env.model_dump(mode="json", exclude={"workers", "render"}) | chosen
+        return redacted(self._env.model_dump(mode="json", exclude={"workers", "render"})) | chosen
 
     def summary(self, weights: Weights, result: Evaluation) -> State:
         return {

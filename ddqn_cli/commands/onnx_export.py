@@ -14,8 +14,8 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from ddqn_cli.agent.inputs import JoinedScaling
-from ddqn_cli.agent.losses import legal_only
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.commands.onnx_encoding import checked, entries_of, mask_encoder
 from ddqn_cli.commands.onnx_interface import Input, Interface
 from ddqn_cli.config.secrets import redacted
@@ -65,12 +65,13 @@ class _Policy(nn.Module):
 
     def __init__(self, network: QNetwork, interface: Interface) -> None:
         super().__init__()
-        self.network, self._interface = network, interface
+        self.policy, self._interface = GreedyPolicy(network), interface
         self._legal = mask_encoder(interface.mask, interface.actions) if interface.mask else None
         self._tables = [torch.from_numpy(table) for table in interface.tables.values()]
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        interface, task, scaling = self._interface, self.network.task, self.network.input
+        interface, network = self._interface, self.policy.network
+        task, scaling = network.task, network.input
         stacks = {
             path: x if each.stack > 1 else x.unsqueeze(1)
             for (path, each), x in zip(interface.inputs.items(), tensors, strict=True)
@@ -83,9 +84,7 @@ class _Policy(nn.Module):
         ]
         scaled = scaling.join(*parts) if isinstance(scaling, JoinedScaling) else scaling(*parts)
         newest_flags = [stacks[path][:, -1] for path in interface.flags]
-        values = legal_only(
-            self.network(scaled), self._legal(newest_flags) if self._legal else None
-        )
+        values = self.policy.of_scaled(scaled, self._legal(newest_flags) if self._legal else None)
         is_finite = torch.cat([x.float().flatten(1) for x in parts], dim=1).isfinite().all(dim=1)
         action = checked(values.argmax(dim=1), is_finite, len(task.actions))
         return action, values, *(x.index_select(0, action) for x in self._tables), *frames
@@ -150,12 +149,12 @@ def _difference(
         own = [np.ascontiguousarray(x, like.dtype) for x, like in zip(theirs, real, strict=True)]
         packed = np.hstack([x.reshape(_SAMPLES, -1).view(np.uint8) for x in own])
         stacks = adapter.stack(packed if task.parts else own[0])
-    with torch.no_grad():
-        ours = network(network.input(stacks)).numpy()
+    masks = None
     if interface.mask:
         flags = np.hstack([now[path].reshape(_SAMPLES, -1) for path in interface.flags])
         given = [spaces.unflatten(interface.mask, row) for row in flags]
-        ours[~np.asarray(adapter.masks(batch, given, _SAMPLES, single=False))] = -np.inf
+        masks = adapter.masks(batch, given, _SAMPLES, single=False)
+    ours = GreedyPolicy(network).act(stacks, masks).q
     if not np.allclose(ours, values, rtol=0, atol=1e-3 * (1 + abs(ours[np.isfinite(ours)]).max())):
         return "Q-values"
     wanted = [entries_of(x) for x in adapter.actions(values.argmax(axis=1), single=False)]

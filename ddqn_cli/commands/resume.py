@@ -106,11 +106,11 @@ def resume_in_place(
     else:
         terminal.info("The run ended before its first checkpoint, so it starts again from 0.")
     altered = _altered_files(run, record.settings, checkpoint, terminal)
-    with restored(record, settings, checkpoint, callbacks, terminal) as parts:
+    with restored(record, settings, checkpoint, callbacks, terminal) as experiment:
         for path in (*damage, *altered):
             if path.exists():
                 terminal.info(f"Set {path} aside as {set_aside(run, path)}.")
-        return run_training(run, record, parts, checkpoint, terminal)
+        return run_training(run, record, experiment, checkpoint, terminal)
 
 
 def _report_finished(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
@@ -156,13 +156,13 @@ def _branch(
     record.command, record.python, record.commits = old.command, old.python, old.commits
     record.resumes = [each for each in old.resumes if each["frames"] < checkpoint.frames]
     record.branched_from, record.typed, record.begun_by = source.name, old.typed, old.begun_by
-    with restored(record, settings, checkpoint, callbacks, terminal) as parts:
+    with restored(record, settings, checkpoint, callbacks, terminal) as experiment:
         beside = source.with_name(f"{source.name}-from-{checkpoint.frames}")
         beside = beside if run.is_absolute() else Path(os.path.relpath(beside))
         folder = make_folder(target) if target else make_folder(beside, unique=True)
         with locked(folder):
             check_vacant(folder)
-            return run_training(folder, record, parts, checkpoint, terminal)
+            return run_training(folder, record, experiment, checkpoint, terminal)
 
 
 def changed_settings(saved: Settings, values: Mapping[str, Any]) -> Settings:

@@ -26,7 +26,7 @@ from ddqn_cli.runs.directory import (
 )
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, trust_for
-from ddqn_cli.training.build import open_parts
+from ddqn_cli.training.build import open_experiment
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.random_play import find_baselines
@@ -62,15 +62,15 @@ def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -
         copies=code.copies(),
         **describe(runtime),
     )
-    with open_parts(settings, runtime, callbacks) as parts:
-        warm_start(settings, parts, terminal)
-        with parts.room_for_a_task(settings.env):
+    with open_experiment(settings, runtime, callbacks, terminal) as experiment:
+        warm_start(settings, experiment.agent, terminal)
+        with experiment.room_for_a_task():
             record.baselines = find_baselines(settings, terminal)
         name = stamped(f"{settings.env.name}-{job.recipe or 'custom'}-seed{settings.seed}")
         run = make_folder(run) if run else make_folder(name, unique=True)
         with locked(run):
             check_vacant(run)  # again: a twin command may have come and gone in the meantime
-            return run_training(run, record, parts, None, terminal)
+            return run_training(run, record, experiment, None, terminal)
 
 
 def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) -> Settings:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from ddqn_cli.config import units
 from ddqn_cli.config.fields import Frames, flatten, is_argument, parse
+from ddqn_cli.config.parts import SEAMS
 from ddqn_cli.config.settings import EnvSettings, Settings, frame_skip_of
 from ddqn_cli.errors import UsageError
 
@@ -111,7 +112,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
         yield "The number of evaluation environments is eval.num_envs, not eval.env.num_envs."
     if not any(rate for _, rate in settings.optim.lr):
         yield "optim.lr=0 learns nothing. To only play, set schedule.update_every=0."
-    for key in ("model", "loss", "transform", "aux", "explore", "buffer", "callback"):
+    for key in (seam.section for seam in SEAMS if seam.key == "path"):
         if getattr(settings, key).kwargs and not getattr(settings, key).path:
             yield f"{key}.kwargs go to code of your own, but {key}.path names none."
     check_same_view(env, settings.eval_env, "eval.env")

@@ -5,7 +5,7 @@ before it existed, so that their files still open. Rules between keys are in `ch
 `scripts/write_settings.py` makes the manual's tables from this file.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, field_validator, model_validator
@@ -42,6 +42,7 @@ from ddqn_cli.config.fields import (
     parse,
 )
 from ddqn_cli.config.games import GYM, find_game
+from ddqn_cli.config.parts import SEAMS, Seam
 from ddqn_cli.errors import UsageError
 
 _WIDEST_SMALL_LAYER = 512
@@ -556,16 +557,17 @@ class Settings(Section):
     @property
     def update_code(self) -> dict[str, str]:
         """The user's own code that an update runs: each import path, with the key that names it."""
-        sections = ("model", "loss", "transform", "aux")
-        keys = {getattr(self, name).path: f"{name}.path" for name in sections}
-        return {path: key for path, key in (keys | {self.optim.path: "optim.name"}).items() if path}
+        return self._code_of(seam for seam in SEAMS if seam.in_update)
 
     @property
     def own_code(self) -> dict[str, str]:
         """The same for all of the user's code, but for the task's."""
-        keys = {self.explore.path: "explore.path", self.buffer.path: "buffer.path"}
-        keys |= dict.fromkeys(self.callback.paths, "callback.path")
-        return self.update_code | {path: key for path, key in keys.items() if path}
+        return self._code_of(SEAMS)
+
+    def _code_of(self, seams: Iterable[Seam]) -> dict[str, str]:
+        named = {f"{x.section}.{x.key}": getattr(self, x.section).path for x in seams}
+        listed = {key: [x] if isinstance(x, str) else x or () for key, x in named.items()}
+        return {path: key for key, paths in listed.items() for path in paths}
 
     @property
     def imports(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Episodes in progress: their frame stacks, scores and limits, alone and stepped together."""
 
-import time
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.base import SUCCESS_KEYS, Env, TimeStep, Watcher, numbers_in
 from ddqn_cli.envs.workers import Workers
-from ddqn_cli.types import Array, Episode, State, Transitions, stack_frames
+from ddqn_cli.types import Array, Episode, Final, State, Transitions, stack_frames
 
 
 class Step(NamedTuple):
@@ -49,6 +48,10 @@ class Lane:
     @property
     def frames(self) -> list[Array]:
         return self.position.frames
+
+    def final(self) -> Final:
+        now = self.position
+        return Final(now.frames[-1], {} if now.mask is None else {"mask": now.mask})
 
     def random_action(self, rng: np.random.Generator) -> int:
         mask = self.position.mask
@@ -199,15 +202,15 @@ class EnvBatch:
         """If there are `workers`, the lanes must hold their environments."""
         self._lanes, self._rng, self._workers = lanes, rng, workers
         self.task = lanes[0].task
-        self.seconds = 0.0  # that this process has spent on steps, or waiting for them
-        self.restart()
+        for lane in lanes:
+            self._start(lane)
 
-    def watch(self, watcher: Watcher) -> None:
-        self._lanes[0].watch(watcher)
-
-    def restart(self) -> None:
+    def restart(self) -> dict[int, Final]:
+        """Begin new episodes, and return where the old ones stood."""
+        finals = {index: lane.final() for index, lane in enumerate(self._lanes)}
         for lane in self._lanes:
             self._start(lane)
+        return finals
 
     def _start(self, lane: Lane) -> None:
         lane.start(int(self._rng.integers(2**63)))
@@ -222,9 +225,6 @@ class EnvBatch:
         """They can still be saved, and `load_state_dict` opens them again."""
         for lane in self._lanes:
             lane.close()
-
-    def newest_frames(self) -> Array:
-        return np.array([lane.frames[-1] for lane in self._lanes])
 
     def step_async(self, actions: Array) -> None:
         """Let workers, if there are any, get on with the `step_wait` that must follow."""
@@ -244,16 +244,12 @@ class EnvBatch:
             raise
 
     def step_wait(self, actions: Array) -> tuple[Transitions, list[Episode]]:
-        frames, masks = self.newest_frames(), self.masks()
-        began = time.perf_counter()
+        frames, masks = np.array([lane.frames[-1] for lane in self._lanes]), self.masks()
         steps = [lane.step(act) for lane, act in zip(self._lanes, actions.tolist(), strict=True)]
-        self.seconds += time.perf_counter() - began
-        final_frames, final_masks = {}, {}
+        finals = {}
         for index, (lane, step) in enumerate(zip(self._lanes, steps, strict=True)):
             if step.truncated:
-                final_frames[index] = lane.frames[-1]
-                if lane.position.mask is not None:
-                    final_masks[index] = lane.position.mask
+                finals[index] = lane.final()
             if step.episode:
                 self._start(lane)
         transitions = Transitions(
@@ -262,9 +258,8 @@ class EnvBatch:
             reward=np.array([step.reward for step in steps], np.float32),
             terminated=np.array([step.terminated for step in steps]),
             last=np.array([step.episode is not None for step in steps]),
-            final_frames=final_frames,
-            mask=masks,
-            final_masks=final_masks,
+            columns={} if masks is None else {"mask": masks},
+            finals=finals,
         )
         return transitions, [step.episode for step in steps if step.episode]
 

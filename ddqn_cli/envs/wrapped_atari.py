@@ -40,6 +40,8 @@ class _Game(gymnasium.Env[Array, Any]):
 
 
 class WrappedAtariEnv:
+    snapshot = b""  # until the first reset
+
     def __init__(self, settings: EnvSettings) -> None:
         self._name, self._emulator = settings.name, AtariEnv(settings)
         self._game, self.watchers = _Game(self._emulator), self._emulator.watchers
@@ -56,14 +58,11 @@ class WrappedAtariEnv:
         if self._env.action_space is not self._game.action_space:
             self.task = self.task._replace(actions=self._actions.names)
 
-    @property
-    def snapshot(self) -> bytes:
-        return self._emulator.snapshot
-
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
         self._game.snapshot = snapshot
         with blamed_on_task(self._name):
             obs, info = self._env.reset(seed=seed)
+            self.snapshot = self._emulator.snapshot
             return self._time_step(obs, 0.0, False, False, info)
 
     def step(self, action: int) -> TimeStep:

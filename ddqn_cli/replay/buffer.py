@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ddqn_cli.columns import Column, Use
 from ddqn_cli.replay.frames import FrameStore
 from ddqn_cli.replay.samplers import Sampler
-from ddqn_cli.types import Array, Batch, Block, State, TaskSpec, Transitions
+from ddqn_cli.types import Array, Batch, Block, Columns, Final, State, TaskSpec, Transitions
 
 ROW = np.dtype(
     [("action", "<i4"), ("reward", "<f4"), ("age", "u1"), ("terminated", "?"), ("playable", "?")]
@@ -35,7 +36,7 @@ class Layout(NamedTuple):
     lanes: int
     capacity: int
     horizon: int  # the longest return, in steps
-    cuts_returns: bool = False  # before a random action
+    columns: tuple[Column, ...] = ()
 
     @property
     def depth(self) -> int:
@@ -44,10 +45,7 @@ class Layout(NamedTuple):
 
     @property
     def row(self) -> np.dtype[np.void]:
-        """Where they are needed, a row also marks the illegal actions, and a random one."""
-        bits = [("illegal", "u1", (-(-len(self.task.actions) // 8),))]
-        flag = [("explored", "?")]
-        return np.dtype(ROW.descr + bits * self.task.is_masked + flag * self.cuts_returns)
+        return np.dtype(ROW.descr + [column.field for column in self.columns])
 
     @property
     def slots(self) -> int:
@@ -77,26 +75,27 @@ class ReplayBuffer:
         rows = np.zeros(self.layout.lanes, self._rows.dtype)
         rows["action"], rows["reward"], rows["age"] = step.action, step.reward, self._age
         rows["terminated"], rows["playable"] = step.terminated, True
-        if self.layout.cuts_returns and step.explored is not None:
-            rows["explored"] = step.explored
-        if step.mask is not None:
-            rows["illegal"] = np.packbits(~step.mask, axis=1)
+        self._fill(rows, step.columns)
         self._write(self._all_lanes, self.written.copy(), step.frame, rows)
         self._age = np.minimum(self._age + 1, _OLDEST_AGE)
-        if step.final_frames:
-            self.truncate(step.final_frames, step.final_masks)
+        if step.finals:
+            self.truncate(step.finals)
         self._age[step.last] = 0
 
-    def truncate(
-        self, final_frames: dict[int, Array], masks: dict[int, Array] | None = None
-    ) -> None:
-        """End these lanes' episodes where they stand, each with the frame that it showed last."""
-        lanes = np.array(list(final_frames))
+    def _fill(self, rows: Array, values: Columns) -> None:
+        for column in self.layout.columns:
+            if column.name in values:
+                rows[column.field[0]] = column.packed(values[column.name])
+
+    def truncate(self, finals: dict[int, Final]) -> None:
+        """End these lanes' episodes where they stand, each with what it showed last."""
+        lanes = np.array(list(finals))
         rows = np.zeros(len(lanes), self._rows.dtype)
-        if masks:
-            rows["illegal"] = np.packbits([~masks[lane] for lane in final_frames], axis=1)
         rows["age"] = self._age[lanes]
-        self._write(lanes, self.written[lanes], np.array(list(final_frames.values())), rows)
+        for index, final in enumerate(finals.values()):
+            self._fill(rows[index : index + 1], final.columns)
+        frames = np.array([final.frame for final in finals.values()])
+        self._write(lanes, self.written[lanes], frames, rows)
         self._age[lanes] = 0
 
     def truncate_before_last(self, lanes: list[int]) -> None:
@@ -134,36 +133,47 @@ class ReplayBuffer:
 
     def sample(self, size: int, n_step: int, gamma: float, beta: float) -> Batch:
         slots, weight = self.sampler.sample(size, beta)
-        ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])  # [n + 1, B]
-        terminated = self._rows["terminated"][ahead[:-1]]
-        stops = terminated | ~self._rows["playable"][ahead[1:]]
-        if self.layout.cuts_returns:
-            stops |= self._rows["explored"][ahead[1:]]
+        ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])
+        rows = self._rows.take(ahead)  # [n + 1, B]
+        length = self._return_lengths(rows)
+        end = length, np.arange(size)
+        discounts = self._discounts(rows, gamma)
+        weights = discounts[:-1] * (np.arange(n_step)[:, None] < length)  # of each step's reward
+        is_terminal = rows["terminated"][length - 1, end[1]]
+        both = self._frames.observations(self._stacks(np.concatenate([slots, ahead[end]])))
+        columns = {
+            "obs": both[:size],
+            "next_obs": both[size:],
+            "action": rows["action"][0].astype(np.int64),
+            "reward": _summed(rows["reward"], weights),
+            "discount": np.where(is_terminal, 0.0, discounts[end]).astype(np.float32),
+            "weight": weight,
+        }
+        for column in self.layout.columns:
+            name, stored = column.name, rows[column.field[0]]
+            if column.use is Use.STATE:
+                columns[name] = np.ascontiguousarray(column.unpacked(stored[0]))
+                columns[f"next_{name}"] = column.unpacked(stored[end])
+            elif column.use is Use.SUMMED:
+                columns[name] = _summed(stored, weights)
+        return Batch(slots, columns)
+
+    def _return_lengths(self, rows: Array) -> Array:
+        """The steps [B] in each return."""
+        stops = rows["terminated"][:-1] | ~rows["playable"][1:]
+        for column in self.layout.columns:
+            if column.use is Use.STOP:
+                stops |= rows[column.name][1:]
         stops[-1] = True
-        length, column = stops.argmax(axis=0) + 1, np.arange(size)
+        return stops.argmax(axis=0) + 1
 
-        delay = np.arange(n_step)[:, None]
-        reward = (self._rows["reward"][ahead[:-1]] * gamma**delay * (delay < length)).sum(axis=0)
-        discount = np.where(terminated[length - 1, column], 0.0, gamma**length)
-        next_slots = ahead[length, column]
-        both = self._frames.observations(self._stacks(np.append(slots, next_slots)))
-        return Batch(
-            obs=both[:size],
-            action=self._rows["action"][slots].astype(np.int64),
-            reward=reward.astype(np.float32),
-            discount=discount.astype(np.float32),
-            next_obs=both[size:],
-            weight=weight,
-            slot=slots,
-            mask=self._masks(slots),
-            next_mask=self._masks(next_slots),
-        )
-
-    def _masks(self, slots: Array) -> Array | None:
-        task = self.layout.task
-        if not task.is_masked:
-            return None
-        return np.unpackbits(self._rows["illegal"][slots], axis=1, count=len(task.actions)) == 0
+    def _discounts(self, rows: Array, gamma: float) -> Array:
+        """[n + 1, B], for what comes that many steps on."""
+        discounts = np.repeat(gamma ** np.arange(len(rows))[:, None], rows.shape[1], axis=1)
+        for column in self.layout.columns:
+            if column.use is Use.FACTOR:
+                discounts[1:] *= rows[column.name][:-1].cumprod(axis=0)
+        return discounts
 
     def update_priorities(self, slots: Array, errors: Array) -> None:
         """Give sampled transitions their new errors, before anything else is added."""
@@ -238,3 +248,7 @@ class ReplayBuffer:
     def load_state_dict(self, state: State) -> None:
         self.written[:], self._age[:] = state["written"], state["age"]
         self.sampler.load_state_dict(state["sampler"])
+
+
+def _summed(values: Array, weights: Array) -> Array:
+    return (values[:-1] * weights).sum(axis=0).astype(np.float32)

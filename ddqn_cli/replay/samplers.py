@@ -6,6 +6,7 @@ import numpy as np
 
 from ddqn_cli import plugins
 from ddqn_cli.errors import UsageError
+from ddqn_cli.guarded import Guarded
 from ddqn_cli.replay.sum_tree import SumTree
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.types import Array, State
@@ -105,14 +106,12 @@ class OwnSampler:
     def __init__(
         self, path: str, kwargs: dict[str, Any], slots: int, rng: np.random.Generator
     ) -> None:
-        self._culprit, self._rng = f"buffer.path={path}", rng
-        self._present = np.zeros(slots, bool)
+        self._rng, self._present = rng, np.zeros(slots, bool)
         with seeded_globals(rng):
-            self._own = plugins.make(path, "buffer", object, slots, rng, **kwargs)
-        if missing := [
-            name for name in ("add", "remove", "sample") if not hasattr(self._own, name)
-        ]:
-            raise UsageError(f"{self._culprit} is no sampler: it lacks the method {missing[0]}.")
+            own = plugins.make(path, "buffer", object, slots, rng, **kwargs)
+        self._own = Guarded(f"buffer.path={path}", own, rng)
+        if missing := [name for name in ("add", "remove", "sample") if not hasattr(own, name)]:
+            raise UsageError(f"buffer.path={path} is no sampler: it lacks the method {missing[0]}.")
 
     def add(self, slots: Array) -> None:
         self._present[slots] = True
@@ -127,13 +126,11 @@ class OwnSampler:
         self._tell("update_priorities", slots, errors)
 
     def _tell(self, method: str, slots: Array, *more: Array) -> None:
-        if len(slots) and hasattr(self._own, method):
-            with seeded_globals(self._rng), plugins.blamed(self._culprit):
-                getattr(self._own, method)(slots, *more)
+        if len(slots):
+            self._own.call(method, slots, *more)
 
     def sample(self, count: int, beta: float) -> tuple[Array, Array]:
-        with seeded_globals(self._rng), plugins.blamed(self._culprit):
-            drawn = self._own.sample(count, beta)
+        drawn = self._own.call("sample", count, beta)
         slots, weights = map(
             np.asarray, drawn if isinstance(drawn, tuple) else (drawn, [1] * count)
         )
@@ -141,19 +138,19 @@ class OwnSampler:
         fits = fits and 0 <= slots.min() <= slots.max() < len(self._present)
         if not (fits and self._present[slots].all()):
             raise UsageError(
-                f"{self._culprit} must return {count} slots that were added and not yet removed, "
-                f"or those and their importance weights. It returned {drawn}."
+                f"{self._own.culprit} must return {count} slots that were added and not yet "
+                f"removed, or those and their importance weights. It returned {drawn}."
             )
         return slots.astype(np.int64), weights.astype(np.float32)
 
     def figures(self) -> dict[str, float]:
-        return plugins.metrics_of(self._own, "")
+        return self._own.figures()
 
     def state_dict(self) -> State:
         rng = self._rng.bit_generator.state
-        return {"rng": rng, "present": self._present, "own": plugins.state_of(self._own)}
+        return {"rng": rng, "present": self._present, "own": self._own.state_dict()}
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
         self._present[:] = state["present"]
-        plugins.load_state(self._own, state["own"])
+        self._own.load_state_dict(state["own"])

@@ -18,6 +18,7 @@ import zstandard
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from ddqn_cli.config.parts import SEAMS
 from ddqn_cli.files import write_atomically
 from ddqn_cli.types import State
 
@@ -60,10 +61,8 @@ FILES = tuple(f"{table}.csv" for table in COLUMNS)
 RECENT_EPISODES = 20  # in the running mean score
 
 
-_ADDED_COLUMN = re.compile(
-    rb"(model|loss|transform|aux|explore|buffer|optim|callback|info)\."
-    rb"|(capped|stuck|success|success_rate)$"
-)
+_PREFIXES = "|".join(["info", *(seam.section for seam in SEAMS)])
+_ADDED_COLUMN = re.compile(rf"({_PREFIXES})\.|(capped|stuck|success|success_rate)$".encode())
 BOARD_FOLDER = "tensorboard"
 
 

@@ -14,7 +14,31 @@ def migrated(kind: str, version: int, content: State) -> State:
     """`content`, which is changed in place, as this release would have written it."""
     if version < 2:
         _from_version_1(kind, content)
+    if version < 3 and kind == "checkpoint":
+        _checkpoint_from_version_2(content["settings"]["env"], content["state"])
+    if version < 3 and kind == "agent":
+        _learner_from_version_2(content)
+        content["counters"]["learned_until"] = content["counters"]["frames"]
     return content
+
+
+def _checkpoint_from_version_2(env: State, state: State) -> None:
+    _learner_from_version_2(state)
+    ledger = state["ledger"]
+    pending = ledger.pop("pending_actions")
+    state["source"] = state.pop("lanes") | {"pending": pending}
+    ledger.update(
+        learned_until=ledger["frames"] + (env["num_envs"] * env["frame_skip"] if pending else 0),
+        evaluation_due=ledger.pop("owes_evaluation"),
+        checkpoint_due=ledger.pop("owes_checkpoint"),
+        finish_requested_at=ledger.pop("budget_given_up"),
+    )
+
+
+def _learner_from_version_2(state: State) -> None:
+    learner = state["learner"]
+    learner["parts"] = {name: learner.pop(name) for name in ("loss", "transform", "aux")}
+    state["calibration"] = {"reward_unit": learner.pop("reward_unit")}
 
 
 def _from_version_1(kind: str, content: State) -> None:

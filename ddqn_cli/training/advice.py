@@ -6,7 +6,7 @@ from ddqn_cli.devices import idle_gpu_warning
 from ddqn_cli.hardware import usable_cores
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.parts import Parts
+from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_at, epsilon_curve
 from ddqn_cli.types import Episode
@@ -14,7 +14,7 @@ from ddqn_cli.types import Episode
 _DOMINATING, _WORTH_A_WORD = 1 / 3, 10  # a share of the time; seconds
 
 
-def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
+def on_settings(record: RunRecord, experiment: Experiment, terminal: Terminal) -> None:
     settings, typed = record.settings, record.typed
     schedule, agent = settings.schedule, settings.agent
     curve = epsilon_curve(schedule)
@@ -36,9 +36,9 @@ def on_settings(record: RunRecord, parts: Parts, terminal: Terminal) -> None:
             f"{decay[-1][0]:,} on. A new run follows its budget with "
             f"'optim.lr_factor=[[0,{decay[0][1]:g}],[100%,{decay[-1][1]:g}]]'."
         )
-    if left_out := parts.envs.task.left_out:
+    if left_out := experiment.source.task.left_out:
         terminal.warn(f"The agent does not see what is not numbers: {', '.join(left_out)}.")
-    if settings.init.weights and curve[0][1] > 0.5 and not parts.state.frames:
+    if settings.init.weights and curve[0][1] > 0.5 and not experiment.state.frames:
         terminal.info(
             "Warm-up plays mostly at random. "
             "With schedule.epsilon.start=0.05 it plays the loaded policy."
@@ -54,7 +54,7 @@ def on_logged_info(settings: Settings, first: Episode, terminal: Terminal) -> No
 
 
 def on_hardware(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
-    if warning := idle_gpu_warning(settings.device, runtime.device):
+    if warning := idle_gpu_warning(settings.asked_device, runtime.device):
         terminal.warn(warning)
     cores, busy = usable_cores(), runtime.threads if runtime.device == "cpu" else 1
     if settings.env.workers and max(runtime.workers, 1) + busy > cores:

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 
 from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.engines import Engine, GraphedEngine, OverlappedEngine
 from ddqn_cli.agent.exploration import EpsilonGreedy, OwnRule, Rule
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.optimizers import make_optimizer
-from ddqn_cli.agent.own_parts import OwnParts
-from ddqn_cli.agent.side_thread import SideThread
+from ddqn_cli.columns import EXPLORED, Column, MaskColumn
 from ddqn_cli.config.games import GYM
 from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.config.units import format_bytes, format_count
 from ddqn_cli.envs.batch import EnvBatch, Lane
 from ddqn_cli.envs.factory import make_env, task_spec
-from ddqn_cli.envs.window import check_display
+from ddqn_cli.envs.window import Window, check_display
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.hardware import free_memory
@@ -28,15 +28,18 @@ from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import OwnSampler, PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.replay.storage import make_store, plan_store
 from ddqn_cli.runs.archive import check_savable
+from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
+from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.evaluation import Evaluation, play
-from ddqn_cli.training.parts import Parts
+from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.run import Evaluator
 from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
 from ddqn_cli.training.schedules import interpolate
+from ddqn_cli.training.source import Play
 from ddqn_cli.training.state import TrainState
-from ddqn_cli.training.trainer import Evaluator
 from ddqn_cli.types import TaskSpec
 
 _BYTES_PER_WEIGHT = 4 * 10  # three networks, a gradient, two moments, `best`, and a save's copies
@@ -94,22 +97,34 @@ def evaluation_lanes(
 
 
 @contextmanager
-def open_parts(
-    settings: Settings, runtime: Runtime, callbacks: Sequence[Callback]
-) -> Iterator[Parts]:
-    """A run's parts. Within, the process is configured for them, and their workers are alive."""
+def open_experiment(
+    settings: Settings, runtime: Runtime, callbacks: Sequence[Callback], terminal: Terminal
+) -> Iterator[Experiment]:
+    """Within, the process is configured for it, and its workers are alive."""
     with ExitStack() as stack:
-        stack.enter_context(
-            configured(runtime, settings.deterministic, overlaps(settings, runtime))
-        )
+        overlap = overlaps(settings, runtime)
+        stack.enter_context(configured(runtime, settings.deterministic, overlap))
         stack.enter_context(seeded_globals(generator(settings.seed, RngStream.GLOBALS)))
-        yield _make_parts(settings, runtime, callbacks, stack)
+        envs = _open_envs(settings, runtime, stack)
+        engine = stack.enter_context(closing(make_engine(settings, envs.task, runtime, overlap)))
+        state = TrainState(learning_starts=settings.learning_starts)
+        actor, replay = make_actor(settings, engine), make_replay(settings, engine, runtime)
+        experiment = Experiment(
+            state=state,
+            source=Play(envs, settings, engine.beside),
+            agent=Dqn(settings, state, actor, engine, replay, terminal.warn),
+            callbacks=_make_callbacks(settings, callbacks),
+        )
+        if experiment.callbacks:
+            engine.share_network()
+        if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
+            check_savable({"state": experiment.state_dict()}, engine.online.state_dict())
+        yield experiment
 
 
-def _make_parts(
-    settings: Settings, runtime: Runtime, callbacks: Sequence[Callback], stack: ExitStack
-) -> Parts:
-    seed, env = settings.seed, settings.env
+def _open_envs(settings: Settings, runtime: Runtime, stack: ExitStack) -> EnvBatch:
+    """The first environment shows whether the run can work, before the others are opened."""
+    env, workers = settings.env, None
     if env.render:
         check_display("env.render")
     _check_trackers(settings)
@@ -117,28 +132,15 @@ def _make_parts(
     lanes = stack.enter_context(open_lanes(env, 1, watched=env.render))
     task = lanes[0].task
     check_memory(settings, task, runtime.device)
-    side = stack.enter_context(closing(SideThread(overlaps(settings, runtime))))
-    learner, workers = make_learner(settings, task, runtime, side), None
     if runtime.workers:
         lanes[0].close()
-        lanes, workers = stack.enter_context(
-            _remote_lanes(env, task, env.num_envs, runtime.workers)
-        )
+        remote = _remote_lanes(env, task, env.num_envs, runtime.workers)
+        lanes, workers = stack.enter_context(remote)
     elif env.num_envs > 1:
         lanes += stack.enter_context(open_lanes(env, env.num_envs - 1))
-    parts = Parts(
-        state=TrainState(learning_starts=settings.learning_starts),
-        envs=EnvBatch(lanes, generator(seed, RngStream.LANES), workers),
-        actor=make_actor(settings, task, learner),
-        learner=learner,
-        replay=make_replay(settings, task, runtime),
-        callbacks=_make_callbacks(settings, callbacks),
-    )
-    if parts.callbacks:
-        learner.share_network()
-    if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
-        check_savable({"state": parts.state_dict()}, learner.online.state_dict())
-    return parts
+    if env.render:
+        lanes[0].watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
+    return EnvBatch(lanes, generator(settings.seed, RngStream.LANES), workers)
 
 
 def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
@@ -148,17 +150,18 @@ def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
     return make_callbacks(settings.callback, given, seeded)
 
 
-def make_learner(
-    settings: Settings, task: TaskSpec, runtime: Runtime, side: SideThread | None = None
-) -> Learner:
+def make_engine(
+    settings: Settings, task: TaskSpec, runtime: Runtime, overlap: bool = False
+) -> Engine:
     network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
     rng = generator(settings.seed, RngStream.LEARNER)
-    return Learner(network, settings, rng, runtime.precision == "bf16", side)
+    kind = GraphedEngine if settings.cuda_graphs else OverlappedEngine if overlap else Engine
+    return kind(Learner(network, settings, rng), settings, rng, runtime.precision == "bf16")
 
 
-def make_actor(settings: Settings, task: TaskSpec, learner: Learner) -> Actor:
-    rng = generator(settings.seed, RngStream.ACTOR)
-    return Actor(learner.online, _make_rule(settings, task, rng), rng, settings.cuda_graphs)
+def make_actor(settings: Settings, engine: Engine) -> Actor:
+    network, rng = engine.online, generator(settings.seed, RngStream.ACTOR)
+    return Actor(network, _make_rule(settings, network.task, rng), rng, settings.cuda_graphs)
 
 
 def _make_rule(settings: Settings, task: TaskSpec, rng: np.random.Generator) -> Rule:
@@ -168,15 +171,17 @@ def _make_rule(settings: Settings, task: TaskSpec, rng: np.random.Generator) -> 
     return OwnRule(own.path, own.kwargs, len(task.actions), rng)
 
 
-def make_replay(settings: Settings, task: TaskSpec, runtime: Runtime) -> ReplayBuffer:
-    layout = _layout(settings, task)
+def make_replay(settings: Settings, engine: Engine, runtime: Runtime) -> ReplayBuffer:
+    task, parts = engine.online.task, engine.learner.parts.values()
+    layout = _layout(settings, task, *(column for part in parts for column in part.columns))
     frames = make_store(plan_store(settings, task, runtime.device), layout, runtime.device)
     return ReplayBuffer(layout, _make_sampler(settings, layout), frames)
 
 
-def _layout(settings: Settings, task: TaskSpec) -> Layout:
+def _layout(settings: Settings, task: TaskSpec, *more: Column) -> Layout:
     agent, lanes = settings.agent, settings.env.num_envs
-    return Layout(task, lanes, settings.buffer.capacity, agent.horizon, agent.cut_returns)
+    columns = [MaskColumn(len(task.actions))] * task.is_masked + [EXPLORED] * agent.cut_returns
+    return Layout(task, lanes, settings.buffer.capacity, agent.horizon, (*columns, *more))
 
 
 def make_network(
@@ -276,15 +281,16 @@ def _check_evaluation_task(settings: Settings) -> None:
 
 
 def dry_run(settings: Settings) -> int:
-    """Refuse what `open_parts` would on any machine. Returns the bytes that the run needs."""
+    """Refuse what `open_experiment` would on any machine. Returns the bytes that the run needs."""
     task = task_spec(settings.env)
     _check_trackers(settings)
     _check_evaluation_task(settings)
     needs = _memory_needs(settings, task, settings.device.replace("auto", "cuda"))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
-    if settings.own_code:
-        OwnParts(settings, make_network(task, settings.model, settings.agent, 0, "cpu"))
-        _make_rule(settings, task, generator(settings.seed, RngStream.ACTOR))
+    if settings.update_code:
+        make_engine(settings, task, Runtime("cpu", "fp32", 1))
+    _make_rule(settings, task, generator(settings.seed, RngStream.ACTOR))
+    if settings.buffer.path:
         _make_sampler(settings, _layout(settings, task))
     _make_callbacks(settings, ())
     return sum(needs.values())

@@ -1,62 +1,138 @@
 """Keeping the network's inputs and values in the units of the task."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ddqn_cli.agent.heads import HistogramHead
+from ddqn_cli.agent.engines import Engine
+from ddqn_cli.agent.heads import HistogramHead, WideningHistogramHead
 from ddqn_cli.agent.inputs import InputScaling
-from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.scales import usual_rewards
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.state import Counters
-from ddqn_cli.types import Array, Batch
+from ddqn_cli.types import Array, Batch, State
 
 _MEASURED_EVERY = 250  # updates
 _OTHER_UNIT = 5  # times the unit that is in use
 _OTHER_BACKGROUND = 0.1  # of the pixels
 
 
-def calibrate(
-    settings: Settings, learner: Learner, replay: ReplayBuffer, counters: Counters, batch: Batch
-) -> None:
-    """Before each update. Only what this run has played is measured."""
-    played = counters.frames // settings.frames_per_step
-    if counters.updates == 0:
-        learner.side.wait()
-        _fit_input(settings, learner, replay, played)
-    if not settings.env.scale_free:
-        return
-    if not settings.model.squash_input:
-        _follow_extremes(settings, learner, batch)
-        return
-    is_due = counters.updates % _MEASURED_EVERY == 0
-    if is_due and (levels := _levels(settings)):
-        learner.side.wait()
-        learner.online.input.refit(replay.newest_frames(played), levels)
-    if is_due or (learner.reward_unit is None and batch.reward.any()):
-        learner.side.wait()
-        _fit_reward_unit(settings, learner, usual_rewards(replay.newest_rewards(played)))
+class Calibration:
+    """It measures only what this run has played, so a warm start gets units of its own."""
 
+    def __init__(
+        self,
+        settings: Settings,
+        counters: Counters,
+        engine: Engine,
+        replay: ReplayBuffer,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._settings, self._counters, self._engine = settings, counters, engine
+        self._online, self._target = engine.online, engine.learner.target
+        self._replay, self._warn, self._has_warned = replay, warn, False
+        self._levels = _levels(settings)
+        self._reward_unit: float | None = None  # until a reward is not 0
 
-def _fit_input(settings: Settings, learner: Learner, replay: ReplayBuffer, played: int) -> None:
-    model, scaling, levels = settings.model, learner.online.input, _levels(settings)
-    if scaling.is_fitted:  # `init.weights` brought statistics of its own
-        if model.subtract_background:
-            picture = scaling if isinstance(scaling, InputScaling) else scaling.picture
-            background = np.median(replay.layout.task.unpack(replay.newest_frames(played))[0], 0)
-            if picture.share_off(background) > _OTHER_BACKGROUND:
-                picture.centre_on(background)
-    elif levels:
-        if not model.squash_input:
-            scaling.fit_to_ranges(replay.some_frames(), levels)
-    elif not isinstance(scaling, InputScaling):
-        return
-    elif model.standardize_input:
-        mean, std = replay.pixel_statistics()
-        scaling.fit(replay.background() if model.subtract_background else mean, std)
-    elif model.subtract_background:
-        scaling.centre_on(replay.background())
-    learner.target.input.load_state_dict(scaling.state_dict())
+    @property
+    def _played(self) -> int:
+        return self._counters.frames // self._settings.frames_per_step
+
+    def before_update(self, batch: Batch) -> None:
+        if self._counters.updates == 0:
+            self._engine.wait()
+            self._fit_input()
+        if not self._settings.env.scale_free:
+            return
+        if not self._settings.model.squash_input:
+            self._follow_extremes(batch)
+            return
+        is_due = self._counters.updates % _MEASURED_EVERY == 0
+        if is_due or (self._reward_unit is None and batch.columns["reward"].any()):
+            self._engine.wait()
+            self._fit_reward_unit(usual_rewards(self._replay.newest_rewards(self._played)))
+        if is_due and self._levels:
+            self._online.input.refit(self._replay.newest_frames(self._played), self._levels)
+
+    def _fit_input(self) -> None:
+        model, scaling, replay = self._settings.model, self._online.input, self._replay
+        if scaling.is_fitted:  # `init.weights` brought statistics of its own
+            if model.subtract_background:
+                self._replace_other_background()
+        elif self._levels:
+            if not model.squash_input:
+                scaling.fit_to_ranges(replay.some_frames(), self._levels)
+        elif isinstance(scaling, InputScaling) and model.standardize_input:
+            mean, std = replay.pixel_statistics()
+            scaling.fit(replay.background() if model.subtract_background else mean, std)
+        elif isinstance(scaling, InputScaling) and model.subtract_background:
+            scaling.centre_on(replay.background())
+        self._target.input.load_state_dict(scaling.state_dict())
+
+    def _replace_other_background(self) -> None:
+        scaling = self._online.input
+        scaling = scaling if isinstance(scaling, InputScaling) else scaling.picture
+        pictures, *_ = self._online.task.unpack(self._replay.newest_frames(self._played))
+        background = np.median(pictures, axis=0)
+        if scaling.share_off(background) > _OTHER_BACKGROUND:
+            scaling.centre_on(background)
+
+    def _fit_reward_unit(self, sizes: Array) -> None:
+        """Rewards often shrink as play improves, so a unit is replaced only if it is an outlier."""
+        known, head = self._reward_unit, self._online.head
+        if not len(sizes) or (known is not None and known <= _OTHER_UNIT * sizes[-1]):
+            return
+        unit = float(np.median(sizes))
+        if known is None and self._settings.init.weights and isinstance(head, HistogramHead):
+            loaded = head.scale.item()
+            unit = loaded if loaded / _OTHER_UNIT < unit < loaded * _OTHER_UNIT else unit
+        self._set_reward_unit(unit, rescales=True)
+
+    def _follow_extremes(self, batch: Batch) -> None:
+        """Without `model.squash_input`, an input's gain falls whenever it outgrows its range."""
+        self._engine.wait()
+        if self._reward_unit is None and (rewards := batch.columns["reward"]).any():
+            unit = float(np.median(np.abs(rewards[rewards != 0])))
+            self._set_reward_unit(unit, rescales=not self._settings.init.weights)
+        if self._levels:
+            self._online.input.follow(batch.columns["obs"], self._levels)
+
+    def _set_reward_unit(self, unit: float, rescales: bool) -> None:
+        self._reward_unit = unit
+        self._online.head.reward_unit.fill_(unit)
+        for head in (self._online.head, self._target.head):
+            if rescales and isinstance(head, HistogramHead):
+                head.rescale(unit)
+
+    def priorities(self, errors: Array) -> Array:
+        return self._online.head.priorities(errors, self._reward_unit or 1.0)
+
+    def after_updates(self, targets: Array) -> None:
+        """Make room for the targets in a histogram that has a limit."""
+        agent, low, high = self._settings.agent, float(targets.min()), float(targets.max())
+        for network in (self._online, self._target):
+            head = network.head
+            if isinstance(head, WideningHistogramHead) and max(high, -low) > head.limit:
+                remapping = head.widen(max(high, -low))
+                network.dense.remap_outputs(*remapping)
+                if self._engine.average and network is self._online:
+                    self._engine.average.remap_outputs(*remapping)
+        is_cut = agent.head == "c51" and not agent.v_min <= low <= high <= agent.v_max
+        if is_cut and not self._has_warned:
+            self._has_warned = True
+            self._warn(
+                f"A target of {high if high > agent.v_max else low:.3g} lies outside C51's range, "
+                f"from {agent.v_min:g} to {agent.v_max:g}, so such values are cut off. For true "
+                "values, widen agent.v_min and agent.v_max, or use agent.head=histogram."
+            )
+
+    def state_dict(self) -> State:
+        return {"reward_unit": self._reward_unit}
+
+    def load_state_dict(self, state: State) -> None:
+        self._reward_unit = state["reward_unit"]
+        self._online.head.reward_unit.fill_(self._reward_unit or 1)
 
 
 def _levels(settings: Settings) -> int | None:
@@ -65,25 +141,3 @@ def _levels(settings: Settings) -> int | None:
     if env.scale_free and env.view in ("screen", "planes"):
         return 255
     return 1 if env.scale_free and (model.standardize_input or model.subtract_background) else None
-
-
-def _fit_reward_unit(settings: Settings, learner: Learner, sizes: Array) -> None:
-    """Rewards often shrink as play improves. A unit changes only if it was that of an outlier."""
-    known, head = learner.reward_unit, learner.online.head
-    if not len(sizes) or (known is not None and known <= _OTHER_UNIT * sizes[-1]):
-        return
-    unit = float(np.median(sizes))
-    if known is None and settings.init.weights and isinstance(head, HistogramHead):
-        loaded = head.scale.item()
-        unit = loaded if loaded / _OTHER_UNIT < unit < loaded * _OTHER_UNIT else unit
-    learner.set_reward_unit(unit, rescales=True)
-
-
-def _follow_extremes(settings: Settings, learner: Learner, batch: Batch) -> None:
-    """Without `model.squash_input`, an input's gain falls whenever it outgrows its range."""
-    learner.side.wait()
-    if learner.reward_unit is None and batch.reward.any():
-        unit = float(np.median(np.abs(batch.reward[batch.reward != 0])))
-        learner.set_reward_unit(unit, rescales=not settings.init.weights)
-    if levels := _levels(settings):
-        learner.online.input.follow(batch.obs, levels)

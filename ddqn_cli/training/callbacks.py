@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ddqn_cli import plugins
-from ddqn_cli.agent.learner import Learner
+from ddqn_cli.agent.engines import Engine
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.settings import CallbackSettings, Settings
 from ddqn_cli.errors import UsageError
@@ -23,19 +23,17 @@ Seeded = Callable[..., AbstractContextManager[None]]
 class RunContext:
     """What a callback sees of the run."""
 
-    def __init__(
-        self, folder: Path, settings: Settings, state: TrainState, learner: Learner
-    ) -> None:
+    def __init__(self, folder: Path, settings: Settings, state: TrainState, engine: Engine) -> None:
         self.folder = folder
         self.settings: dict[str, Any] = settings.model_dump(mode="json")  # a copy, for reading
-        self.network, self.target_network = learner.online, learner.target
-        self.optimizer = learner.optimizer
-        self._state, self._settings, self._learner = state, settings, learner
+        self.network, self.target_network = engine.online, engine.learner.target
+        self.optimizer = engine.learner.descent.optimizer
+        self._state, self._settings, self._engine = state, settings, engine
 
     @property
     def policy_network(self) -> QNetwork:
         """The network that is evaluated and saved as weights."""
-        return self._learner.policy_network()
+        return self._engine.policy_network()
 
     @property
     def frames(self) -> int:
@@ -110,25 +108,8 @@ class Callbacks:
     def __len__(self) -> int:
         return len(self._members)
 
-    def on_start(self, run: RunContext) -> None:
-        self._call("on_start", run)
-
-    def on_step(self, run: RunContext) -> None:
-        self._call("on_step", run)
-
-    def on_episode(self, run: RunContext, row: Mapping[str, float]) -> None:
-        self._call("on_episode", run, row)
-
-    def on_evaluation(self, run: RunContext, row: Mapping[str, float]) -> None:
-        self._call("on_evaluation", run, row)
-
-    def on_metrics(self, run: RunContext, row: Mapping[str, float]) -> None:
-        self._call("on_metrics", run, row)
-
-    def on_end(self, run: RunContext) -> None:
-        self._call("on_end", run)
-
-    def _call(self, hook: str, run: RunContext, *row: Mapping[str, float]) -> None:
+    def emit(self, hook: str, run: RunContext, *row: Mapping[str, float]) -> None:
+        """Call the method of `Callback` that has this name."""
         for name, member in self._members.items():
             method = getattr(member, hook)
             if getattr(method, "__func__", None) is not getattr(Callback, hook):  # seeding is slow

@@ -3,14 +3,14 @@
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.runs.baselines import is_no_better_than_random, mean_and_error, standard_error
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.training.parts import Parts
+from ddqn_cli.training.experiment import Experiment
 
 _FEW_UPDATES = 2000
 
 
-def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str | None:
+def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | None) -> str | None:
     """A warning, if the run ended no better than random play."""
-    state, baselines = parts.state, record.baselines
+    state, baselines = experiment.state, record.baselines
     if record.score is not None:
         mean = record.score
         error = standard_error(state.evaluation["std"], state.evaluation["episodes"])
@@ -20,14 +20,14 @@ def diagnosis(record: RunRecord, parts: Parts, best_score: float | None) -> str 
         return None
     if not (state.updates and is_no_better_than_random(baselines, mean, error)):
         return None
-    return (
-        f"This is not clearly better than random play. {_cause(record, parts, best_score, error)}"
-    )
+    return f"This is not clearly better than random play. {_cause(record, experiment, best_score, error)}"
 
 
-def _cause(record: RunRecord, parts: Parts, best_score: float | None, error: float) -> str:
+def _cause(
+    record: RunRecord, experiment: Experiment, best_score: float | None, error: float
+) -> str:
     """A remedy is named only where the run has evidence for its cause."""
-    state, baselines = parts.state, record.baselines
+    state, baselines = experiment.state, record.baselines
     if state.evaluation.get("stuck"):
         return "The greedy policy gets stuck in a loop."
     if state.recent_scores:
@@ -44,7 +44,7 @@ def _cause(record: RunRecord, parts: Parts, best_score: float | None, error: flo
             "All episodes score the same, so exploration has found nothing to learn from. "
             "Raise schedule.epsilon.frames, or reward progress."
         )
-    if left_out := parts.envs.task.left_out:
+    if left_out := experiment.source.task.left_out:
         return (
             f"The agent does not see {', '.join(left_out)}. If the reward depends on that, turn "
             "it into numbers with a wrapper in env.wrappers."

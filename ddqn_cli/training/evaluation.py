@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ddqn_cli.agent.actor import q_values
 from ddqn_cli.agent.networks import QNetwork
+from ddqn_cli.agent.policy import Decision, GreedyPolicy
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.envs.workers import Workers
@@ -115,7 +115,7 @@ def play(
     playing: dict[Lane, _Episode] = {}
     sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
     begun = played = states = 0
-    resets = dict.fromkeys(lanes, 0)
+    policy, resets = GreedyPolicy(network), dict.fromkeys(lanes, 0)
     while True:
         for lane in lanes:
             wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
@@ -132,12 +132,10 @@ def play(
             return Evaluation(in_order, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
 
         on_step(len(results))
-        values = _values(network, list(playing))
+        best, values = _decide(policy, list(playing))
         actions = {
             lane: lane.random_action(episode.rng) if episode.rng.random() < epsilon else greedy
-            for (lane, episode), greedy in zip(
-                playing.items(), values.argmax(1).tolist(), strict=True
-            )
+            for (lane, episode), greedy in zip(playing.items(), best.tolist(), strict=True)
         }
         if workers:
             workers.step_async([actions.get(lane) for lane in lanes])
@@ -149,17 +147,18 @@ def play(
             step = episode.loops.ending_if_stuck(lane, lane.step(action))
             episode.steps.append(step)
             if step.episode:
-                rest = float(_values(network, [lane]).max()) if step.truncated else 0.0
+                rest = float(_decide(policy, [lane]).q.max()) if step.truncated else 0.0
                 sums.append((episode.estimates, *summed_returns(episode.steps, gamma, rest)))
                 results[episode.number] = step.episode
                 played, states = played + step.episode.length, states + len(episode.steps)
                 del playing[lane]
+                policy.reset(np.array([each is lane for each in lanes]))
                 if observer and episode.number == 0:
                     observer.on_episode_end()
 
 
-def _values(network: QNetwork, lanes: Sequence[Lane]) -> Array:
-    return q_values(network, observe(lanes), masks_of(lanes))
+def _decide(policy: GreedyPolicy, lanes: Sequence[Lane]) -> Decision:
+    return policy.act(observe(lanes), masks_of(lanes))
 
 
 def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Building a run's parts as they were at a checkpoint, and saying where that falls short."""
+"""Building a run as it was at a checkpoint, and saying where that falls short."""
 
 import platform
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,10 @@ from ddqn_cli.plugins import code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import open_lanes, open_parts
+from ddqn_cli.training.build import open_experiment, open_lanes
 from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.own_code import own_code
-from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, asked_runtime, describe, overlaps, training_runtime
 from ddqn_cli.training.warm_start import warm_start
 from ddqn_cli.types import State
@@ -30,8 +30,8 @@ def restored(
     checkpoint: Checkpoint | None,
     callbacks: Sequence[Callback],
     terminal: Terminal,
-) -> Iterator[Parts]:
-    """The parts, with the process configured for them and `record` brought up to date."""
+) -> Iterator[Experiment]:
+    """With the process configured for it, and `record` brought up to date."""
     changes = differences(record.settings, settings)
     for key, (old, new) in changes.items():
         terminal.info(f"{key} changes from {old} to {new}.")
@@ -42,14 +42,14 @@ def restored(
     code = own_code(settings, callbacks)
     record.code, record.copies = code.hashes, code.copies()
     task_repeats = not (checkpoint and settings.env.id) or _repeats(settings.env)
-    with open_parts(settings, runtime, callbacks) as parts:
+    with open_experiment(settings, runtime, callbacks, terminal) as experiment:
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)
             inexact += code_changes(checkpoint.origin["code"], record.code)
-            inexact += _load(parts, settings, checkpoint, task_repeats)
+            inexact += _load(experiment, settings, checkpoint, task_repeats)
         else:
             inexact = []
-            warm_start(settings, parts, terminal)
+            warm_start(settings, experiment.agent, terminal)
         for reason in inexact:
             terminal.warn(f"This resume is not exact: {reason}.")
 
@@ -61,14 +61,14 @@ def restored(
         )
         record.resumes.append(
             {
-                "frames": parts.state.frames,
+                "frames": experiment.state.frames,
                 "changes": {key: {"from": old, "to": new} for key, (old, new) in changes.items()},
                 "inexact": inexact,
                 "python": platform.python_version(),
                 "commits": code.commits(),
             }
         )
-        yield parts
+        yield experiment
 
 
 def _runtime(record: RunRecord, settings: Settings) -> Runtime:
@@ -122,12 +122,14 @@ def _repeats(env: EnvSettings) -> bool:
 
 
 def _load(
-    parts: Parts, settings: Settings, checkpoint: Checkpoint, task_repeats: bool
+    experiment: Experiment, settings: Settings, checkpoint: Checkpoint, task_repeats: bool
 ) -> list[str]:
     """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
     inexact = []
     try:
-        episodes_repeat = parts.load_state_dict(checkpoint.state, checkpoint.chunks is not None)
+        episodes_repeat = experiment.load_state_dict(
+            checkpoint.state, checkpoint.chunks is not None
+        )
     except RuntimeError as error:
         raise UsageError(
             f"{checkpoint.path} no longer fits the network. Bring back the code of the task and "
@@ -135,8 +137,8 @@ def _load(
         ) from None
 
     for block in checkpoint.blocks():
-        parts.replay.load_block(block)
-    replay, state = checkpoint.state["replay"], parts.state
+        experiment.agent.replay.load_block(block)
+    replay, state = checkpoint.state["replay"], experiment.state
     held = int((replay["written"] - replay["oldest"]).sum())
     if checkpoint.chunks is None and held:
         refill = min(settings.checkpoint.refill, held * settings.env.frame_skip)
@@ -148,6 +150,6 @@ def _load(
         )
 
     if not (episodes_repeat and task_repeats):
-        parts.restart_episodes()
+        experiment.restart_episodes()
         inexact.append("the task does not repeat from its seed and actions, so new episodes begin")
     return inexact

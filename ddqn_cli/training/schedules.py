@@ -1,9 +1,10 @@
 """Values and triggers as functions of the frame count. Nothing here holds state."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ddqn_cli.config.settings import AgentSettings, OptimSettings, ScheduleSettings
+from ddqn_cli.config.settings import OptimSettings, ScheduleSettings, Settings
 
 
 def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
@@ -30,8 +31,33 @@ def lr_at(optim: OptimSettings, frames: int) -> float:
     return interpolate(optim.lr, frames) * interpolate(optim.lr_factor, frames)
 
 
-def n_step_at(agent: AgentSettings, frames: int) -> int:
-    return round(interpolate(agent.n_step, frames))
+class Scheduled(NamedTuple):
+    """What an update at some frame count uses."""
+
+    lr: float
+    gamma: float
+    n_step: int
+    beta: float
+    syncs_target: bool = False  # the target network follows it
+
+
+def scheduled_at(settings: Settings, frames: int) -> Scheduled:
+    return Scheduled(
+        lr=lr_at(settings.optim, frames),
+        gamma=interpolate(settings.agent.gamma, frames),
+        n_step=round(interpolate(settings.agent.n_step, frames)),
+        beta=interpolate(settings.buffer.beta, frames),
+    )
+
+
+def updates_between(settings: Settings, since: int, until: int) -> Iterator[Scheduled]:
+    """Each update has a frame count of its own, so the number of lanes bends no ratio."""
+    schedule = settings.schedule
+    for frames in multiples(schedule.update_every, since, until):
+        now = scheduled_at(settings, frames)
+        yield from [now] * (schedule.updates - 1)
+        syncs = multiples(schedule.target_every, frames - schedule.update_every, frames)
+        yield now._replace(syncs_target=True) if syncs else now
 
 
 def multiples(period: int, before: int, after: int) -> range:

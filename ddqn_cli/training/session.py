@@ -2,12 +2,11 @@
 
 import errno
 import signal
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ddqn_cli.devices import explain_failure
-from ddqn_cli.envs.window import Window
 from ddqn_cli.errors import Abandoned, CodeError, DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
@@ -15,11 +14,11 @@ from ddqn_cli.runs.terminal import Terminal, command, trust_for
 from ddqn_cli.runs.trackers import tracked
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
-from ddqn_cli.training import advice, summary
+from ddqn_cli.training import advice, loop, summary
 from ddqn_cli.training.build import make_evaluator
 from ddqn_cli.training.diagnosis import diagnosis
-from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.trainer import Trainer
+from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.run import Run
 
 
 @dataclass(frozen=True)
@@ -35,20 +34,21 @@ class TrainResult:
 
 
 def run_training(
-    run: Path, record: RunRecord, parts: Parts, start: Checkpoint | None, terminal: Terminal
+    run: Path,
+    record: RunRecord,
+    experiment: Experiment,
+    start: Checkpoint | None,
+    terminal: Terminal,
 ) -> TrainResult:
     """Train in the locked folder `run`, from `start` or from the beginning."""
-    state, earlier_seconds = parts.state, parts.state.seconds
-    with stop_on_signals() as stop, ExitStack() as stack:
-        env = record.settings.env
-        if env.render:
-            parts.envs.watch(stack.enter_context(closing(Window(env.name, paced=False))).on_frame)
+    state, earlier_seconds = experiment.state, experiment.state.seconds
+    with stop_on_signals() as stop:
         try:
             with closing(RunWriter(run, record, start, terminal.warn)) as writer:
                 terminal.log_to(run / LOG_FILE)
-                summary.opening(run, record, parts, terminal)
+                summary.opening(run, record, experiment, terminal)
                 with tracked(run, record.settings.log.trackers, terminal.warn):
-                    reason = _train(writer, parts, start, terminal, stop)
+                    reason = _train(writer, experiment, start, terminal, stop)
         except Abandoned:
             terminal.info(f"Ended by a second signal. {_how_to_go_on(run, record)}")
             raise
@@ -72,10 +72,10 @@ def run_training(
                 raise DdqnError(f"{explanation}\n{_how_to_go_on(run, record)}") from error
             raise
         advice.suggest_workers(
-            record, parts.envs.seconds, state.seconds - earlier_seconds, terminal
+            record, experiment.source.seconds, state.seconds - earlier_seconds, terminal
         )
         summary.closing(record, state, reason, terminal)
-        if warning := diagnosis(record, parts, writer.best_score):
+        if warning := diagnosis(record, experiment, writer.best_score):
             terminal.warn(warning)
         terminal.info(summary.next_steps(run, record, reason))
         stop.check()  # a signal during the last save must still end a sweep
@@ -83,25 +83,30 @@ def run_training(
 
 
 def _train(
-    writer: RunWriter, parts: Parts, start: Checkpoint | None, terminal: Terminal, stop: StopRequest
+    writer: RunWriter,
+    experiment: Experiment,
+    start: Checkpoint | None,
+    terminal: Terminal,
+    stop: StopRequest,
 ) -> str:
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
     evaluator = make_evaluator(settings, record.runtime["workers"])
-    trainer = Trainer(settings, parts, evaluator, writer, terminal, stop)
+    run = Run(experiment, evaluator, writer, terminal, stop)
     branched = start is not None and start.run != writer.run
     warm = start is None and (settings.init.weights or settings.init.replay)
     try:
         if branched or warm:  # so that this folder no longer depends on the other
-            trainer.save(numbered=False)
-        reason = trainer.run()
+            run.save(numbered=False)
+        with run.under_way():
+            reason = loop.train(experiment.agent, experiment.source, run)
     except BaseException as error:
         with suppress(OSError):
             stopped = isinstance(error, KeyboardInterrupt)
-            writer.set_status("stopped" if stopped else "failed", parts.state.frames)
+            writer.set_status("stopped" if stopped else "failed", experiment.state.frames)
         raise
-    record.reason, record.score = reason, parts.state.current_score
-    writer.set_status("finished", parts.state.frames)
+    record.reason, record.score = reason, experiment.state.current_score
+    writer.set_status("finished", experiment.state.frames)
     return reason
 
 
@@ -120,7 +125,8 @@ def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) ->
     again = command("resume", run, *trust_for(record.settings))
     if isinstance(error, CodeError | SystemExit):
         cause = error if isinstance(error, CodeError) else f"Code of your own raised {error!r}."
-        return f"{cause}\nThe run stopped at {frames:,} frames. {_how_to_go_on(run, record)}"
+        fixed = "" if record.updates else " A resume keeps its kwargs: to change one, start anew."
+        return f"{cause}\nThe run stopped at {frames:,} frames.{fixed} {_how_to_go_on(run, record)}"
     if not isinstance(error, OSError):
         return (
             f"Training diverged at {frames:,} frames. {error} These weights were not saved. "

@@ -5,38 +5,21 @@ from dataclasses import dataclass, field
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.types import State
 
-# The field of `TrainState` behind each of a checkpoint's keys, which must never change.
-_SAVED = {
-    "episodes": "episodes",
-    "capped_episodes": "capped_episodes",
-    "seconds": "seconds",
-    "recent_scores": "recent_scores",
-    "logged_frames": "logged_frames",
-    "logged_seconds": "logged_seconds",
-    "evaluation": "evaluation",
-    "pending_actions": "pending_actions",
-    "owes_evaluation": "evaluation_due",
-    "owes_checkpoint": "checkpoint_due",
-    "budget_given_up": "finish_requested_at",
-}
-
 
 @dataclass
 class Counters:
+    """The names of the fields, here and below, are part of the file format."""
+
     learning_starts: int
     frames: int = 0
     updates: int = 0
+    learned_until: int = 0  # ahead of `frames` if a step failed after its updates
 
     def state_dict(self) -> State:
-        return {
-            "learning_starts": self.learning_starts,
-            "frames": self.frames,
-            "updates": self.updates,
-        }
+        return dict(vars(self))
 
     def load_state_dict(self, saved: State) -> None:
-        self.learning_starts = saved["learning_starts"]
-        self.frames, self.updates = saved["frames"], saved["updates"]
+        vars(self).update({name: saved[name] for name in vars(self)})
 
 
 @dataclass
@@ -50,19 +33,9 @@ class TrainState(Counters):
     logged_frames: int = 0
     logged_seconds: float = 0.0
     evaluation: dict[str, float] = field(default_factory=dict)  # the newest row
-    # Of a step whose updates are done, and which the task then failed to take.
-    pending_actions: list[int] | None = None
     evaluation_due: bool = False
     checkpoint_due: bool = False
     finish_requested_at: int | None = None  # the budget under which a callback asked to finish
-
-    def state_dict(self) -> State:
-        return super().state_dict() | {key: getattr(self, name) for key, name in _SAVED.items()}
-
-    def load_state_dict(self, saved: State) -> None:
-        super().load_state_dict(saved)
-        for key, name in _SAVED.items():
-            setattr(self, name, saved[key])
 
     @property
     def current_score(self) -> float | None:

@@ -12,8 +12,8 @@ from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
 from ddqn_cli.training import advice
+from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.loops import STUCK_STEPS
-from ddqn_cli.training.parts import Parts
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
 from ddqn_cli.training.state import TrainState
@@ -22,18 +22,18 @@ from ddqn_cli.types import TaskSpec
 _MOST_ACTIONS = 18  # that are named
 
 
-def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> None:
-    settings, layout = record.settings, parts.replay.layout
+def opening(run: Path, record: RunRecord, experiment: Experiment, terminal: Terminal) -> None:
+    settings, layout = record.settings, experiment.agent.replay.layout
     env, schedule, task = settings.env, settings.schedule, layout.task
-    weights = sum(weight.numel() for weight in parts.learner.online.parameters())
-    rate, runtime = _rate(settings, parts.state.frames), Runtime(**record.runtime)
+    weights = sum(weight.numel() for weight in experiment.agent.engine.online.parameters())
+    rate, runtime = _rate(settings, experiment.state.frames), Runtime(**record.runtime)
     hold = settings.agent.random_hold
     held = f"; held for up to {hold} steps" if hold > 1 and not settings.explore.path else ""
     lines = {
         "Task": f"{env.name}, {counted(env.num_envs, 'environment')}, seed {settings.seed}",
         "Actions": _actions(task.actions),
         "Protocol": protocol(env, task),
-        "Agent": _agent(settings, parts.learner.online.head.name),
+        "Agent": _agent(settings, experiment.agent.engine.online.head.name),
         "Model": f"{weights:,} parameters; {settings.optim.name}, learning rate {rate}",
         "Own code": ", ".join(record.code),
         "Replay": f"{settings.buffer.path or settings.buffer.sampler}, "
@@ -52,7 +52,7 @@ def opening(run: Path, record: RunRecord, parts: Parts, terminal: Terminal) -> N
         "Folder": quote(run),
     }
     terminal.info("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
-    advice.on_settings(record, parts, terminal)
+    advice.on_settings(record, experiment, terminal)
     advice.on_hardware(settings, runtime, terminal)
 
 

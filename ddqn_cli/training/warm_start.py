@@ -10,14 +10,14 @@ from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import Role, applied, keys_with
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.errors import UsageError
+from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.replay.transfer import copy_into
 from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.build import check_fits
-from ddqn_cli.training.parts import Parts
-from ddqn_cli.types import TaskSpec
+from ddqn_cli.training.dqn import Dqn
 
 # What a release may change in the defaults, and saved weights or frames cannot follow.
 _FORM = ("env.screen_size", "model.level_rows", "model.squash_input", "agent.histogram_limit")
@@ -35,21 +35,19 @@ def in_saved_form(settings: Settings, given: Collection[str], run: Settings | No
     return parse_settings(applied(form, settings.as_written()))
 
 
-def warm_start(settings: Settings, parts: Parts, terminal: Terminal) -> None:
+def warm_start(settings: Settings, agent: Dqn, terminal: Terminal) -> None:
     if settings.init.weights:
-        weights = load_weights(
-            Path(settings.init.weights), settings, parts.envs.task, parts.learner
-        )
+        weights = load_weights(Path(settings.init.weights), settings, agent.engine.learner)
         terminal.info(f"Starting from {weights.path}, trained for {weights.frames:,} frames.")
     if settings.init.replay:
         source = Path(settings.init.replay)
-        source_task = _load_replay(source, settings, parts)
+        source_task = _load_replay(source, settings, agent.replay)
         terminal.info(
-            f"Starting with {len(parts.replay):,} transitions of {source_task} from {source}."
+            f"Starting with {len(agent.replay):,} transitions of {source_task} from {source}."
         )
 
 
-def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Learner) -> Weights:
+def load_weights(source: Path, settings: Settings, learner: Learner) -> Weights:
     weights = find_weights(source)
     if weights.env.view != settings.env.view:
         raise UsageError(
@@ -62,7 +60,7 @@ def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Lear
         if (theirs := attrgetter(key)(weights)) != attrgetter(key)(settings):
             typed = json.dumps(theirs, separators=(",", ":")).strip('"')
             raise UsageError(f"{weights.path} was trained with {key}={typed}. Set that.")
-    check_fits(weights, task, settings.model, settings.agent)
+    check_fits(weights, learner.online.task, settings.model, settings.agent)
     state = weights.network
     if settings.init.fresh_noise:
         state = state | learner.online.noise_sizes()
@@ -71,7 +69,7 @@ def load_weights(source: Path, settings: Settings, task: TaskSpec, learner: Lear
     return weights
 
 
-def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
+def _load_replay(source: Path, settings: Settings, replay: ReplayBuffer) -> str:
     """Returns the name of the task that it was played on."""
     run, named = locate(source)
     if not (paths := [named] if named else list_checkpoints(run)):
@@ -85,10 +83,10 @@ def _load_replay(source: Path, settings: Settings, parts: Parts) -> str:
                 f"init.replay: {source} was played with env.{key}={theirs}. Use the same value."
             )
     saved, source_task = checkpoint.state["replay"], checkpoint.settings.env.name
-    if mismatch := parts.envs.task.mismatch(saved["task"]):
+    if mismatch := replay.layout.task.mismatch(saved["task"]):
         raise UsageError(
             f"init.replay: {source} holds {source_task}, with {mismatch}. Atari games have the "
             "same actions only with env.full_action_space=true."
         )
-    copy_into(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], parts.replay)
+    copy_into(checkpoint.blocks(by_lane=True), saved["written"], saved["oldest"], replay)
     return source_task

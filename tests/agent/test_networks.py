@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ddqn_cli.agent.networks import dueling
+from ddqn_cli.agent.networks import dueling, passes
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.training.build import make_network
 from ddqn_cli.types import TaskSpec
@@ -56,7 +56,7 @@ def test_dueling_takes_its_mean_over_actions_not_the_batch():
 def test_lanes_get_noise_of_their_own_and_evaluation_gets_none(per_row, distinct):
     network, obs = nature(recipe="der"), torch.ones(3, 4, 84, 84)
     plain = network(obs)
-    with network.sample_noise(Noise(np.random.default_rng(0), network.device), per_row):
+    with passes(Noise(np.random.default_rng(0), network.device), per_row):
         first, second = network(obs), network(obs)
     assert len(first[:, 0].round(decimals=5).unique()) == distinct
     assert not torch.equal(first, second)

@@ -3,8 +3,7 @@ import torch
 
 from ddqn_cli.agent.heads import Head
 from ddqn_cli.agent.networks import Prediction
-from ddqn_cli.agent.objectives import Objective
-from ddqn_cli.agent.side_thread import SideThread
+from ddqn_cli.agent.objectives import TemporalDifference
 from ddqn_cli.agent.targets import Sample
 from tests.support import settings_for
 
@@ -28,6 +27,11 @@ class Table(torch.nn.Module):
         return self.q[state]
 
 
+def losses_of(agent, batch, online, target):
+    objective = TemporalDifference(agent, online, target)
+    return objective.losses(batch, objective.target_of(batch), objective.predict(batch))
+
+
 def target_for(overrides, discount, online_next, target_here, target_next, others=0):
     """For the first action and a reward of 1. Its Q-value is 0, so the error is the target."""
     agent = settings_for("recipe=double_dqn", *overrides.split()).agent
@@ -35,9 +39,7 @@ def target_for(overrides, discount, online_next, target_here, target_next, other
     batch = Sample(
         HERE, torch.tensor([0]), torch.ones(1), torch.tensor([discount]), NEXT, torch.ones(1)
     )
-    return Objective(agent, SideThread())(
-        batch, online, Table(agent, target_here, target_next)
-    ).td_errors.item()
+    return losses_of(agent, batch, online, Table(agent, target_here, target_next)).td_errors.item()
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,5 @@ def test_the_prioritized_recipe_weighs_an_error_before_it_clips_it(recipe, error
     online = Table(agent, [error], [0])
     online.q.requires_grad_()
     batch = Sample(HERE, torch.tensor([0]), torch.zeros(1), torch.zeros(1), NEXT, weight)
-    (
-        weight * Objective(agent, SideThread())(batch, online, Table(agent, [0], [0])).losses
-    ).backward()
+    (weight * losses_of(agent, batch, online, Table(agent, [0], [0])).each).backward()
     assert online.q.grad[0, 0] == pytest.approx(slope)

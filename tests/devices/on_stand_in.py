@@ -1,5 +1,6 @@
 """What `test_stand_in` runs in a process of its own. There, `auto` chooses the pretend GPU."""
 
+import itertools
 import os
 from pathlib import Path
 from unittest import mock
@@ -7,8 +8,7 @@ from unittest import mock
 import torch
 
 from ddqn_cli import devices
-from ddqn_cli.training.trainer import Trainer
-from tests.support import ddqn, record, results, resumed_copy, train
+from tests.support import after_each_play, ddqn, record, results, resumed_copy, train
 
 
 def _plugged_in():
@@ -26,22 +26,22 @@ def _plugged_in():
 
 def whole_life(folder, keys):
     """Train, resume, evaluate and export. Returns what the test checks."""
-    stand_in, waits, step = _plugged_in(), [], Trainer.step
+    stand_in, marks = _plugged_in(), []
     os.chdir(folder)
 
-    def counted_step(trainer):
-        before, updates = stand_in.waits, trainer.state.updates
-        step(trainer)
-        if trainer.state.updates > updates > 0:
-            waits.append(stand_in.waits - before)
+    def mark(agent):
+        marks.append((agent.counters.updates, stand_in.waits))
 
     with stand_in.plugged_in():
-        with mock.patch.object(Trainer, "step", counted_step):
+        with after_each_play(mark):
             run = train(Path("run"), base=keys)
         is_exact = results(resumed_copy(run)) == results(run)
         statuses = [ddqn("evaluate", run, "episodes=1", "threads=1")]
     statuses += [ddqn("export", run, "output=run.onnx")]
     statuses += [ddqn("evaluate", run, "episodes=1", "threads=1", "device=cpu")]
+    # From just after one step's play to just after the next, where the first one updated.
+    steps = itertools.pairwise(itertools.pairwise(marks))
+    waits = [now - then for ((a, _), _), ((b, then), (_, now)) in steps if b > a > 0]
     return record(run)["runtime"]["device"], is_exact, statuses, waits
 
 

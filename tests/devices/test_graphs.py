@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ddqn_cli.agent import cuda_graphs
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.exploration import EpsilonGreedy
-from tests.agent.test_learner import make_batch, make_learner
+from tests.agent.test_learner import make_batch, make_engine
 
 
 class Recording(TorchDispatchMode):
@@ -55,16 +55,16 @@ def recordings(monkeypatch):
 
 
 def both(keys):
-    return [make_learner(*keys.split(), f"cuda_graphs={x}") for x in (False, True)]
+    return [make_engine(*keys.split(), f"cuda_graphs={x}") for x in (False, True)]
 
 
-def learn_alike(learners, rates):
+def learn_alike(engines, rates):
     for seed, lr in enumerate(rates):
-        torch.testing.assert_close(*(each.update(make_batch(seed), lr) for each in learners))
-        for learner in learners:
-            learner.sync_target()
-    torch.testing.assert_close(*(each.online.state_dict() for each in learners))
-    assert learners[0].pop_metrics() == pytest.approx(learners[1].pop_metrics(), rel=1e-4)
+        torch.testing.assert_close(*(each.update(make_batch(seed), lr) for each in engines))
+        for engine in engines:
+            engine.sync_target()
+    torch.testing.assert_close(*(each.online.state_dict() for each in engines))
+    assert engines[0].pop_metrics() == pytest.approx(engines[1].pop_metrics(), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -83,15 +83,15 @@ def test_one_graph_does_what_the_eager_update_does(keys, recordings):
 
 
 def test_a_graph_is_recorded_anew_once_a_callback_has_dropped_some_moments(recordings):
-    learn_alike(learners := both("recipe=quick"), rates=[1e-3] * 2)
-    for learner in learners:
-        learner.optimizer.state.pop(next(learner.online.dense.parameters()))
-    learn_alike(learners, rates=[1e-3] * 2)
+    learn_alike(engines := both("recipe=quick"), rates=[1e-3] * 2)
+    for engine in engines:
+        engine.learner.descent.optimizer.state.pop(next(engine.online.dense.parameters()))
+    learn_alike(engines, rates=[1e-3] * 2)
     assert len(recordings) == 2
 
 
 def test_an_earlier_runs_graph_is_freed_before_the_next_is_recorded(monkeypatch):
-    earlier, later = (make_learner("cuda_graphs=true") for _ in range(2))
+    earlier, later = (make_engine("cuda_graphs=true") for _ in range(2))
     earlier.update(make_batch(), 1e-3)
     gc.collect()  # what survives is now too old for a collection to come by itself
     remains, capture, alive = weakref.ref(earlier), cuda_graphs.capture, []
@@ -102,7 +102,10 @@ def test_an_earlier_runs_graph_is_freed_before_the_next_is_recorded(monkeypatch)
 
 
 def test_a_graph_acts_with_new_noise_in_each_step():
-    network, obs = make_learner("recipe=btr", "agent.noisy_sigma=5").online, make_batch().obs
+    network, obs = (
+        make_engine("recipe=btr", "agent.noisy_sigma=5").online,
+        make_batch().columns["obs"],
+    )
     actors = [Actor(network, EpsilonGreedy(3), np.random.default_rng(0), x) for x in (False, True)]
     eager, graphed = ([actor.act(obs, 0).tolist() for _ in range(3)] for actor in actors)
     assert graphed == eager != [eager[0]] * 3

@@ -42,7 +42,7 @@ def test_a_lost_life_can_be_ignored():
 def test_the_cap_is_not_terminal_and_hands_over_the_last_frame():
     lanes, steps = play("env.max_episode_frames=12", steps=3)
     step, games = steps[-1]
-    assert (step.terminated[0], step.last[0], step.final_frames[0].item()) == (False, True, 3)
+    assert (step.terminated[0], step.last[0], step.finals[0].frame.item()) == (False, True, 3)
     assert games == [Episode(15, 3, length=12, capped=True)]
     assert lanes.observations().ravel().tolist() == [0, 0, 0, 0]
 

@@ -1,6 +1,7 @@
 """The ring against plain lists. A frame holds its lane and its row number, so it names itself."""
 
 import copy
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ddqn_cli.columns import EXPLORED, Column, MaskColumn, Use
 from ddqn_cli.replay.buffer import ROW, Layout, ReplayBuffer
 from ddqn_cli.replay.frames import PlainFrames
 from ddqn_cli.replay.samplers import PrioritizedSampler, UniformSampler
 from ddqn_cli.replay.transfer import copy_into
-from ddqn_cli.types import TaskSpec, Transitions
+from ddqn_cli.types import Final, TaskSpec, Transitions
 
 GAMMA = 0.9
 
@@ -38,7 +40,7 @@ def fill(buffer, events, rewards=None):
     lanes, size = buffer.layout.lanes, buffer.layout.task.frame_stack
     stacks, naive = [[0] * size] * lanes, [{} for _ in range(lanes)]
     for time, row in enumerate(events):
-        now, final_frames = [], {}
+        now, finals = [], {}
         for lane, event in enumerate(row[:lanes]):
             number = stacks[lane][-1]
             following = [*stacks[lane][1:], number + 1]
@@ -46,7 +48,7 @@ def fill(buffer, events, rewards=None):
             now.append(Played(stacks[lane], time % 3, reward, event, following))
             naive[lane][number] = now[-1]
             if event == "cap":
-                final_frames[lane] = np.array([lane, number + 1], np.uint8)
+                finals[lane] = Final(np.array([lane, number + 1], np.uint8), {})
             fresh = {"over": [number + 1] * size, "cap": [number + 2] * size}
             stacks[lane] = fresh.get(event, following)
         buffer.add(
@@ -56,15 +58,21 @@ def fill(buffer, events, rewards=None):
                 reward=np.array([p.reward for p in now]),
                 terminated=np.array([p.event in ("life", "over") for p in now]),
                 last=np.array([p.event in ("over", "cap") for p in now]),
-                final_frames=final_frames,
+                columns={},
+                finals=finals,
             )
         )
     return naive
 
 
+def sampled(buffer, *arguments, **more):
+    batch = buffer.sample(*arguments, **more)
+    return SimpleNamespace(slot=batch.slot, **batch.columns)
+
+
 def check_samples(buffer, naive, n_step):
     """Compare many samples with the lists, and return which transitions came up."""
-    batch = buffer.sample(1500, n_step, GAMMA, beta=1.0)
+    batch = sampled(buffer, 1500, n_step, GAMMA, beta=1.0)
     seen = set()
     for index in np.unique(batch.slot, return_index=True)[1]:
         (lanes, stack), (next_lanes, next_stack) = batch.obs[index], batch.next_obs[index]
@@ -121,7 +129,7 @@ def test_blocks_and_state_rebuild_the_buffer(events, lanes, depth, stack, n_step
     for block in (*half.blocks(np.zeros(lanes, int)), *old.blocks(half.written)):
         new.load_block(block)
     for ours, theirs in zip(*(b.sample(300, n_step, GAMMA, 1.0) for b in (old, new)), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+        np.testing.assert_equal(ours, theirs)
 
 
 @given(**GAMES, new_lanes=st.integers(1, 2), new_depth=st.integers(18, 80))
@@ -142,7 +150,7 @@ def test_a_replay_poured_into_other_lanes_holds_only_true_transitions(
 def test_worked_n_step_returns(second, next_value, target):
     buffer = make_buffer(lanes=1, depth=20, stack=1, n_step=3)
     fill(buffer, [["step"], [second], ["step"], ["step"]], rewards=[1, 2, 3, 4])
-    batch = buffer.sample(50, 3, GAMMA, 1.0)
+    batch = sampled(buffer, 50, 3, GAMMA, 1.0)
     first = batch.slot.argmin()
     assert batch.reward[first] + batch.discount[first] * next_value == pytest.approx(target)
 
@@ -166,14 +174,14 @@ def test_the_background_ignores_what_passes_by():
 
 
 def test_a_return_ends_before_a_random_action():
-    layout = Layout(TaskSpec((1,), 1, ()), 1, 20, 3, cuts_returns=True)
+    layout = Layout(TaskSpec((1,), 1, ()), 1, 20, 3, columns=(EXPLORED,))
     sampler = UniformSampler(layout.slots, np.random.default_rng(0))
     buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (1,), "uint8"))
     no = np.array([False])
     for time in range(7):
         frame, one = np.array([[time]], np.uint8), np.ones(1, int)
-        buffer.add(Transitions(frame, one, one, no, no, {}, explored=np.array([time == 2])))
-    batch = buffer.sample(100, 3, 0.5, 0)
+        buffer.add(Transitions(frame, one, one, no, no, {"explored": np.array([time == 2])}, {}))
+    batch = sampled(buffer, 100, 3, 0.5, 0)
     found = zip(
         batch.obs.ravel(), batch.next_obs.ravel(), batch.reward, batch.discount, strict=True
     )
@@ -183,3 +191,19 @@ def test_a_return_ends_before_a_random_action():
         (2, 5, 1.75, 0.125),
         (3, 6, 1.75, 0.125),
     }
+
+
+def test_named_columns_are_sampled_as_they_are_declared():
+    columns = (MaskColumn(3), Column("bonus", Use.SUMMED), Column("sign", Use.FACTOR))
+    layout = Layout(TaskSpec((1,), 1, ()), 1, 20, 3, columns)
+    sampler = UniformSampler(layout.slots, np.random.default_rng(0))
+    buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (1,), "uint8"))
+    no, one, masks = np.array([False]), np.ones(1, int), np.eye(3, dtype=bool)
+    for time, sign in enumerate([-1, 1, -1]):
+        named = {"mask": masks[:1], "bonus": one * 10 * time, "sign": one * sign}
+        finals = {0: Final(np.array([3]), {"mask": masks[2]})} if time == 2 else {}
+        buffer.add(Transitions(np.array([[time]]), one, one, no, no | (time == 2), named, finals))
+    batch = sampled(buffer, 1, 3, 0.5, 0)  # only the first step has three rows after it
+    assert (batch.reward[0], batch.bonus[0]) == (1 - 0.5 - 0.25, 0 - 5 - 5)
+    assert batch.discount[0] == 0.125
+    assert (batch.mask[0].argmax(), batch.next_mask[0].argmax()) == (0, 2)

@@ -1,4 +1,5 @@
-from ddqn_cli.training.build import RngStream, open_parts
+from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.training.build import RngStream, open_experiment
 from ddqn_cli.training.runtime import training_runtime
 from tests.support import settings_for
 
@@ -28,14 +29,14 @@ def test_seed_0_draws_what_it_always_has():
         "agent.n_step=1",
     ]
     settings = settings_for("env=cartpole", "device=cpu", "threads=1", *keys)
-    with open_parts(settings, training_runtime(settings), ()) as parts:
-        seeds = [lane["seed"] for lane in parts.envs.state_dict()["lanes"].values()]
-        actions = []
+    with open_experiment(settings, training_runtime(settings), (), Terminal()) as experiment:
+        source, agent, actions = experiment.source, experiment.agent, []
+        seeds = [lane["seed"] for lane in source.state_dict()["lanes"].values()]
         for _ in range(8):
-            chosen = parts.actor.act(parts.envs.observations(), epsilon=1)
-            parts.replay.add(parts.envs.step_wait(chosen)[0])
-            actions.append(chosen.tolist())
-        slots = parts.replay.sample(6, n_step=1, gamma=0.9, beta=1).slot.tolist()
+            source.start(agent.act)
+            agent.store(transitions := source.finish()[0])
+            actions.append(transitions.action.tolist())
+        slots = agent.replay.sample(6, n_step=1, gamma=0.9, beta=1).slot.tolist()
     assert seeds == [6246038554070098266, 2241157181836120544]
     assert actions == [[1, 1], [1, 1], [0, 1], [0, 1], [0, 1], [1, 1], [1, 1], [1, 0]]
     assert slots == [12, 5, 4, 7, 2, 6]

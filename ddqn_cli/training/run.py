@@ -1,17 +1,12 @@
-"""The loop: act, step and learn, store, then log, save and evaluate."""
+"""What a run does between steps: it logs, calls back, saves, evaluates, and heeds a stop."""
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-import numpy as np
-
-from ddqn_cli import plugins
-from ddqn_cli.agent.heads import beyond_atoms
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.fields import Period
-from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
 from ddqn_cli.runs.baselines import describe_baselines
@@ -22,45 +17,41 @@ from ddqn_cli.signals import StopRequest
 from ddqn_cli.training import advice
 from ddqn_cli.training.callbacks import RunContext
 from ddqn_cli.training.evaluation import Evaluation
-from ddqn_cli.training.parts import Parts
-from ddqn_cli.training.schedules import epsilon_at, interpolate, lr_at, multiples, n_step_at
+from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.schedules import multiples
 from ddqn_cli.training.state import stop_reason
-from ddqn_cli.training.updates import updating
-from ddqn_cli.types import Array, Episode
+from ddqn_cli.types import Episode
 
 # Plays a network's evaluation for a frame count, calling back each step with the episodes finished.
 Evaluator = Callable[[QNetwork, int, Callable[[int], None]], Evaluation]
 
 
-class Trainer:
+class Run:
     def __init__(
         self,
-        settings: Settings,
-        parts: Parts,
+        experiment: Experiment,
         evaluator: Evaluator,
         writer: RunWriter,
         terminal: Terminal,
         stop: StopRequest,
     ) -> None:
-        self.settings, self.parts, self.state = settings, parts, parts.state
-        self._evaluator, self._writer = evaluator, writer
+        self.settings, self.state = writer.record.settings, experiment.state
+        self._experiment, self._agent = experiment, experiment.agent
+        self._callbacks, self._evaluator, self._writer = experiment.callbacks, evaluator, writer
         self._terminal, self.stop = terminal, stop
-        self.context = RunContext(writer.run, settings, parts.state, parts.learner)
-        self._began = time.perf_counter() - parts.state.seconds
+        self._context = RunContext(writer.run, self.settings, self.state, self._agent.engine)
+        self._began = time.perf_counter() - self.state.seconds
         self._baselines = describe_baselines(writer.record.baselines)
-        self._warned_of_atoms = False
+        experiment.source.droppable = self._droppable
 
-    def run(self) -> str:
-        """Train to the end and return why it ended. A stop, or a user's error, saves first."""
-        settings, state = self.settings, self.state
-        with self._terminal.progress(settings.schedule.frames, "frames") as self._progress:
-            self.parts.callbacks.on_start(self.context)
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """Around the loop. A stop, or an error in the user's code, saves the run as it leaves."""
+        with self._terminal.progress(self.settings.schedule.frames, "frames") as self._progress:
+            self._callbacks.emit("on_start", self._context)
             try:
                 self._save_and_evaluate()
-                while not (reason := stop_reason(settings, state)):
-                    self.stop.check()
-                    self.step()
-                    self._save_and_evaluate()
+                yield
                 self._finish()
             except Abandoned:
                 raise
@@ -71,44 +62,26 @@ class Trainer:
                 self._writer.record.exact = False
                 self.save(numbered=False)
                 raise
-        self.parts.callbacks.on_end(self.context)
+        self._callbacks.emit("on_end", self._context)
+
+    def stop_reason(self) -> str | None:
+        """The key whose limit has been reached, if any. A signal raises `Stopped`."""
+        if not (reason := stop_reason(self.settings, self.state)):
+            self.stop.check()
         return reason
 
-    def step(self) -> None:
-        """Step every environment once, and run the updates that fall in those frames."""
-        settings, parts, state = self.settings, self.parts, self.state
-        end = state.frames + settings.frames_per_step
-
-        if parts.callbacks:
-            parts.learner.side.is_paused = parts.learner.online.has_hooks
-        with parts.envs.undone_on_failure(), ExitStack() as stack:
-            if state.pending_actions is None:
-                acting = parts.learner.side.start(self._act)
-                # Updates sample only what earlier steps stored, so play can go on meanwhile.
-                stack.enter_context(updating(settings, parts.learner, parts.replay, state, end))
-                state.pending_actions = acting.result().tolist()
-            with self._droppable():
-                transitions, episodes = parts.envs.step_wait(np.array(state.pending_actions))
-        parts.replay.add(transitions._replace(explored=parts.actor.explored))
-        parts.actor.end_episodes(transitions.last)
-
-        state.frames, state.pending_actions = end, None
+    def after_step(self, episodes: Sequence[Episode]) -> None:
+        settings, state = self.settings, self.state
         self._update_clock()
         for episode in episodes:
             self._log_episode(episode)
-        parts.callbacks.on_step(self.context)
+        self._callbacks.emit("on_step", self._context)
         if self._is_due(Period(settings.log.every, "frames"), len(episodes)):
             self._log_metrics()
         state.evaluation_due = self._is_due(settings.eval.every, len(episodes))
         state.checkpoint_due = self._is_due(settings.checkpoint.every, len(episodes))
-        self._show_progress()
-
-    def _act(self) -> Array:
-        envs, frames = self.parts.envs, self.state.frames
-        epsilon = epsilon_at(self.settings.schedule, frames)
-        actions = self.parts.actor.act(envs.observations(), epsilon, envs.masks(), frames)
-        envs.step_async(actions)
-        return actions
+        self._show_progress(self._recent_score())
+        self._save_and_evaluate()
 
     @contextmanager
     def _droppable(self) -> Iterator[None]:
@@ -119,15 +92,15 @@ class Trainer:
         except Abandoned as abandoned:
             raise Stopped(abandoned.signal) from None
 
-    def _show_progress(self) -> None:
-        recent = self.state.recent_scores
-        score = f"score {format_score(sum(recent) / len(recent))}" if recent else ""
-        if score and self._baselines:
-            score += f" ({self._baselines})"
-        self._progress.show(self.state.frames, score)
-        if (target := self.parts.learner.target_beyond_atoms) and not self._warned_of_atoms:
-            self._warned_of_atoms = True
-            self._terminal.warn(beyond_atoms(self.settings.agent, target))
+    def _recent_score(self) -> str:
+        if not (recent := self.state.recent_scores):
+            return ""
+        score = f"score {format_score(sum(recent) / len(recent))}"
+        return f"{score} ({self._baselines})" if self._baselines else score
+
+    def _show_progress(self, remark: str, paused: bool = False) -> None:
+        frames, learns = self.state.frames, bool(self.settings.schedule.update_every)
+        self._progress.show(frames, remark, paused, learns and frames <= self.state.learning_starts)
 
     def _is_due(self, period: Period, new_episodes: int) -> bool:
         now, gained = self.state.frames, self.settings.frames_per_step
@@ -154,15 +127,15 @@ class Trainer:
             self.save(numbered=True)
 
     def _evaluate(self) -> None:
-        state, learner = self.state, self.parts.learner
+        state, engine = self.state, self._agent.engine
 
         def on_step(episodes: int) -> None:
             self.stop.check()
-            self._progress.show(state.frames, f"evaluating: {episodes} done", paused=True)
+            self._show_progress(f"evaluating: {episodes} done", paused=True)
 
-        learner.check_finite()
-        network = learner.policy_network()
-        with self.parts.room_for_a_task(self.settings.env), self._droppable():
+        engine.check_finite()
+        network = engine.policy_network()
+        with self._experiment.room_for_a_task(), self._droppable():
             result = self._evaluator(network, state.frames, on_step)
         state.evaluation_due = False
         state.evaluation = {
@@ -173,17 +146,18 @@ class Trainer:
         self._writer.tables.add("evaluations", state.evaluation)
         self._writer.offer_best(network.state_dict(), state.frames, result.mean)
         self._terminal.info(f"Evaluation at {state.frames:,} frames: {result}")
-        self.parts.callbacks.on_evaluation(self.context, dict(state.evaluation))
+        self._callbacks.emit("on_evaluation", self._context, dict(state.evaluation))
 
     def save(self, numbered: bool) -> None:
-        parts = self.parts
-        parts.learner.side.wait()  # an error may have left a step in the middle
-        parts.learner.check_finite()
+        self._agent.settle()  # an error may have left a step in the middle
+        self._agent.engine.check_finite()
         self._update_clock()
         record, state = self._writer.record, self.state
         record.updates, record.capped_episodes = state.updates, state.capped_episodes
         with self.stop.shielded():
-            self._writer.save(state.frames, parts.state_dict(), parts.replay, numbered)
+            self._writer.save(
+                state.frames, self._experiment.state_dict(), self._agent.replay, numbered
+            )
 
     def _log_episode(self, episode: Episode) -> None:
         state = self.state
@@ -203,7 +177,7 @@ class Trainer:
         if state.episodes == 1:
             advice.on_logged_info(self.settings, episode, self._terminal)
         self._writer.tables.add("episodes", row)
-        self.parts.callbacks.on_episode(self.context, row)
+        self._callbacks.emit("on_episode", self._context, row)
 
     def _log_metrics(self) -> None:
         settings, state = self.settings, self.state
@@ -215,21 +189,14 @@ class Trainer:
             "episodes": state.episodes,
             "seconds": seconds,
             "frames_per_second": (frames - state.logged_frames) / (seconds - state.logged_seconds),
-            "epsilon": epsilon_at(settings.schedule, frames),
-            "lr": lr_at(settings.optim, frames),
-            "gamma": interpolate(settings.agent.gamma, frames),
-            "n_step": n_step_at(settings.agent, frames),
-            "buffer_size": len(self.parts.replay),
-            **self.parts.learner.pop_metrics(),
-            **plugins.metrics_of(self.parts.actor.rule, "explore."),
-            **plugins.metrics_of(self.parts.replay.sampler, "buffer."),
-            **self.parts.callbacks.metrics(self.context),
+            **self._agent.pop_metrics(),
+            **self._callbacks.metrics(self._context),
         }
         if state.recent_scores:
             row["score_mean"] = statistics.fmean(state.recent_scores)
         self._writer.tables.add("metrics", row)
         state.logged_frames, state.logged_seconds = frames, seconds
-        self.parts.callbacks.on_metrics(self.context, row)
+        self._callbacks.emit("on_metrics", self._context, row)
 
     def _update_clock(self) -> float:
         self.state.seconds = time.perf_counter() - self._began

@@ -3,15 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-import torch
 
-from ddqn_cli.agent.actor import Actor
-from ddqn_cli.agent.learner import Learner, Update
-from ddqn_cli.envs.batch import EnvBatch
-from ddqn_cli.replay.buffer import ReplayBuffer
 from tests.support import (
     HARD,
     SMOKE,
+    after_each_play,
     column,
     ddqn,
     network,
@@ -49,45 +45,6 @@ def test_averaging_changes_what_is_evaluated_and_saved_but_not_training(straight
         assert network(newest, name) != network(straight, name)
     estimates = (column(run, "evaluations", "value_estimate") for run in (newest, straight))
     assert all(ours != theirs for ours, theirs in zip(*estimates, strict=True))
-
-
-@pytest.mark.parametrize("lanes", [1, 5])
-@pytest.mark.parametrize(("every", "each"), [(8, 1), (48, 3)])
-def test_updates_and_target_syncs_keep_their_ratio(lanes, every, each, monkeypatch):
-    calls = []
-    monkeypatch.setattr(Learner, "sync_target", lambda _: calls.append("sync"))
-    monkeypatch.setattr(
-        Learner, "update", lambda *_: calls.append("update") or Update(*torch.ones(2, 8))
-    )
-    ratio = [
-        f"schedule.update_every={every}",
-        f"schedule.updates={each}",
-        "schedule.target_every=96",
-    ]
-    span = ["schedule.warmup=480", "schedule.frames=960", "log.every=960"]
-    run = train(Path("run"), *QUIET, *ratio, *span, f"env.num_envs={lanes}")
-    assert calls == (["update"] * (96 // every * each) + ["sync"]) * 5
-    assert column(run, "metrics", "updates") == [480 // every * each]
-
-
-def test_environments_are_set_going_before_the_updates_and_awaited_after(monkeypatch):
-    calls = []
-
-    def note(owner, name):
-        method = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: calls.append(name) or method(*args))
-
-    order = {
-        "act": Actor,
-        "step_async": EnvBatch,
-        "update": Learner,
-        "step_wait": EnvBatch,
-        "add": ReplayBuffer,
-    }
-    for name, owner in order.items():
-        note(owner, name)
-    train(Path("run"), *QUIET, "schedule.frames=416")
-    assert calls[-5:] == list(order)
 
 
 def test_learning_can_start_without_a_warm_up():
@@ -132,15 +89,14 @@ def test_without_evaluations_there_is_no_best():
     assert rows(run, "evaluations") == []
 
 
-@pytest.mark.parametrize("update", [20, 50])  # the 50th is the last before the final save
-def test_weights_that_turn_nan_are_never_saved(update, monkeypatch, capsys):
-    descend, count = Learner._step, iter(range(1, 99))
+@pytest.mark.parametrize("frames", [1040, 2000])  # the latter is just before the final save
+def test_weights_that_turn_nan_are_never_saved(frames, capsys):
+    def poison(agent):
+        if agent.frames + agent.settings.frames_per_step == frames:
+            next(agent.engine.online.parameters()).detach().fill_(np.nan)
 
-    def poisoned(learner, lr):
-        descend(learner, torch.nan if next(count) == update else lr)
-
-    monkeypatch.setattr(Learner, "_step", poisoned)
-    assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1
+    with after_each_play(poison):
+        assert ddqn("train", *SMOKE, "eval.every=0", "run.dir=run") == 1
     assert "The checkpoint at 1,000 frames is whole" in capsys.readouterr().err
     run = Path("run")
     assert record(run)["status"] == "failed"

@@ -1,0 +1,26 @@
+"""The one table of the places where a part can be plugged in.
+
+Each is a section of the settings with a `path` and `kwargs`. The checks, the code that must be
+trusted, the columns of `metrics.csv` and the learner's parts all follow from this table.
+"""
+
+from typing import NamedTuple
+
+
+class Seam(NamedTuple):
+    section: str
+    in_update: bool  # the update runs it
+    key: str = "path"  # within the section, that names the code
+    learner_part: str | None = None  # the class of `agent.parts.Part` that the learner makes
+
+
+SEAMS = (
+    Seam("model", in_update=True),
+    Seam("loss", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnLoss"),
+    Seam("transform", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnTransform"),
+    Seam("aux", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnAuxiliary"),
+    Seam("optim", in_update=True, key="name"),
+    Seam("explore", in_update=False),
+    Seam("buffer", in_update=False),
+    Seam("callback", in_update=False),
+)

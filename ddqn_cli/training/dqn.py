@@ -1,0 +1,109 @@
+"""The agent: it acts, stores what came of that, and learns from what it has stored."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from ddqn_cli import plugins
+from ddqn_cli.agent.actor import Actor
+from ddqn_cli.agent.engines import Engine
+from ddqn_cli.agent.learner import Found
+from ddqn_cli.config.settings import Settings
+from ddqn_cli.errors import DivergedError
+from ddqn_cli.replay.buffer import ReplayBuffer
+from ddqn_cli.training.calibration import Calibration
+from ddqn_cli.training.schedules import epsilon_at, scheduled_at, updates_between
+from ddqn_cli.training.state import Counters
+from ddqn_cli.types import Array, State, Transitions
+
+
+class Dqn:
+    """A run's loop and `ddqn_cli.Agent` both learn through this."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        counters: Counters,
+        actor: Actor,
+        engine: Engine,
+        replay: ReplayBuffer,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.settings, self.counters = settings, counters
+        self.actor, self.engine, self.replay = actor, engine, replay
+        self.calibration = Calibration(settings, counters, engine, replay, warn)
+        self._unsettled: list[tuple[Array, Found]] = []  # the slots of each update, and its errors
+
+    @property
+    def frames(self) -> int:
+        return self.counters.frames
+
+    def act(self, obs: Array, mask: Array | None) -> Array:
+        epsilon = epsilon_at(self.settings.schedule, self.frames)
+        return self.actor.act(obs, epsilon, mask, self.frames)
+
+    def learn(self, until: int) -> None:
+        """Run the updates that fall up to that frame count, on what earlier steps stored."""
+        settings, counters = self.settings, self.counters
+        since = max(counters.learned_until, counters.learning_starts)
+        for now in updates_between(settings, since, until):
+            batch = self.replay.sample(settings.agent.batch_size, now.n_step, now.gamma, now.beta)
+            self.calibration.before_update(batch)
+            self._unsettled.append((batch.slot, self.engine.update(batch, now.lr)))
+            counters.updates += 1
+            if now.syncs_target:
+                self.engine.sync_target()
+        counters.learned_until = until
+
+    def store(self, transitions: Transitions) -> None:
+        self.settle()
+        columns = self.actor.columns | transitions.columns
+        for part in self.engine.learner.parts.values():
+            columns |= part.on_store(transitions)
+        self.replay.add(transitions._replace(columns=columns))
+        self.actor.end_episodes(transitions.last)
+        self.counters.frames += self.settings.frames_per_step
+
+    def settle(self) -> None:
+        """Read the updates' errors. Until now, a GPU or a second thread could go on working."""
+        self.engine.wait()
+        if not self._unsettled:
+            return
+        slots, found = zip(*self._unsettled, strict=True)
+        self._unsettled = []
+        pairs = [torch.stack([each.priorities, each.targets]) for each in found]
+        errors, targets = both = torch.cat(pairs, dim=1).cpu().numpy()
+        if not np.isfinite(both).all():
+            raise DivergedError("The TD error is no longer finite.")
+        self.replay.update_priorities(np.concatenate(slots), self.calibration.priorities(errors))
+        self.calibration.after_updates(targets)
+
+    def pop_metrics(self) -> dict[str, float]:
+        now = scheduled_at(self.settings, self.frames)
+        return {
+            "epsilon": epsilon_at(self.settings.schedule, self.frames),
+            "lr": now.lr,
+            "gamma": now.gamma,
+            "n_step": now.n_step,
+            "buffer_size": len(self.replay),
+            **self.engine.pop_metrics(),
+            **plugins.metrics_of(self.actor.rule, "explore."),
+            **plugins.metrics_of(self.replay.sampler, "buffer."),
+        }
+
+    def state_dict(self) -> State:
+        """All but the counters and the replay's rows. The last step must be settled."""
+        return {
+            "actor": self.actor.state_dict(),
+            "learner": self.engine.state_dict(),
+            "calibration": self.calibration.state_dict(),
+            "replay": self.replay.state_dict(),
+        }
+
+    def load_state_dict(self, state: State, with_replay: bool = True) -> None:
+        self.actor.load_state_dict(state["actor"])
+        self.engine.load_state_dict(state["learner"])
+        self.calibration.load_state_dict(state["calibration"])
+        if with_replay:
+            self.replay.load_state_dict(state["replay"])
