@@ -19,6 +19,7 @@ from ddqn_cli.reports.reading import find_runs, read_runs
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
 from ddqn_cli.runs.directory import stamped
+from ddqn_cli.runs.names import without_secrets
 from ddqn_cli.runs.terminal import Terminal
 
 PAGE_FILE = "report.html"
@@ -45,7 +46,7 @@ def report(flags: argparse.Namespace) -> None:
     terminal.info(as_text(study, about_published(study), in_full=True))
 
     drawn = list(plots.plots(study))
-    title = ", ".join(place.resolve().name for place in places)
+    title = ", ".join(without_secrets(place.resolve().name) for place in places)
     files = {PAGE_FILE: page(title, study, drawn), **sheets(study)}
     table = paper_table(study)
     files |= {"scores.md": as_markdown(table), "scores.tex": as_latex(table)}

@@ -43,8 +43,11 @@ def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
             if run.score is not None
             and is_no_better_than_random(run.record.baselines, run.score, run.score_error)
         ],
-        "Scored by episodes that env.max_episode_frames cut short": [
+        "Scored by episodes that a cap cut short": [
             f"{_named(run)} ({counted(run.capped, 'episode')})" for run in runs if run.capped
+        ],
+        "Stuck in episodes that were ended for that": [
+            f"{_named(run)} ({counted(run.stuck, 'episode')})" for run in runs if run.stuck
         ],
         "Scored by the last training episodes, which explore, for want of an evaluation": [
             _named(run) for run in runs if run.scored_by == "training"

@@ -2,118 +2,143 @@
 
 import re
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from ddqn_cli.envs.published import human_normalized, published_scores
 from ddqn_cli.files import as_csv
 from ddqn_cli.reports.grouping import Variant
-from ddqn_cli.reports.study import OVERALL, Study
+from ddqn_cli.reports.reading import RunData, mean_info
+from ddqn_cli.reports.stats import Estimate
+from ddqn_cli.reports.study import OVERALL, Study, capped_in
 from ddqn_cli.reports.tables import tasks_of
 
-Row = tuple[Sequence[object], Variant | None]  # its cells, and whose keys follow them
-COLUMNS = {
-    "report": (
-        "game",
-        "rank",
-        "setting",
-        "seeds",
-        "score",
-        "ci_low",
-        "ci_high",
-        "seed_std",
-        "human_normalized",
-        "scored_frames",
-        "seconds",
-        "published_dqn",
-        "published_double_dqn",
-    ),
-    "iqm": ("rank", "setting", "games", "runs", "iqm", "ci_low", "ci_high"),
-    "aggregates": ("game", "setting", "aggregate", "against", "value", "ci_low", "ci_high"),
-    "effects": (
-        "game",
-        "key",
-        "value",
-        "against",
-        "matched",
-        "difference",
-        "ci_low",
-        "ci_high",
-        "unit",
-        "also_differs",
-    ),
-    "runs": (
-        "run",
-        "game",
-        "setting",
-        "seed",
-        "status",
-        "frames",
-        "seconds",
-        "score",
-        "human_normalized",
-        "scored_frames",
-        "scored_by",
-        "untrained",
-        "capped",
-    ),
+Getters = dict[str, Callable[[Any], object]]  # by column, of what a row stands for
+
+
+class _Aggregate(NamedTuple):
+    game: str
+    variant: Variant
+    name: str
+    against: str | None
+    estimate: Estimate
+    runs: list[RunData]
+
+
+class _Run(NamedTuple):
+    run: RunData
+    variant: Variant | None  # none if it only repeats another run
+
+
+def _estimate(value: str) -> Getters:
+    return {
+        value: lambda x: x.estimate.value,
+        "ci_low": lambda x: x.estimate.low,
+        "ci_high": lambda x: x.estimate.high,
+    }
+
+
+def _spread(runs: list[RunData]) -> float | None:
+    return statistics.stdev(run.score or 0.0 for run in runs) if len(runs) > 1 else None
+
+
+def _normalized(run: RunData) -> float | None:
+    return None if run.score is None else human_normalized(run.game, run.score)
+
+
+_SETTING: Getters = {"setting": lambda x: x.variant and x.variant.label}
+_CAPPED: Getters = {"capped": lambda x: capped_in(x.runs)}
+COLUMNS: dict[str, Getters] = {
+    "report": {
+        "game": lambda x: x.scope,
+        "rank": lambda x: x.rank,
+        **_SETTING,
+        "seeds": lambda x: len(x.runs),
+        **_estimate("score"),
+        "seed_std": lambda x: _spread(x.runs),
+        "human_normalized": lambda x: human_normalized(x.scope, x.estimate.value),
+        "scored_frames": lambda x: round(statistics.fmean(run.scored_at for run in x.runs)),
+        "seconds": lambda x: round(statistics.fmean(run.seconds for run in x.runs), 3),
+        "published_dqn": lambda x: (published_scores(x.scope) or {}).get("dqn"),
+        "published_double_dqn": lambda x: (published_scores(x.scope) or {}).get("double_dqn"),
+        **_CAPPED,
+    },
+    "iqm": {
+        "rank": lambda x: x.rank,
+        **_SETTING,
+        "games": lambda x: len({run.game for run in x.runs}),
+        "runs": lambda x: len(x.runs),
+        **_estimate("iqm"),
+        **_CAPPED,
+    },
+    "aggregates": {
+        "game": lambda x: x.game,
+        **_SETTING,
+        "aggregate": lambda x: x.name,
+        "against": lambda x: x.against,
+        **_estimate("value"),
+        **_CAPPED,
+    },
+    "effects": {
+        "game": lambda x: x.scope,
+        "key": lambda x: x.key,
+        "value": lambda x: x.value,
+        "against": lambda x: x.base,
+        "matched": lambda x: not x.also_differs,
+        **_estimate("difference"),
+        "unit": lambda x: "iqm" if x.scope == OVERALL else "score",
+        "also_differs": lambda x: " ".join(x.also_differs),
+        **_CAPPED,
+    },
+    "runs": {
+        "run": lambda x: x.run.name,
+        "game": lambda x: x.run.game,
+        **_SETTING,
+        "seed": lambda x: x.run.seed,
+        "status": lambda x: x.run.status,
+        "frames": lambda x: x.run.frames,
+        "seconds": lambda x: x.run.seconds,
+        "score": lambda x: x.run.score,
+        "human_normalized": lambda x: _normalized(x.run),
+        "scored_frames": lambda x: x.run.scored_at,
+        "scored_by": lambda x: x.run.scored_by,
+        "untrained": lambda x: x.run.is_untrained,
+        "capped": lambda x: x.run.capped,
+        "stuck": lambda x: x.run.stuck,
+    },
 }
 _FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")
 
 
 def sheets(study: Study) -> dict[str, bytes]:
-    """By file name."""
-    rows = {
-        "report": _results,
-        "iqm": _overall,
-        "aggregates": _aggregates,
-        "effects": _effects,
-        "runs": _runs,
+    """By file name. Each row is given with the further cells that follow its fixed columns."""
+    rows: dict[str, Iterable[tuple[object, Mapping[str, object]]]] = {
+        "report": (
+            (x, mean_info([run.info for run in x.runs]) | _keys(x.variant)) for x in study.results
+        ),
+        "iqm": ((x, _keys(x.variant)) for x in study.overall),
+        "aggregates": ((x, _keys(x.variant)) for x in _aggregates(study)),
+        "effects": ((x, {}) for x in study.effects),
+        "runs": ((x, x.run.info | _keys(x.variant)) for x in _runs(study)),
     }
-    return {f"{name}.csv": _as_csv(COLUMNS[name], rows[name](study)) for name in COLUMNS}
+    return {f"{name}.csv": _as_csv(COLUMNS[name], rows[name]) for name in COLUMNS}
 
 
-def _results(study: Study) -> Iterator[Row]:
-    for game, rank, variant, runs, estimate in study.results:
-        scores, theirs = [run.score or 0.0 for run in runs], published_scores(game) or {}
-        cells = (
-            game,
-            rank,
-            variant.label,
-            len(runs),
-            *estimate,
-            statistics.stdev(scores) if len(runs) > 1 else None,
-            human_normalized(game, estimate.value),
-            round(statistics.fmean(run.scored_at for run in runs)),
-            round(statistics.fmean(run.seconds for run in runs), 3),
-            theirs.get("dqn"),
-            theirs.get("double_dqn"),
-        )
-        yield cells, variant
+def _keys(variant: Variant | None) -> dict[str, str]:
+    return variant.named | variant.values if variant else {}
 
 
-def _overall(study: Study) -> Iterator[Row]:
-    for _, rank, variant, runs, estimate in study.overall:
-        yield (rank, variant.label, len({run.game for run in runs}), len(runs), *estimate), variant
-
-
-def _aggregates(study: Study) -> Iterator[Row]:
+def _aggregates(study: Study) -> Iterable[_Aggregate]:
     for part in study.comparisons:
-        for variant, estimates in part.aggregates.items():
-            for name, estimate in estimates.items():
-                yield (tasks_of(part), variant.label, name, None, *estimate), variant
-        for variant, estimate in part.improvements.items():
-            against = part.baseline and part.baseline.label
-            yield (tasks_of(part), variant.label, "improvement", against, *estimate), variant
+        for variant, findings in part.aggregates.items():
+            for name, finding in findings.items():
+                yield _Aggregate(tasks_of(part), variant, name, None, *finding)
+        for variant, finding in part.improvements.items():
+            against = part.baseline.label if part.baseline else None
+            yield _Aggregate(tasks_of(part), variant, "improvement", against, *finding)
 
 
-def _effects(study: Study) -> Iterator[Row]:
-    for scope, key, value, base, also_differs, estimate in study.effects:
-        unit = "iqm" if scope == OVERALL else "score"
-        cells = scope, key, value, base, not also_differs, *estimate, unit, " ".join(also_differs)
-        yield cells, None
-
-
-def _runs(study: Study) -> Iterator[Row]:
+def _runs(study: Study) -> list[_Run]:
     variants = {
         run.name: variant
         for comparison in study.comparisons
@@ -121,33 +146,12 @@ def _runs(study: Study) -> Iterator[Row]:
         for seeds in variant.runs.values()
         for run in seeds
     }
-    for run in study.runs:
-        variant = variants.get(run.name)
-        normalized = None if run.score is None else human_normalized(run.game, run.score)
-        cells = (
-            run.name,
-            run.game,
-            variant and variant.label,
-            run.seed,
-            run.status,
-            run.frames,
-            run.seconds,
-            run.score,
-            normalized,
-            run.scored_at,
-            run.scored_by,
-            run.is_untrained,
-            run.capped,
-        )
-        yield cells, variant
+    return [_Run(run, variants.get(run.name)) for run in study.runs]
 
 
-def _as_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
-    records = [
-        dict(zip(columns, cells, strict=True)) | (variant.named | variant.values if variant else {})
-        for cells, variant in rows
-    ]
-    names = dict.fromkeys([*columns, *(name for record in records for name in record)])
+def _as_csv(getters: Getters, rows: Iterable[tuple[object, Mapping[str, object]]]) -> bytes:
+    records = [{**{name: get(x) for name, get in getters.items()}, **more} for x, more in rows]
+    names = dict.fromkeys([*getters, *(name for record in records for name in record)])
     return as_csv(names, ({name: _cell(x) for name, x in each.items()} for each in records))
 
 

@@ -14,7 +14,14 @@ from ddqn_cli.reports import stats
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import AGGREGATES, OVERALL, Study, aggregates_of, published_label
+from ddqn_cli.reports.study import (
+    AGGREGATES,
+    OVERALL,
+    Study,
+    aggregates_of,
+    capped_in,
+    published_label,
+)
 from ddqn_cli.reports.tables import tasks_of
 from ddqn_cli.types import Array
 
@@ -37,7 +44,7 @@ def scores(study: Study) -> Figure | None:
     figure = Figure(figsize=(6 + 1.3 * len(names), height), layout="constrained")
     (panels,) = figure.subplots(1, len(names), sharey=True, squeeze=False)
     for axes, name in zip(panels, names, strict=True):
-        rows = [(each.label, atari.aggregates[each][name]) for each in best]
+        rows = [_row(each.label, *atari.aggregates[each][name]) for each in best]
         rows += [(label, Estimate(aggregates_of(games, x)[name])) for label, x in theirs.items()]
         _intervals(axes, rows, ours=len(best))
         axes.xaxis.set_major_locator(MaxNLocator(3))
@@ -103,9 +110,9 @@ def iqm_curve(study: Study) -> Figure | None:
 
 def improvement(study: Study) -> Figure | None:
     rows = [
-        (f"{each.label} over {part.baseline.label} ({tasks_of(part)})", estimate)
+        _row(f"{each.label} over {part.baseline.label} ({tasks_of(part)})", *finding)
         for part in study.comparisons
-        for each, estimate in part.improvements.items()
+        for each, finding in part.improvements.items()
         if part.baseline
     ][:_MOST_ROWS]
     if not rows:
@@ -160,7 +167,7 @@ def effects(study: Study) -> Figure | None:
         return None
     panels = {
         scope: [
-            (f"{each.key}={each.value} against {each.base}", each.estimate)
+            _row(f"{each.key}={each.value} against {each.base}", each.estimate, each.runs)
             for each in study.effects
             if each.scope == scope
         ][:_MOST_ROWS]
@@ -175,6 +182,10 @@ def effects(study: Study) -> Figure | None:
         if scope == OVERALL:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
+
+
+def _row(label: str, estimate: Estimate, runs: Sequence[RunData]) -> tuple[str, Estimate]:
+    return f"{label} (capped)" if capped_in(runs) else label, estimate
 
 
 def _intervals(

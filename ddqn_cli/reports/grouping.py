@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ddqn_cli.config.fields import Role, keys_with
 from ddqn_cli.config.overrides import GROUPS, comparable, typed_form
 from ddqn_cli.config.presets import options_of
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.reports.reading import RunData
 
@@ -54,6 +55,7 @@ def group(runs: Sequence[RunData]) -> tuple[list[Variant], list[RunData]]:
 
     variants: dict[tuple[object, ...], Variant] = {}
     repeats: list[RunData] = []
+    seen = set()
     for run, own in zip(runs, values, strict=True):
         identity = _among(own, keys)
         # A run without a label joins those with its settings, if they agree on one.
@@ -61,7 +63,8 @@ def group(runs: Sequence[RunData]) -> tuple[list[Variant], list[RunData]]:
         differing = dict(zip(keys, identity, strict=True))
         variant = variants.setdefault((name, *identity), Variant(differing, name=name))
         seeds = variant.runs.setdefault(run.game, [])
-        (repeats if any(each.seed == run.seed for each in seeds) else seeds).append(run)
+        (repeats if (variant, run.game, run.seed) in seen else seeds).append(run)
+        seen.add((variant, run.game, run.seed))
     _name(list(variants.values()), keys)
     ordered = sorted(variants.values(), key=lambda each: [in_order(*x) for x in each.named.items()])
     return ordered, repeats
@@ -79,8 +82,10 @@ def _name(variants: Sequence[Variant], keys: Sequence[str]) -> None:
     named += [key for key in keys if not _follows(key, named, known)]
     for variant, own in zip(variants, known, strict=True):
         variant.named = dict(zip(named, _among(own, named), strict=True))
-    for name in {variant.name for variant in variants if variant.name}:
-        namesakes = [variant for variant in variants if variant.name == name]
+    labelled = defaultdict(list)
+    for variant in filter(lambda each: each.name, variants):
+        labelled[variant.name].append(variant)
+    for name, namesakes in labelled.items():
         apart = _differing([variant.named for variant in namesakes])
         for variant in namesakes if apart else ():
             variant.name = f"{name} ({_spelled({key: variant.named[key] for key in apart})})"
@@ -115,7 +120,7 @@ def _differing(table: Sequence[Values]) -> list[str]:
 
 def _values_of(run: RunData) -> Values:
     record = run.record
-    flat = comparable(record.settings.model_dump(mode="json"))
+    flat = comparable(redacted(record.settings.model_dump(mode="json")))
     flat["precision"] = record.runtime.get("precision")  # `auto` is no value of its own
     flat |= {f"code of {path}": digest[:8] for path, digest in record.code.items()}
     if run.code_changed_at:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.published import published_scores
 from ddqn_cli.reports.caveats import about_published, caveats
-from ddqn_cli.reports.study import Result, Study, aggregates_of, published_label
-from ddqn_cli.reports.tables import brief, percent, printable
+from ddqn_cli.reports.study import Result, Study, aggregates_of, capped_in, published_label
+from ddqn_cli.reports.tables import MARK_LEGEND, brief, marked, percent, printable
 
 _LEGEND = (
     "Each cell is the mean score over seeds, with their standard deviation. The best of a game's "
@@ -65,6 +65,7 @@ def paper_table(study: Study) -> PaperTable:
     ]
     aggregates = _aggregate_rows(study, columns, methods)
     notes = [_LEGEND, *[_AGGREGATES_LEGEND] * bool(aggregates)]
+    notes += [MARK_LEGEND] if any(capped_in(each.runs) for each in study.results) else []
     notes += [*caveats(study), *about_published(study)]
     return PaperTable([Cell(x) for x in ("Game", *columns, *methods)], rows, aggregates, notes)
 
@@ -81,7 +82,8 @@ def _score(result: Result | None, has_rivals: bool) -> Cell:
         return Cell("")
     scores = [run.score or 0.0 for run in result.runs]
     spread = f" ± {format_score(statistics.stdev(scores))}" if len(scores) > 1 else ""
-    return Cell(format_score(result.estimate.value) + spread, has_rivals and result.rank == 1)
+    mean = marked(format_score(result.estimate.value), capped_in(result.runs))
+    return Cell(mean + spread, has_rivals and result.rank == 1)
 
 
 def _aggregate_rows(

@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -126,7 +127,9 @@ def _values(run: RunData) -> list[Line]:
 
 
 def _metrics(run: RunData) -> Figure | None:
-    lines = {title: read_metric(run, *column) for title, column in _METRICS.items()}
+    table = "evaluations" if run.scored_by == "evaluation" else "episodes"
+    columns = _METRICS | {name: (table, name) for name in run.info}
+    lines = {title: read_metric(run, *column) for title, column in columns.items()}
     if not (lines := {title: line for title, line in lines.items() if len(line[0])}):
         return None
     rows = -(-len(lines) // 3)
@@ -147,13 +150,10 @@ def _best_settings(study: Study) -> dict[str, list[Variant]]:
     """For each game. Games that are compared have the same ones, in the same colours."""
     drawn: dict[str, list[Variant]] = {}
     for part in study.comparisons:
-        ranks = {
-            each: [result.rank for result in part.results if result.variant is each]
-            for each in part.variants
-        }
-        best = sorted(part.variants, key=lambda each: np.mean(ranks[each] or np.inf))[
-            : len(_COLORS)
-        ]
+        ranks = defaultdict(list)
+        for result in part.results:
+            ranks[result.variant].append(result.rank)
+        best = sorted(part.variants, key=lambda x: np.mean(ranks[x] or np.inf))[: len(_COLORS)]
         drawn |= {game: [each for each in part.variants if each in best] for game in part.games}
     return drawn
 

@@ -1,5 +1,6 @@
 """The conditions that must be the same for two scores to compare."""
 
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.published import FULL_EPISODE
 from ddqn_cli.runs.directory import RunRecord
@@ -12,6 +13,7 @@ NO_OP = {
     "full_action_space": False,
     "max_episode_frames": FULL_EPISODE,
     "kwargs": {},
+    "options": {},
     "wrappers": (),
     "mode": None,
     "difficulty": None,
@@ -21,7 +23,7 @@ DOPAMINE = NO_OP | {"sticky_prob": 0.25, "noop_max": 0}
 
 
 def conditions(settings: Settings, scored_in: EnvSettings) -> dict[str, object]:
-    rules = scored_in.model_dump(mode="json", include=set(NO_OP))
+    rules = redacted(scored_in.model_dump(mode="json", include=set(NO_OP)))
     return {f"env.{key}": rules[key] for key in NO_OP} | {"eval.epsilon": settings.eval.epsilon}
 
 

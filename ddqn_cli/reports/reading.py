@@ -1,11 +1,9 @@
 """Finding runs, and reading what a report needs of each. They may be live."""
 
-import csv
 import io
-import math
 import os
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +20,9 @@ from ddqn_cli.runs.directory import (
     is_run,
     read_record,
 )
+from ddqn_cli.runs.live_table import LiveTable, Row, numbers_in
 from ddqn_cli.runs.metrics import RECENT_EPISODES
+from ddqn_cli.runs.names import without_secrets
 from ddqn_cli.types import Array
 
 Columns = dict[str, Array]
@@ -46,6 +46,8 @@ class RunData:
     scored_at: int  # frames
     scored_by: str | None  # `evaluation`, `curve` or `training`
     capped: int | None  # of the episodes behind the score; None if the run did not count them
+    stuck: int | None  # of those that are capped
+    info: dict[str, float]  # by column, the mean of each `log.info` over the same episodes
 
     @property
     def game(self) -> str:
@@ -113,11 +115,11 @@ def read_runs(
     if folders:
         within = within or Path(os.path.commonpath([each.absolute().parent for each in folders]))
     for folder in folders:
-        name = Path(os.path.relpath(folder, within)).as_posix()
+        name = without_secrets(Path(os.path.relpath(folder, within)).as_posix())
         try:
             runs.append(_read_run(folder, name))
         except (UsageError, OSError) as error:
-            skipped.append(f"Skipped {name}: {error}")
+            skipped.append(f"Skipped {name}: {without_secrets(str(error))}")
     return runs, skipped
 
 
@@ -125,28 +127,28 @@ def _read_run(folder: Path, name: str) -> RunData:
     record = read_record(folder)
     status = "killed" if record.status == "running" and not is_live(folder) else record.status
     whole = status == "finished"
-    episodes = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
-    evaluations = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
+    episodes, recent = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
+    evaluations, evaluated = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
     if record.score is not None and record.score not in evaluations["mean"][-1:]:
         raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
     source = "evaluation"
     if not len(evaluations["mean"]) and (points := own_curve(folder, record)):
         source = "curve"
         evaluations = {key: np.array([p.get(key, 0) for p in points], float) for key in _EVALUATED}
-        evaluations["capped"] = np.array([p.get("capped") for p in points], float)
+        evaluated = points
 
-    score, scored_at, scored_by, capped = None, 0, None, math.nan
-    error = 0.0
+    score, scored_at, scored_by, error = None, 0, None, 0.0
+    behind: list[Row] = []  # the rows that the score rests on
     if len(evaluations["mean"]):
         error = standard_error(evaluations["std"][-1], evaluations["episodes"][-1])
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
-        scored_by, capped = source, evaluations["capped"][-1]
+        scored_by, behind = source, evaluated[-1:]
     elif len(episodes["score"]):
         score, error = mean_and_error(episodes["score"][-RECENT_EPISODES:].tolist())
         scored_at, scored_by = max(int(episodes["frames"][-1]), record.frames), "training"
-        capped = episodes["capped"][-RECENT_EPISODES:].sum()
+        behind = recent
     if not (record.settings.has_updated_by(scored_at) or record.settings.init.weights):
-        score, scored_by, capped = None, None, math.nan
+        score, scored_by, behind = None, None, []
     frames = int(max([record.frames, *episodes["frames"][-1:], scored_at]))
     seconds = float(max([0, *episodes["seconds"][-1:], *evaluations["seconds"][-1:]]))
     training = _condensed(episodes)
@@ -163,12 +165,24 @@ def _read_run(folder: Path, name: str) -> RunData:
         score_error=error,
         scored_at=scored_at,
         scored_by=scored_by,
-        capped=None if math.isnan(capped) else int(capped),
+        capped=_count(behind, "capped"),
+        stuck=_count(behind, "stuck"),
+        info=mean_info(behind),
     )
 
 
-def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
-    """The columns `names`, and `capped`, which is NaN in the rows of runs that did not count it.
+def _count(rows: Sequence[Row], column: str) -> int | None:
+    counts = [row[column] for row in rows if row.get(column) is not None]
+    return int(sum(counts)) if counts else None
+
+
+def mean_info(rows: Sequence[Row]) -> dict[str, float]:
+    columns = dict.fromkeys(name for row in rows for name in row if name.startswith("info."))
+    return {name: statistics.fmean(row[name] for row in rows if name in row) for name in columns}
+
+
+def _read_table(path: Path, names: Sequence[str], whole: bool) -> tuple[Columns, list[Row]]:
+    """The columns `names`, and all of the last rows, which a score may rest on.
 
     Unless the run is `whole`, its last row may be half written, and is left out if it is.
     """
@@ -181,30 +195,19 @@ def _read_table(path: Path, names: Sequence[str], whole: bool) -> Columns:
         values = np.empty((0, len(names)))
         if rows.strip():
             values = np.loadtxt(io.StringIO(rows), delimiter=",", usecols=places, ndmin=2)
-        capped = np.full(len(values), np.nan)
-        if len(values) and "capped" in (columns := header.split(",")):
-            place = columns.index("capped")
-            capped[-RECENT_EPISODES:] = [  # no score rests on earlier rows
-                float(row.split(",")[place] or "nan") for row in rows.split()[-RECENT_EPISODES:]
-            ]
+        last = numbers_in([header, *rows.split()[-RECENT_EPISODES:]])
     except (ValueError, IndexError):
         problem = f"is damaged: it must have the columns {','.join(names)}, and numbers in them"
         raise DamagedFileError(path, problem) from None
     if not np.isfinite(values).all() or (np.diff(values[:, 0]) < 0).any():
         raise DamagedFileError(path, "is damaged: a value is not finite, or rows are out of order")
-    return dict(zip(names, values.T, strict=True)) | {"capped": capped}
+    return dict(zip(names, values.T, strict=True)), last
 
 
 def read_metric(run: RunData, table: str, column: str) -> tuple[Array, Array]:
     """The frames and the values of the rows that have this column. The table may be damaged."""
-    points = []
-    with (
-        suppress(OSError, ValueError),
-        (run.folder / f"{table}.csv").open(encoding="utf-8-sig") as file,
-    ):
-        for row in csv.DictReader(file):
-            if row.get("frames") and row.get(column):
-                points.append((float(row["frames"]), float(row[column])))
+    rows = LiveTable(run.folder / f"{table}.csv").new_rows()
+    points = [(row["frames"], row[column]) for row in rows if column in row]
     frames, values = np.array(points).reshape(-1, 2).T
     return frames, values
 

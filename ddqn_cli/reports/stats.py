@@ -86,10 +86,16 @@ def improvement(ours: Sequence[Array], base: Sequence[Array]) -> Estimate:
 
     def chance(drawn: Sequence[Array]) -> Array:
         pairs = zip(drawn[: len(ours)], drawn[len(ours) :], strict=True)
-        wins = [np.sign(x[..., None] - y[..., None, :]).mean(axis=(-2, -1)) for x, y in pairs]
-        return (np.mean(wins, axis=0) + 1) / 2
+        return np.mean([_share_of_wins(x, y) for x, y in pairs], axis=0)
 
     return bootstrap([*ours, *base], chance, _FEW_REDRAWS)
+
+
+def _share_of_wins(ours: Array, base: Array) -> Array:
+    """Mann and Whitney's U over the number of pairs. Ranks spare it comparing each of them."""
+    n, m = ours.shape[-1], base.shape[-1]
+    ranks = stats.rankdata(np.concatenate([ours, base], axis=-1), axis=-1)
+    return (ranks[..., :n].sum(axis=-1) - n * (n + 1) / 2) / (n * m)
 
 
 def profile(games: Sequence[Array], thresholds: Array) -> Band:
@@ -103,7 +109,7 @@ def profile(games: Sequence[Array], thresholds: Array) -> Band:
 
 def iqm_curve(games: Sequence[Array]) -> Band:
     """From each game's scores [points, seeds]."""
-    return _band(games, lambda drawn: iqm(np.concatenate(drawn, axis=-1)), _FEW_REDRAWS)
+    return _band(games, iqm_of_games, _FEW_REDRAWS)
 
 
 def bootstrap(strata: Sequence[Array], function: Aggregate, redraws: int = _REDRAWS) -> Estimate:

@@ -1,13 +1,12 @@
 """Runs compared: each variant's result on each game and overall, and the effect of each key."""
 
-import itertools
-import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ddqn_cli.envs.published import (
     DOPAMINE_AGENTS,
@@ -39,7 +38,13 @@ class Scope(NamedTuple):
 
     name: str
     statistic: stats.Statistic
+    games: list[str]
     strata: dict[Variant, list[Array]]
+
+
+class Finding(NamedTuple):
+    estimate: Estimate
+    runs: list[RunData]  # that it rests on
 
 
 class Result(NamedTuple):
@@ -57,6 +62,7 @@ class Effect(NamedTuple):
     base: str  # the value that it is compared with
     also_differs: list[str]  # the other keys, so none if the effect is this key's alone
     estimate: Estimate
+    runs: list[RunData]  # of both sides
 
 
 class Comparison:
@@ -85,22 +91,22 @@ class Comparison:
             strata = {
                 each: [np.array([run.score for run in runs])] for each, runs in scored if runs
             }
-            scopes.append(Scope(game, stats.mean, strata))
+            scopes.append(Scope(game, stats.mean, [game], strata))
         if self.shared_games:
             strata = {s: [_normalized(s, game) for game in self.shared_games] for s in self._ranked}
-            scopes.append(Scope(OVERALL, stats.iqm, strata))
+            scopes.append(Scope(OVERALL, stats.iqm, self.shared_games, strata))
         return scopes
 
     @cached_property
     def results(self) -> list[Result]:
         """In each scope, from the best down."""
         results = []
-        for name, statistic, strata in self.scopes:
-            games = self.shared_games if name == OVERALL else [name]
+        for name, statistic, games, strata in self.scopes:
             estimates = {each: stats.estimate(strata[each], statistic) for each in strata}
-            for variant, estimate in sorted(estimates.items(), key=lambda pair: -pair[1].value):
-                rank = 1 + sum(other.value > estimate.value for other in estimates.values())
-                results.append(Result(name, rank, variant, _scored(variant, games), estimate))
+            ranks: dict[float, int] = {}  # equals share the first of their places
+            for place, each in enumerate(sorted(strata, key=lambda x: -estimates[x].value), 1):
+                rank = ranks.setdefault(estimates[each].value, place)
+                results.append(Result(name, rank, each, _scored(each, games), estimates[each]))
         return results
 
     @cached_property
@@ -124,31 +130,36 @@ class Comparison:
         return self.scopes[-1].strata if self.shared_games else {}
 
     @cached_property
-    def aggregates(self) -> dict[Variant, dict[str, Estimate]]:
+    def aggregates(self) -> dict[Variant, dict[str, Finding]]:
         """What Agarwal et al. 2021 ask for, by its name."""
-        found = {}
-        for variant, games in self.normalized.items():
-            found[variant] = {name: stats.bootstrap(games, x) for name, x in AGGREGATES.items()}
-            by_game = dict(zip(self.shared_games, games, strict=True))
-            for suite, weights in subset_weights().items():
-                if weights.keys() <= by_game.keys():
-                    median = partial(stats.estimated_median, weights=list(weights.values()))
-                    subset = [by_game[game] for game in weights]
-                    found[variant][f"{SUBSET_MEDIAN} {suite}"] = stats.bootstrap(subset, median)
-        return found
+        wanted: dict[str, tuple[stats.Aggregate, list[str]]]
+        wanted = {name: (aggregate, self.shared_games) for name, aggregate in AGGREGATES.items()}
+        for suite, weights in subset_weights().items():
+            if weights.keys() <= set(self.shared_games):
+                median = partial(stats.estimated_median, weights=list(weights.values()))
+                wanted[f"{SUBSET_MEDIAN} {suite}"] = median, list(weights)
+        return {
+            variant: {
+                name: Finding(
+                    stats.bootstrap([_normalized(variant, game) for game in games], aggregate),
+                    _scored(variant, games),
+                )
+                for name, (aggregate, games) in wanted.items()
+            }
+            for variant in self.normalized
+        }
 
     @cached_property
-    def improvements(self) -> dict[Variant, Estimate]:
+    def improvements(self) -> dict[Variant, Finding]:
         """The chance that a variant beats the baseline, on the games that both have played."""
         found = {}
         for variant in self._ranked[1:]:
-            pairs = [
-                (scope.strata[variant][0], scope.strata[self._ranked[0]][0])
-                for scope in self.scopes
-                if scope.name != OVERALL and {variant, self._ranked[0]} <= scope.strata.keys()
-            ]
-            if pairs:
-                found[variant] = stats.improvement(*zip(*pairs, strict=True))
+            sides = (variant, self._ranked[0])
+            scopes = [s for s in self.scopes if s.name != OVERALL and set(sides) <= s.strata.keys()]
+            if games := [scope.name for scope in scopes]:
+                ours, base = ([scope.strata[side][0] for scope in scopes] for side in sides)
+                runs = [run for side in sides for run in _scored(side, games)]
+                found[variant] = Finding(stats.improvement(ours, base), runs)
         return found
 
 
@@ -203,6 +214,11 @@ def aggregates_of(games: Sequence[str], scores: Sequence[float]) -> dict[str, fl
     return {name: float(aggregate(shares)) for name, aggregate in AGGREGATES.items()}
 
 
+def capped_in(runs: Iterable[RunData]) -> int:
+    """How many of the episodes behind the runs' scores a cap ended."""
+    return sum(run.capped or 0 for run in runs)
+
+
 def published_label(agent: str) -> str:
     return f"Dopamine's {DOPAMINE_AGENTS[agent]}"
 
@@ -216,15 +232,16 @@ def _normalized(variant: Variant, game: str) -> Array:
 
 
 def _most_alike(ours: _ByOthers, base: _ByOthers) -> list[tuple[Variant, Variant]]:
-    """The pairs that differ in the fewest other keys."""
+    """The variants that differ in the fewest other keys from one on the other side, in pairs."""
     if alike := ours.keys() & base.keys():
         return [(ours[others], base[others]) for others in sorted(alike)]
-    pairs = list(itertools.product(sorted(ours), sorted(base)))
-    distances = [sum(map(operator.ne, *pair)) for pair in pairs]
-    least = min(distances)
-    return [
-        (ours[x], base[y]) for (x, y), far in zip(pairs, distances, strict=True) if far == least
-    ]
+    rows = sorted(ours), sorted(base)
+    codes = np.unique([*rows[0], *rows[1]], return_inverse=True)[1].reshape(-1, len(rows[0][0]))
+    distances = cdist(codes[: len(ours)], codes[len(ours) :], "hamming")
+    nearest = distances == distances.min()
+    pairs = {(x, nearest[x].argmax()) for x in np.flatnonzero(nearest.any(axis=1))}
+    pairs |= {(nearest[:, y].argmax(), y) for y in np.flatnonzero(nearest.any(axis=0))}
+    return [(ours[rows[0][x]], base[rows[1][y]]) for x, y in sorted(pairs)]
 
 
 def _effects(scope: Scope, key: str, baseline: str | None) -> Iterator[Effect]:
@@ -240,4 +257,5 @@ def _effects(scope: Scope, key: str, baseline: str | None) -> Iterator[Effect]:
         also = sorted({other for pair in pairs for other in differences_besides(key, *pair)})
         cells = [[scope.strata[variant] for variant in side] for side in (ours, base)]
         gap = stats.difference(cells[0], cells[1], scope.statistic)
-        yield Effect(scope.name, key, value, values[0], also, gap)
+        runs = [run for variant in (*ours, *base) for run in _scored(variant, scope.games)]
+        yield Effect(scope.name, key, value, values[0], also, gap, runs)

@@ -8,15 +8,37 @@ from typing import NamedTuple
 from ddqn_cli.config.units import counted, format_duration, format_score
 from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, human_normalized, published_scores
 from ddqn_cli.reports.caveats import caveats
+from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import OVERALL, Comparison, Result, Study, published_label
+from ddqn_cli.reports.study import (
+    OVERALL,
+    Comparison,
+    Finding,
+    Result,
+    Study,
+    capped_in,
+    published_label,
+)
 from ddqn_cli.runs.baselines import BASELINES, named_baselines
+
+MARK = "*"
+MARK_LEGEND = f"A figure with {MARK} rests on episodes that a cap ended, and not the task itself."
 
 
 class Table(NamedTuple):
     title: str
     columns: Sequence[str]  # a leading > aligns one to the right
     rows: Sequence[Sequence[str]]
+
+    @property
+    def legend(self) -> str:
+        figures = [index for index, name in enumerate(self.columns) if name.startswith(">")]
+        is_marked = any(MARK in row[index] for row in self.rows for index in figures)
+        return MARK_LEGEND if is_marked else ""
+
+
+def marked(figure: str, capped: int | None) -> str:
+    return f"{figure} {MARK}" if figure and capped else figure
 
 
 def percent(share: float | None) -> str:
@@ -27,13 +49,17 @@ def _rounded(frames: float) -> str:
     return f"{frames / 1e6:.3g}M" if frames >= 999_500 else f"{frames / 1e3:.3g}k"
 
 
-def _with_interval(estimate: Estimate, show: Callable[[float], str]) -> list[str]:
+def _with_interval(
+    estimate: Estimate, runs: Sequence[RunData], show: Callable[[float], str]
+) -> list[str]:
     value, low, high = estimate
-    return [show(value), "none" if low is None or high is None else f"{show(low)} to {show(high)}"]
+    interval = "none" if low is None or high is None else f"{show(low)} to {show(high)}"
+    return [marked(show(value), capped_in(runs)), interval]
 
 
 def results_table(study: Study) -> Table:
     agents = [published_label(agent) for agent in study.published]
+    logged = list(mean_info([run.info for run in study.runs]))
 
     def row(result: Result) -> list[str]:
         game, runs = result.scope, result.runs
@@ -41,14 +67,16 @@ def results_table(study: Study) -> Table:
         theirs = [dopamine_score(agent, game, frames) for agent in study.published]
         papers = (published_scores(game) or {}) if frames >= PAPER_FRAMES else {}
         others = named_baselines(runs[0].record.baselines) if len(study.runs) == 1 else {}
+        info = mean_info([run.info for run in runs])
         return [
             game,
             str(result.rank),
             result.variant.label,
             str(len(runs)),
-            *_with_interval(result.estimate, format_score),
+            *_with_interval(result.estimate, runs, format_score),
             *(format_score(others[name]) if name in others else "" for name in BASELINES),
-            percent(human_normalized(game, result.estimate.value)),
+            marked(percent(human_normalized(game, result.estimate.value)), capped_in(runs)),
+            *(format_score(info[name]) if name in info else "" for name in logged),
             _rounded(frames),
             format_duration(statistics.fmean(run.seconds for run in runs)),
             *("" if score is None else format_score(score) for score in theirs),
@@ -56,14 +84,15 @@ def results_table(study: Study) -> Table:
         ]
 
     columns = ["task", ">rank", "variant", ">seeds", ">score", ">95% interval"]
-    columns += [*(f">{name}" for name in BASELINES), ">of human", ">frames", ">time"]
+    columns += [*(f">{name}" for name in BASELINES), ">of human"]
+    columns += [*(f">{name}" for name in logged), ">frames", ">time"]
     columns += [*(f">{agent}" for agent in agents), ">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
 
 
 def overall_table(study: Study) -> Table:
     rows = [
-        [str(rank), variant.label, str(len(runs)), *_with_interval(estimate, percent)]
+        [str(rank), variant.label, str(len(runs)), *_with_interval(estimate, runs, percent)]
         for _, rank, variant, runs, estimate in study.overall
     ]
     games = counted(len(study.comparisons[0].shared_games), "game")
@@ -71,9 +100,9 @@ def overall_table(study: Study) -> Table:
     return Table(title, [">rank", "variant", ">runs", ">IQM", ">95% interval"], rows)
 
 
-def brief(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
-    value, interval = _with_interval(estimate, show)
-    return value if estimate.low is None else f"{value} ({interval})"
+def brief(finding: Finding) -> str:
+    value, interval = _with_interval(*finding, percent)
+    return value if finding.estimate.low is None else f"{value} ({interval})"
 
 
 def aggregates_table(study: Study) -> Table:
@@ -86,9 +115,9 @@ def aggregates_table(study: Study) -> Table:
 
 def improvements_table(study: Study) -> Table:
     rows = [
-        [tasks_of(part), variant.label, part.baseline.label, *_with_interval(estimate, percent)]
+        [tasks_of(part), variant.label, part.baseline.label, *_with_interval(*finding, percent)]
         for part in study.comparisons
-        for variant, estimate in part.improvements.items()
+        for variant, finding in part.improvements.items()
         if part.baseline
     ]
     columns = ["task", "variant", "baseline", ">probability", ">95% interval"]
@@ -107,14 +136,14 @@ def versions_table(study: Study) -> Table:
 
 def effects_table(study: Study) -> Table:
     rows = []
-    for scope, key, value, base, also_differs, estimate in study.effects:
+    for scope, key, value, base, also_differs, estimate, runs in study.effects:
         _, low, high = estimate
         clear = low is not None and high is not None and not low <= 0 <= high
         remarks = {
             "the interval excludes 0": clear,
             f"also differs: {', '.join(also_differs)}": bool(also_differs),
         }
-        cells = _with_interval(estimate, percent if scope == OVERALL else format_score)
+        cells = _with_interval(estimate, runs, percent if scope == OVERALL else format_score)
         rows.append(
             [scope, f"{key}={value}", base, *cells, "; ".join(filter(remarks.get, remarks))]
         )
@@ -137,7 +166,7 @@ def runs_table(study: Study) -> Table:
             run.status,
             f"{run.frames:,}",
             format_duration(run.seconds),
-            "" if run.score is None else format_score(run.score),
+            "" if run.score is None else marked(format_score(run.score), run.capped),
         ]
         for run in study.runs
     ]
@@ -173,5 +202,5 @@ def aligned(table: Table) -> str:
         f"{'>' if name.startswith('>') else '<'}{max(len(row[index]) for row in rows)}"
         for index, name in enumerate(table.columns)
     ]
-    lines = ("  ".join(map(format, row, specs)).rstrip() for row in rows)
-    return f"{table.title}:\n" + "".join(f"  {line}\n" for line in lines)
+    lines = [*("  ".join(map(format, row, specs)).rstrip() for row in rows), table.legend]
+    return f"{table.title}:\n" + "".join(f"  {line}\n" for line in lines if line)

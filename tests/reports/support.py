@@ -1,6 +1,7 @@
 """Made-up runs, and the reports on them."""
 
 import csv
+import functools
 from pathlib import Path
 
 from ddqn_cli.config.compose import composer
@@ -9,10 +10,15 @@ from ddqn_cli.runs.directory import RunRecord, write_record
 from ddqn_cli.runs.metrics import COLUMNS
 
 
-def made_up(name, score, *overrides, **fields):
-    """A run folder that ends with `score`, and has no weights."""
+@functools.cache
+def job_for(*overrides):
     with composer(overrides) as config:
-        job = config.job()
+        return config.job()
+
+
+def made_up(name, score, *overrides, cells=None, **fields):
+    """A run folder that ends with `score`, and has no weights. `cells` are in its evaluation."""
+    job = job_for(*overrides)
     frames = job.settings.schedule.frames
     fields = {"status": "finished", "frames": frames, "score": score, **fields}
     (run := Path(name)).mkdir(parents=True)
@@ -21,11 +27,12 @@ def made_up(name, score, *overrides, **fields):
     )
     rows = {
         "episodes": [{"frames": frames * i // 4, "score": i, "seconds": i} for i in range(1, 5)],
-        "evaluations": [{"frames": frames, "seconds": 5, "mean": score}],
+        "evaluations": [{"frames": frames, "seconds": 5, "mean": score, **(cells or {})}],
     }
     for table, content in rows.items():
         with (run / f"{table}.csv").open("w") as file:
-            writer = csv.DictWriter(file, COLUMNS[table], restval=0, lineterminator="\n")
+            columns = list(dict.fromkeys([*COLUMNS[table], *content[0]]))
+            writer = csv.DictWriter(file, columns, restval=0, lineterminator="\n")
             writer.writeheader()
             writer.writerows(content)
     return run

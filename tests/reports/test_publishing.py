@@ -100,3 +100,49 @@ def test_two_ideas_are_each_compared_with_the_plain_run_and_a_number_has_one_spe
     report("s")
     effects = {row["key"]: float(row["difference"]) for row in sheet("effects")}
     assert (effects["aux.path"], effects["explore.path"], len(sheet("report"))) == (2, 10, 3)
+
+
+def test_a_score_that_a_cap_ended_is_marked_wherever_it_appears(report):
+    for step, cells in ((1, {"capped": 2, "stuck": 1}), (3, None)):
+        made_up(f"s/pong{step}", points("pong", 0.5), f"agent.n_step={step}")
+        keys = ["env=double_dunk", f"agent.n_step={step}"]
+        made_up(f"s/dunk{step}", -10 if cells else -20, *keys, cells=cells)
+    said = report("s")
+    for text in (said, Path("out/report.html").read_text()):
+        for figure in ("-10.0", "390.9%", "220.5%"):
+            assert text.count(figure) == text.count(f"{figure} *") > 0
+        assert ("50.0% *" in text, "-20.0 *" in text, "A figure with *" in text) == (
+            False,
+            False,
+            True,
+        )
+    assert r"**-10.0 \***" in Path("out/scores.md").read_text("utf-8")
+    assert r"220.5\% {*}" in Path("out/scores.tex").read_text("utf-8")
+    capped = {
+        name: "".join(row["capped"] for row in sheet(name))
+        for name in ("report", "iqm", "aggregates", "effects", "runs")
+    }
+    assert capped == {
+        "report": "2000",
+        "iqm": "20",
+        "aggregates": "222200002",
+        "effects": "202",
+        "runs": "2000",
+    }
+    assert (sheet("runs")[0]["stuck"], sheet("report")[0]["score"]) == ("1", "-10.0")
+
+
+def test_logged_info_stands_beside_the_score(report):
+    for seed, cost in enumerate((1, 4, "nan")):
+        made_up(f"s/{seed}", 1, f"seed={seed}", cells={"info.cost": cost})
+    assert "info.cost" in report("s")
+    assert [row["info.cost"] for row in sheet("report")] == ["2.5"]
+    assert [row["info.cost"] for row in sheet("runs")] == ["1.0", "4.0", ""]
+
+
+def test_a_secret_is_in_no_file_of_a_report(report):
+    for number in (1, 2):
+        key = f"optim.kwargs.api_key=hunter{number}"
+        made_up(f"s/{key}", 1, key)
+    assert "hunter" not in report("s")
+    assert not [file for file in Path("out").iterdir() if b"hunter" in file.read_bytes()]
