@@ -4,7 +4,6 @@ import csv
 import hashlib
 import io
 import itertools
-import mmap
 import os
 import re
 import sys
@@ -143,22 +142,3 @@ def check_table(file: Path, columns: Iterable[str], rows: Sequence[Mapping[str, 
                 f"This would overwrite {file}, which has been edited or is not ddqn's. Move it, "
                 "or delete it."
             )
-
-
-def check_output(file: Path, key: str, mark: bytes) -> None:
-    """Refuse a file that cannot be written, or that lacks the `mark` of the command's own files."""
-    if file.is_dir():
-        raise UsageError(f"{key}={file} is a folder. Name a file.")
-    if file.exists() and not (file.is_file() and _is_empty_or_holds(file, mark)):
-        raise UsageError(
-            f"{key}={file} is not a file to overwrite: this command did not write it. "
-            "Name a new one, or delete it."
-        )
-    check_writable(file.parent, key)
-
-
-def _is_empty_or_holds(path: Path, mark: bytes) -> bool:
-    if not path.stat().st_size:
-        return True
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(mark) >= 0

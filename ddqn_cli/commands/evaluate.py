@@ -14,11 +14,12 @@ from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import name_for, read_overrides
 from ddqn_cli.config.presets import shipped
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.envs.published import FULL_EPISODE
 from ddqn_cli.envs.video import check_video
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
-from ddqn_cli.files import check_output, check_writable, write_atomically
+from ddqn_cli.files import SEAL, check_replaceable, check_writable, sealed, write_output
 from ddqn_cli.runs.curves import check_own_table, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import is_live, is_run, read_record
 from ddqn_cli.runs.recovery import find_weights, locate
@@ -42,12 +43,11 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     except Stopped:
         terminal.info("Stopped before the episodes were over.")
         raise
+    data = sealed(f"{json.dumps(report | {'checksum': SEAL}, indent=2)}\n".encode())
     if options.output:
-        output = Path(options.output)
-        output.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(output, f"{json.dumps(report, indent=2)}\n".encode())
-        terminal.info(f"Wrote {output}")
-    return report
+        write_output(Path(options.output), "output", data)
+        terminal.info(f"Wrote {options.output}")
+    return json.loads(data)
 
 
 def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
@@ -62,7 +62,7 @@ def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
         raise UsageError(f"weights= chooses among a run's files, and {path} is one. Leave it out.")
     options = parse(EvaluateSettings, applied(values, defaults))
     if options.output:
-        check_output(Path(options.output), "output", b'\n  "code_changes": [')
+        check_replaceable(Path(options.output), "output")
     if options.video:
         check_video(Path(options.video))
     if options.render:
@@ -93,11 +93,12 @@ def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> Sta
     if summary["human_normalized"] is not None:
         cap = evaluator.protocol["max_episode_frames"]
         unlike = f", but the human's episodes were not cut off at {cap:,} frames"
-        share = f"{summary['human_normalized']:.1%}{unlike if 0 < cap < FULL_EPISODE else ''}"
-        terminal.info(f"Human-normalised: {share}")
+        if not 0 < cap < FULL_EPISODE:
+            unlike = ", but a cap ended play, so that means little" if summary["capped"] else ""
+        terminal.info(f"Human-normalised: {summary['human_normalized']:.1%}{unlike}")
     if options.video:
         terminal.info(f"Wrote the first episode to {options.video}")
-    context = {"code_changes": evaluator.code_changes, "protocol": evaluator.protocol}
+    context = {"code_changes": evaluator.code_changes, "protocol": redacted(evaluator.protocol)}
     return {"game": evaluator.game, "weights": str(weights.path), **summary, **context}
 
 
@@ -120,7 +121,7 @@ def evaluate_checkpoints(run: Path, options: EvaluateSettings, terminal: Termina
         raise UsageError(f"{run} has no weights to play. It saves them every checkpoint.every.")
     if (status := read_record(run).status) != "finished":
         terminal.info(f"The run has not finished ({status}). This command, typed again, goes on.")
-    terminal.info(f"The curve is in {curve.path.with_suffix('.csv')}")
+    terminal.info(f"The curve is in {curve.table}")
     return curve.content
 
 
@@ -141,15 +142,16 @@ class _Curve:
         )
         self._seen: dict[Path, int] = {}  # when each file was written
         self.path = curve_path(run, _name(options))
+        self.table = self.path.with_suffix(".csv")
         check_writable(self.path.parent, "its permissions, or copy the run")
         self.content: State = {
             "game": self._evaluator.game,
             "run": record.id,
-            "protocol": self._evaluator.protocol,
+            "protocol": redacted(self._evaluator.protocol),
             "code_changes": self._evaluator.code_changes,
         }
         saved = read_curve(self.path) if self.path.exists() else {}
-        check_own_table(self.path, saved.get("points", []))
+        check_own_table(self.path)
         same = all(saved.get(key) == self.content[key] for key in ("run", "code_changes"))
         self.content["points"] = saved["points"] if same else []
         terminal.info(
@@ -179,12 +181,12 @@ class _Curve:
         self._terminal.info(f"{frames:>13,} frames: {describe_scores(points[frames])}")
 
     def _keep(self, points: Sequence[State]) -> None:
-        if points != self.content["points"]:
+        if points != self.content["points"] or (points and not self.table.exists()):
             self.content["points"] = points
             write_curve(self.path, self.content)
 
 
 def _name(options: EvaluateSettings) -> str:
     """Curves of other episodes or protocols stand side by side."""
-    chosen = flatten(options.model_dump(include={"episodes", "epsilon", "seed", "env"}))
+    chosen = flatten(redacted(options.model_dump(include={"episodes", "epsilon", "seed", "env"})))
     return name_for([f"{key}={x}" for key, x in chosen.items() if x is not None], list(chosen))

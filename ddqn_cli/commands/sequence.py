@@ -1,7 +1,6 @@
 """`ddqn sequence`: a chain of ordinary runs, each beginning with the weights of the one before."""
 
 import argparse
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -18,9 +17,9 @@ from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
-from ddqn_cli.files import as_csv, write_atomically
-from ddqn_cli.reports.tables import Table, aligned
-from ddqn_cli.runs.archive import check_version
+from ddqn_cli.files import as_csv, check_table, write_atomically
+from ddqn_cli.reports.tables import Table, aligned, marked
+from ddqn_cli.runs.archive import check_version, read_json, write_json
 from ddqn_cli.runs.directory import (
     VERSION,
     folder_name,
@@ -30,9 +29,10 @@ from ddqn_cli.runs.directory import (
     read_record,
 )
 from ddqn_cli.runs.header import parse_json
-from ddqn_cli.runs.migrations import FORMAT_VERSION, migrated
+from ddqn_cli.runs.migrations import migrated
 from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
+from ddqn_cli.runs.weights import Weights
 from ddqn_cli.signals import stop_on_signals
 from ddqn_cli.training.build import load_network, make_evaluator
 from ddqn_cli.training.runtime import choose_runtime, configured
@@ -49,6 +49,7 @@ COLUMNS = (
     "std",
     "human_normalized",
     "capped",
+    "stuck",
 )
 
 
@@ -123,25 +124,43 @@ def _run_chain(folder: Path, stages: Sequence[Stage], keep_replay: bool) -> list
     rows = _saved_rows(folder, plan)
     _write(folder, plan, rows)
     tasks = {name: job.settings for name, job in stages}
-    first, previous, frames = folder / f"1-{folder_name(stages[0].name)}", None, 0
-    for number, (name, job) in enumerate(stages, start=1):
-        run = folder / f"{number}-{folder_name(name)}"
+    runs = [folder / f"{n}-{folder_name(stage.name)}" for n, stage in enumerate(stages, start=1)]
+    learned_in: dict[str, Path] = {}
+    frames = 0
+    for number, ((name, job), run) in enumerate(zip(stages, runs, strict=True), start=1):
         print(f"\nTask {number} of {len(stages)}: {name}", flush=True)
         settings = job.settings
-        if previous:
-            settings = settings.model_copy(update={"init": _init(run, previous, keep_replay)})
-            settings = _with_agent_of(first, settings)
+        if number > 1:
+            init = _init(run, runs[number - 2], keep_replay)
+            settings = _with_agent_of(runs[0], settings.model_copy(update={"init": init}))
         frames += train(job._replace(settings=settings, folder=run)).frames
-        # A run that was deleted and made again, or extended, is scored again.
+        learned_in[name] = run
         place = {"stage": number, "trained_on": name, "frames": frames, "run": read_record(run).id}
-        rows = [row for row in rows if row["stage"] != number or place.items() <= row.items()]
+        if any(row["stage"] == number and not place.items() <= row.items() for row in rows):
+            _check_none_follows(run, runs[number:])
+            rows = [row for row in rows if row["stage"] < number]
         scored = {row["task"] for row in rows if row["stage"] == number}
         for task in (task for task in tasks if task not in scored):
-            settings = _with_agent_of(first, tasks[task])
-            rows.append(place | {"task": task} | _score(run, settings))
+            weights = _in_units_of(learned_in.get(task, run), find_weights(run))
+            score = _score(run, weights, _with_agent_of(runs[0], tasks[task]))
+            rows.append(place | {"task": task} | score)
             _write(folder, plan, rows)
-        previous = run
     return rows
+
+
+def _check_none_follows(changed: Path, later: Sequence[Path]) -> None:
+    if stale := [str(run) for run in later if is_run(run)]:
+        raise UsageError(
+            f"{changed} has been extended or made again, so the later tasks began from weights "
+            f"that it no longer ends with. To train them again, move away {', '.join(stale)}, and "
+            "repeat this command."
+        )
+
+
+def _in_units_of(run: Path, weights: Weights) -> Weights:
+    """With the input scaling that `run` measured. Another task's would pass for forgetting."""
+    scaling = {key: x for key, x in find_weights(run).network.items() if key.startswith("input.")}
+    return weights.model_copy(update={"network": weights.network | scaling})
 
 
 def _with_agent_of(first: Path, settings: Settings) -> Settings:
@@ -150,7 +169,8 @@ def _with_agent_of(first: Path, settings: Settings) -> Settings:
     if record.begun_by == VERSION:
         return settings
     saved = record.settings
-    seen = ("view", "frame_stack", "screen_size", "scale_free", "action_mask")
+    seen = ["view", "frame_stack", "screen_size", "scale_free", "action_mask", "mask_key"]
+    seen += ["problem_seed"]
     env = settings.env.model_copy(update={key: getattr(saved.env, key) for key in seen})
     return settings.model_copy(update={"env": env, "model": saved.model, "agent": saved.agent})
 
@@ -162,12 +182,12 @@ def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:
     return InitSettings(weights=source, replay=source if keep_replay else None, fresh_noise=True)
 
 
-def _score(run: Path, settings: Settings) -> State:
+def _score(run: Path, weights: Weights, settings: Settings) -> State:
     """A run's final weights on the task of `settings`. Every stage plays the same episodes."""
-    runtime = choose_runtime(settings.device, settings.threads)
+    runtime = choose_runtime(settings.asked_device, settings.threads)
     with configured(runtime, deterministic=True), stop_on_signals() as stop, stop.interruptible():
         task = task_spec(settings.env)
-        network = load_network(find_weights(run), task, runtime.device)
+        network = load_network(weights, task, runtime.device)
         result = make_evaluator(settings)(network, 0, lambda _: stop.check())
     Terminal().info(f"After {run.name}, on {settings.env.name}: {result}")
     normalized = human_normalized(settings.env.published_game, result.mean)
@@ -176,39 +196,45 @@ def _score(run: Path, settings: Settings) -> State:
 
 
 def _saved_rows(folder: Path, plan: State) -> list[State]:
-    path = folder / RECORD_FILE
-    if not path.exists():
-        table = folder / TABLE_FILE
-        if table.exists():
-            raise UsageError(f"The sequence would overwrite {table}. Choose another run.dir.")
+    if not (saved := _read(folder)):
         return []
-    try:
-        saved = parse_json(path, path.read_bytes())
-        saved = migrated("sequence", check_version(path, saved), saved)
-        tasks, rows = (
-            saved["tasks"],
-            [{key: row[key] for key in (*COLUMNS, "run")} for row in saved["rows"]],
-        )
-        same = plan["tasks"][: len(tasks)] == tasks and plan["keep_replay"] == saved["keep_replay"]
-    except (LookupError, ValueError, TypeError):
-        raise DamagedFileError(
-            path, f"is damaged. Delete it and {TABLE_FILE}, and they are made again"
-        ) from None
-    if not same:
+    tasks = saved["tasks"]
+    if plan["tasks"][: len(tasks)] != tasks or plan["keep_replay"] != saved["keep_replay"]:
         raise UsageError(
             f"{folder} holds the sequence {' '.join(tasks)}, with keep_replay="
             f"{str(saved['keep_replay']).lower()}. Tasks can be added at its end; for anything "
             "else, choose another run.dir."
         )
-    return rows
+    return saved["rows"]
+
+
+def _read(folder: Path) -> State:
+    """The record, or nothing for a new sequence. It refuses a table that is not the record's."""
+    path, saved = folder / RECORD_FILE, {}
+    if path.exists():
+        try:
+            found = parse_json(path, path.read_bytes())
+            if (version := check_version(path, found)) < 3:  # those have no checksum
+                found = migrated("sequence", version, found)
+            else:
+                found = read_json(path, "sequence")
+            saved = {key: found[key] for key in ("tasks", "keep_replay")}
+            saved["rows"] = [
+                {key: ({"stuck": None} | row)[key] for key in (*COLUMNS, "run")}
+                for row in found["rows"]
+            ]
+        except (DamagedFileError, LookupError, ValueError, TypeError):
+            remedy = f"Move it and {TABLE_FILE} away, and they are made again"
+            raise DamagedFileError(path, f"is damaged or was edited. {remedy}") from None
+    check_table(folder / TABLE_FILE, COLUMNS, saved.get("rows", []))
+    return saved
 
 
 def _write(folder: Path, plan: State, rows: list[State]) -> None:
-    rows.sort(key=lambda row: row["stage"])
-    record = {"format_version": FORMAT_VERSION, **plan, "rows": rows}
-    write_atomically(
-        folder / RECORD_FILE, f"{json.dumps(record, indent=2, sort_keys=True)}\n".encode()
-    )
+    _read(folder)  # someone may have edited the table while a task was learned
+    rows = [{key: row.get(key) for key in (*COLUMNS, "run")} for row in rows]
+    (folder / TABLE_FILE).unlink(missing_ok=True)  # or after a kill it would pass for edited
+    write_json(folder / RECORD_FILE, {**plan, "rows": rows})
     write_atomically(folder / TABLE_FILE, as_csv(COLUMNS, rows))
 
 
@@ -217,6 +243,7 @@ def _matrix(rows: Sequence[State], folder: Path) -> Table:
     lines: dict[int, list[str]] = {}
     for row in rows:
         label = f"{row['stage']} {row['trained_on']}"
-        lines.setdefault(row["stage"], [label]).append(format_score(row["mean"]))
+        score = marked(format_score(row["mean"]), row["capped"])
+        lines.setdefault(row["stage"], [label]).append(score)
     title = f"Mean scores, also in {folder / TABLE_FILE}"
     return Table(title, ["after", *tasks], list(lines.values()))

@@ -1,6 +1,5 @@
 """Recording an episode, with the agent's Q-values beside it if they are wanted."""
 
-import os
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from ddqn_cli.envs.base import Camera
 from ddqn_cli.errors import UsageError, require_extra
-from ddqn_cli.files import PARTIAL, check_output, rename
+from ddqn_cli.files import PARTIAL, SEAL, check_replaceable, write_output
 from ddqn_cli.types import Array
 
 
@@ -26,7 +25,7 @@ _FORMATS = {
     "webm": _Format("libvpx", "yuv420p", {"crf": "8", "b": "2M", "cpu-used": "8"}),
     "gif": _Format("gif", "pal8", {}),
 }
-_COMMENT = "Recorded by ddqn evaluate"  # marks a file that a later recording may replace
+_COMMENT = f"Recorded by ddqn evaluate, {SEAL}"
 _GIF_RATE = 20  # browsers slow down a GIF that is much faster. Of 60, it also keeps what flickers.
 _PANEL_WIDTH, _MOST_BARS = 260, 18
 _PLAIN, _CHOSEN, _TEXT = (70, 110, 170), (225, 140, 30), (235, 235, 235)
@@ -36,7 +35,7 @@ def check_video(path: Path) -> None:
     if path.suffix.lower()[1:] not in _FORMATS:
         raise UsageError(f"video={path}: the name must end in .mp4, .webm or .gif.")
     require_extra("video", "A video")
-    check_output(path, "video", _COMMENT.encode())
+    check_replaceable(path, "video")
 
 
 class Recorder:
@@ -96,10 +95,9 @@ class Recorder:
         if not self._done:
             self._file.mux(self._stream.encode())
             self._file.close()
-            if self._kind == "gif":
-                _add_gif_comment(self._partial)
-            rename(self._partial, self._path)
-            self._done = True
+            self._done, data = True, self._partial.read_bytes()
+            self._partial.unlink()
+            write_output(self._path, "video", _with_comment(data) if self._kind == "gif" else data)
 
     def close(self) -> None:
         if self._file is not None and not self._done:
@@ -107,11 +105,9 @@ class Recorder:
             self._partial.unlink(missing_ok=True)
 
 
-def _add_gif_comment(path: Path) -> None:
+def _with_comment(gif: bytes) -> bytes:
     """FFmpeg writes none. It is an extension block, which goes before the file's last byte."""
-    with path.open("r+b") as file:
-        file.seek(-1, os.SEEK_END)
-        file.write(b"!\xfe" + bytes([len(_COMMENT)]) + _COMMENT.encode() + b"\x00;")
+    return gif[:-1] + b"!\xfe" + bytes([len(_COMMENT)]) + _COMMENT.encode() + b"\x00;"
 
 
 def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Array:

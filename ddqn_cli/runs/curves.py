@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from ddqn_cli.config.fields import new_keys
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import EnvSettings
-from ddqn_cli.errors import DamagedFileError, UsageError
-from ddqn_cli.files import as_csv, write_atomically
+from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.files import as_csv, check_table, write_atomically
 from ddqn_cli.runs.archive import read_json, write_json
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.metrics import COLUMNS
 from ddqn_cli.types import State
 
 FOLDER = "curves"
-_COLUMNS = (*(name for name in COLUMNS["evaluations"] if name != "seconds"), "human_normalized")
+_COLUMNS = [x for x in COLUMNS["evaluations"] if x not in ("seconds", "stuck")]
+_COLUMNS += ["human_normalized"]
 
 
 def curve_path(run: Path, name: str) -> Path:
@@ -21,19 +23,23 @@ def curve_path(run: Path, name: str) -> Path:
 
 def write_curve(path: Path, curve: State) -> None:
     """`curve` has the run's id, the protocol, and points in order of frames. A CSV goes beside."""
+    check_own_table(path)
     path.parent.mkdir(exist_ok=True)
-    write_json(path, curve)
-    write_atomically(path.with_suffix(".csv"), as_csv(_COLUMNS, curve["points"]))
-
-
-def check_own_table(path: Path, points: list[State]) -> None:
-    """Refuse to go on with a curve whose CSV file holds anything but the saved `points`."""
     table = path.with_suffix(".csv")
-    if table.exists():
-        lines = table.read_text(errors="replace").splitlines()
-        columns = [name for name in _COLUMNS if name in "".join(lines[:1]).split(",")]
-        if not set(lines) <= set(as_csv(columns, points).decode().splitlines()):
-            raise UsageError(f"The curve would overwrite {table}. Move it, or delete it.")
+    table.unlink(missing_ok=True)  # or after a kill it would lag behind, and pass for edited
+    write_json(path, curve)
+    write_atomically(table, as_csv(_columns(curve["points"]), curve["points"]))
+
+
+def check_own_table(path: Path) -> None:
+    """Refuse to go on with a curve whose CSV file holds anything but its saved points."""
+    points = read_curve(path)["points"] if path.exists() else []
+    check_table(path.with_suffix(".csv"), _columns(points), points)
+
+
+def _columns(points: list[State]) -> list[str]:
+    further = (key for x in points for key in x if key == "stuck" or key.startswith("info."))
+    return list(dict.fromkeys([*_COLUMNS, *further]))
 
 
 def read_curve(path: Path) -> State:
@@ -47,12 +53,13 @@ def read_curve(path: Path) -> State:
 def own_curve(run: Path, record: RunRecord) -> list[State]:
     """The points of the fullest curve that was played as the run's own evaluations would be."""
     settings = record.settings
-    rules = settings.eval_env.rules | {"epsilon": settings.eval.epsilon}
+    rules = redacted(settings.eval_env.rules) | {"epsilon": settings.eval.epsilon}
     added_since = new_keys(EnvSettings)
     curves = [
         curve["points"]
         for curve in map(read_curve, sorted((run / FOLDER).glob("episodes=*.json")))
-        if curve["run"] == record.id and rules.items() <= (added_since | curve["protocol"]).items()
+        if curve["run"] == record.id
+        and rules.items() <= redacted(added_since | curve["protocol"]).items()
     ]
     return max(
         curves, key=lambda points: [len(points), *(p["episodes"] for p in points)], default=[]

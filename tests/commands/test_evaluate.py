@@ -104,10 +104,11 @@ def test_a_header_past_a_limit_is_refused(header, message, capsys):
 def test_it_replaces_a_file_of_its_own_and_no_other(target, straight, capsys):
     command = ["evaluate", straight, "episodes=1", "env.max_episode_frames=8", target]
     assert (ddqn(*command), ddqn(*command)) == (0, 0)
-    (file := Path(target.partition("=")[2])).write_text("mine")
+    file = Path(target.partition("=")[2])
+    file.write_bytes(edited := file.read_bytes() + b" ")
     assert ddqn(*command) == 2
-    assert "did not write it" in capsys.readouterr().err
-    assert file.read_text() == "mine"
+    assert "has been edited" in capsys.readouterr().err
+    assert file.read_bytes() == edited
 
 
 def test_the_shipped_agent_wins_points_at_pong():
