@@ -12,9 +12,10 @@ from ddqn_cli.config.fields import applied
 from ddqn_cli.config.jobs import checked_label
 from ddqn_cli.config.keys import RESUMABLE, check_keys
 from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
+from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings, differences
 from ddqn_cli.config.units import format_score
-from ddqn_cli.errors import UsageError
+from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.plugins import check_trusted, code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
 from ddqn_cli.runs.directory import (
@@ -28,9 +29,11 @@ from ddqn_cli.runs.directory import (
     set_aside,
     write_record,
 )
+from ddqn_cli.runs.live_table import LiveTable
 from ddqn_cli.runs.metrics import altered_tables
 from ddqn_cli.runs.recovery import Damage, find_start, locate, record_of, recover_record
 from ddqn_cli.runs.terminal import Terminal, quote
+from ddqn_cli.runs.trackers import asking_for, tracked
 from ddqn_cli.training import summary
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.own_code import own_code
@@ -46,11 +49,12 @@ def resume(
     values = read_overrides(overrides)
     target, drop_replay = values.pop("run.dir", None), pop_switch(values, "drop_replay")
     trust, label = pop_switch(values, "trust"), checked_label(values.pop("run.label", None))
+    values = with_trackers_asked_for(values)
     run, named = locate(path)
     elsewhere = target is not None and Path(target).resolve() != run.resolve()
     if elsewhere or named not in (None, *list_checkpoints(run)[:1]):
         record, _ = recover_record(run)
-        check_trusted(record.settings.imports, run, trust)
+        check_trusted(needs_trust(record.settings), run, trust)
         settings = changed_settings(record.settings, values)
         record.label = label or record.label
         return _branch(
@@ -58,10 +62,24 @@ def resume(
         )
     with locked(run):
         record, damage = recover_record(run)
-        check_trusted(record.settings.imports, run, trust)
+        check_trusted(needs_trust(record.settings), run, trust)
         settings = changed_settings(record.settings, values)
         relabel(run, record, label, damage)
         return resume_in_place(run, record, damage, settings, named, drop_replay, callbacks)
+
+
+def with_trackers_asked_for(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A tracker is never taken from a folder, which may be a copy of someone else's."""
+    return {"log.trackers": [], **values}
+
+
+def _note_trackers(saved: Settings, settings: Settings, terminal: Terminal) -> None:
+    if saved.log.trackers and not settings.log.trackers:
+        terminal.warn(
+            f"This run was sent to {' and '.join(saved.log.trackers)}, but a tracker starts only "
+            f"when you ask for it. Add {asking_for(saved.log.trackers)} to a resume, and it is "
+            "sent all that it lacks."
+        )
 
 
 def relabel(run: Path, record: RunRecord, label: str | None, damage: Damage) -> None:
@@ -84,11 +102,12 @@ def resume_in_place(
 ) -> TrainResult:
     """Continue the locked folder `run` in place, under `settings`."""
     terminal = Terminal()
-    if record.status == "finished" and record.reason and settings == record.settings:
+    is_unchanged = differences(record.settings, settings).keys() <= {"log.trackers"}
+    if record.status == "finished" and record.reason and is_unchanged:
         if list_checkpoints(run):  # they may have been deleted, to save space
             for error in find_start(run, record, only, may_drop_replay=True).damage.values():
                 terminal.warn(str(error))
-        return _report_finished(run, record, record.reason, terminal)
+        return _report_finished(run, record, settings, record.reason, terminal)
     start = find_start(run, record, only, drop_replay or not settings.checkpoint.replay)
     checkpoint, damage = start.checkpoint, damage | start.damage
     if checkpoint:
@@ -97,7 +116,7 @@ def resume_in_place(
         state.load_state_dict(checkpoint.state["ledger"])
         reason = stop_reason(settings, state)
         if reason and record.status == "finished":
-            return _report_finished(run, record, reason, terminal)
+            return _report_finished(run, record, settings, reason, terminal)
 
     for error in damage.values():
         terminal.warn(str(error))
@@ -106,14 +125,29 @@ def resume_in_place(
     else:
         terminal.info("The run ended before its first checkpoint, so it starts again from 0.")
     altered = _altered_files(run, record.settings, checkpoint, terminal)
+    _note_trackers(record.settings, settings, terminal)
     with restored(record, settings, checkpoint, callbacks, terminal) as experiment:
+        if (logged := _logged_frames(run)) > record.resumes[-1]["frames"]:
+            record.resumes[-1]["logged_frames"] = logged  # a tracker may hold rows that now go
         for path in (*damage, *altered):
             if path.exists():
                 terminal.info(f"Set {path} aside as {set_aside(run, path)}.")
         return run_training(run, record, experiment, checkpoint, terminal)
 
 
-def _report_finished(run: Path, record: RunRecord, reason: str, terminal: Terminal) -> TrainResult:
+def _logged_frames(run: Path) -> int:
+    tables = (LiveTable(run / name) for name in ("metrics.csv", "evaluations.csv"))
+    return max((int(row["frames"]) for table in tables for row in table.new_rows()), default=0)
+
+
+def _report_finished(
+    run: Path, record: RunRecord, settings: Settings, reason: str, terminal: Terminal
+) -> TrainResult:
+    for name in settings.log.trackers:
+        require_extra(name, f"log.trackers=[{name}]")
+        terminal.info(f"Sending {name} what it lacks.")
+    with tracked(run, settings.log.trackers, terminal.warn):
+        pass
     hashes = own_code(record.settings).hashes
     for change in code_changes(
         {name: record.code.get(name, x) for name, x in hashes.items()}, hashes
@@ -151,6 +185,7 @@ def _branch(
         f"Branching from {source.name} at {checkpoint.frames:,} frames into a new folder. "
         "The old one stays as it is."
     )
+    _note_trackers(old.settings, settings, terminal)
     record = replace(record_of(checkpoint), settings=old.settings, recipe=old.recipe)
     record.baselines, record.label, record.started = old.baselines, old.label, now()
     record.command, record.python, record.commits = old.command, old.python, old.commits
