@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -25,10 +26,18 @@ from omegaconf import DictConfig, OmegaConf
 from ddqn_cli.config import overrides as typed
 from ddqn_cli.config import yaml_files
 from ddqn_cli.config.games import all_games, suites
-from ddqn_cli.config.hydra_keys import check_hydra_keys
+from ddqn_cli.config.hydra_keys import (
+    LAUNCHERS,
+    check_hydra_keys,
+    check_plugins,
+    launcher_class,
+    search_defaults,
+)
+from ddqn_cli.config.interpolations import check_hydras_own
 from ddqn_cli.config.jobs import Job, JobMaker, explained
 from ddqn_cli.config.presets import CONFIGS
 from ddqn_cli.errors import UsageError
+from ddqn_cli.plugins import load
 
 _MOST_JOBS = 10_000
 _LARGEST_ARRAY = 1000  # that Slurm takes, unless its administrator allows more
@@ -39,9 +48,10 @@ class Plan(NamedTuple):
 
     jobs: dict[str, Job]  # by name; of a search, only two corners of its space
     swept: tuple[str, ...]
+    fixed: tuple[str, ...]  # the other keys of the command
     searches: bool  # a plugin chooses the jobs as it goes
     most_at_once: int
-    launcher: str  # basic, joblib, submitit or other
+    launcher: str  # basic, joblib or submitit
     launcher_keys: dict[str, Any]
     folders: dict[str, str]  # of the jobs whose folder is not named after the swept keys alone
     grid: list[list[str]]  # each job's overrides
@@ -118,7 +128,8 @@ class Composer:
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         """The config of a sweep as a whole."""
         with self._with_source_hint(), explained():
-            return self._hydra.compose_config(self._name, list(overrides), RunMode.MULTIRUN)
+            config = self._hydra.compose_config(self._name, list(overrides), RunMode.MULTIRUN)
+            return check_hydras_own(config)
 
     @contextmanager
     def _with_source_hint(self) -> Iterator[None]:
@@ -130,6 +141,7 @@ class Composer:
     def plan(self) -> Plan:
         """Making the jobs checks them."""
         hydra = self._compose(self._overrides).hydra
+        check_plugins(hydra)
         params = dict(hydra.sweeper.get("params") or {})
         if str(params.get("env")) in suites():
             params["env"] = ",".join(suites()[params["env"]])
@@ -137,23 +149,24 @@ class Composer:
         given = [*(typed.parse(each, self._hydra.config_loader) for each in listed), *self._parsed]
         given = list({override.key_or_group: override for override in given}.values())
         swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
+        fixed = tuple(typed.split(str(x.input_line))[0] for x in given if not x.is_sweep_override())
         searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
         grid = _corners(given) if searches else _grid(given)
         maker = JobMaker(self._hydra.config_loader, self._name, swept)
         with self._with_source_hint():
-            check_hydra_keys(maker.given(grid[0]), is_sweep=True)
+            check_hydra_keys(chosen := maker.given(grid[0]), is_sweep=True)
             jobs = {typed.name_for(each, swept): maker.job(each) for each in grid}
         command = f"{self._command} --multirun"
         jobs = {name: job._replace(command=command) for name, job in jobs.items()}
         if searches and not all(job.settings.eval.every.length for job in jobs.values()):
             raise UsageError("A search needs each job's evaluation score. Set eval.every above 0.")
-        if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in self._typed:
-            self._overrides.append("hydra.sweeper.direction=maximize")  # Optuna's is to minimise
-        launcher = re.search("basic|joblib|submitit|$", hydra.launcher._target_)
-        assert launcher is not None
+        if space := hydra.sweeper.get("custom_search_space"):
+            load(space, "hydra.sweeper.custom_search_space")  # also from the working directory
+        self._overrides += search_defaults(hydra, chosen)
+        launcher = LAUNCHERS[launcher_class(hydra)]
         keys = {str(key): value for key, value in hydra.launcher.items_ex(resolve=False)}
         at_once = hydra.sweeper.get("n_jobs", _MOST_JOBS) if searches else len(jobs)
-        return Plan(jobs, swept, searches, at_once, launcher[0] or "other", keys, {}, grid)
+        return Plan(jobs, swept, fixed, searches, at_once, launcher, keys, {}, grid)
 
     def sweep(
         self,
@@ -197,14 +210,21 @@ class Composer:
             self._hydra.show_info(kind, self._name, self._overrides)
 
 
+def _count(override: Override) -> int:
+    """How many values it gives. A range is not unrolled, since it may have any length."""
+    span = override.value()
+    if not isinstance(span, RangeSweep):
+        return len(list(override.sweep_iterator())) if override.is_sweep_override() else 1
+    try:
+        return max(0, math.ceil(((span.stop or 0) - (span.start or 0)) / span.step))
+    except (ArithmeticError, ValueError):
+        raise UsageError(f"{override.input_line} has no end. Change its step or stop.") from None
+
+
 def _grid(overrides: Sequence[Override]) -> list[list[str]]:
-    count = 1
-    for each in overrides:
-        if each.is_interval_sweep():
-            raise UsageError(f"{each.input_line} needs a search plugin. List the values instead.")
-        values = each.sweep_iterator() if each.is_sweep_override() else [None]
-        count *= len(list(zip(values, range(_MOST_JOBS + 1), strict=False)))
-    if not 0 < count <= _MOST_JOBS:
+    if interval := next((each for each in overrides if each.is_interval_sweep()), None):
+        raise UsageError(f"{interval.input_line} needs a search plugin. List the values instead.")
+    if not 0 < math.prod(map(_count, overrides)) <= _MOST_JOBS:
         raise UsageError(f"A sweep has from 1 to {_MOST_JOBS:,} jobs. Change the values it lists.")
     with explained():
         (grid,) = BasicSweeper.split_arguments(list(overrides), max_batch_size=None)
@@ -218,6 +238,12 @@ def _corners(overrides: Sequence[Override]) -> list[list[str]]:
         span = override.value()
         if isinstance(span, IntervalSweep):
             values = [f"{span.start:.12g}", f"{span.end:.12g}"]
+        elif not (count := _count(override)):
+            raise UsageError(f"{override.input_line} has no value to search.")
+        elif isinstance(span, RangeSweep):
+            if span.shuffle and count > _MOST_JOBS:  # the plugin would list them all
+                raise UsageError(f"{override.input_line} is too long to shuffle. Leave that out.")
+            values = [str(round((span.start or 0) + span.step * x, 12)) for x in (0, count - 1)]
         elif override.is_sweep_override():
             values = list(override.sweep_string_iterator())
         else:

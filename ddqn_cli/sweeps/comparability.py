@@ -6,6 +6,7 @@ from ddqn_cli.config.compose import Plan
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.keys import RESUMABLE
 from ddqn_cli.config.overrides import typed_form
+from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import Settings, differences
 from ddqn_cli.plugins import code_changes
 from ddqn_cli.reports.protocol import conditions, was_stretched
@@ -14,7 +15,6 @@ from ddqn_cli.training.own_code import own_code
 
 
 def mismatches(plan: Plan, held: Mapping[str, RunRecord]) -> list[str]:
-    """`held` are by the names that their folders are about to have."""
     new = {name: job for name, job in plan.jobs.items() if name not in held}
     if not (new and held):
         return []
@@ -55,7 +55,7 @@ def _in_settings(held: Mapping[str, RunRecord], new: Mapping[str, Job]) -> Itera
     for name, job in {variant(name): job for name, job in new.items()}.items():
         for key, (before, now) in differences(old.get(name, job.settings), job.settings).items():
             if key not in ("seed", *RESUMABLE):
-                yield _changed(key, typed_form(before), typed_form(now))
+                yield _changed(key, *(typed_form(redacted({key: x})[key]) for x in (before, now)))
 
 
 def _changed(key: str, before: str, now: str) -> str:

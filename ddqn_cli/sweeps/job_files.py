@@ -1,23 +1,24 @@
 """The files through which a sweep and its jobs talk, wherever those run.
 
-They are in the sweep's `.jobs/`, and last until the sweep is typed again. What a job has achieved
-is in its run folder alone.
+They are in the sweep's `.jobs/`. The list of jobs stays, and the rest lasts until the sweep is
+typed again. What a job has achieved is in its run folder alone.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
+
+import filelock
 
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.errors import DamagedFileError
 from ddqn_cli.files import write_atomically
-from ddqn_cli.runs.directory import RECORD_FILE
+from ddqn_cli.runs.directory import RECORD_FILE, VERSION, RunRecord
 
 FOLDER = ".jobs"
-_LIST_FILE = "list.json"
 
 
 class JobResult(NamedTuple):
@@ -42,15 +43,8 @@ class JobFiles(NamedTuple):
     def file(self, kind: str) -> Path:
         return self.sweep / FOLDER / f"{self.name}.{kind}"
 
-    def write_job(self, job: Job) -> None:
-        content = job._asdict() | {"settings": job.settings.as_written(), "folder": None}
-        write_atomically(self.file("job"), json.dumps(content).encode())
-
     def job(self) -> Job:
-        content = json.loads(self.file("job").read_bytes())
-        return Job(
-            **content | {"settings": parse_settings(content["settings"]), "folder": self.run}
-        )
+        return JobList(self.sweep).job(self.name)._replace(folder=self.run)
 
     def write_result(self, result: JobResult) -> None:
         write_atomically(self.file("outcome"), json.dumps(result).encode())
@@ -66,10 +60,10 @@ def is_sweep(folder: Path) -> bool:
 
 
 class JobList:
-    """The jobs of a sweep's latest command, so that those which never began can be resumed too."""
+    """Every job that was ever asked of a sweep, so that one which never began is not lost."""
 
     def __init__(self, sweep: Path) -> None:
-        file = sweep / FOLDER / _LIST_FILE
+        self._file = file = list_file(sweep)
         try:
             self._content = json.loads(file.read_bytes()) if file.exists() else {"jobs": {}}
             self.names: list[str] = [
@@ -78,25 +72,46 @@ class JobList:
                 if Path(name).name == name and name.strip(".")
             ]
         except (ValueError, KeyError, TypeError):
-            raise DamagedFileError(file, "is damaged. Type the sweep's command again") from None
+            remedy = "Delete it, and type the sweep's commands again"
+            raise DamagedFileError(file, f"is damaged. {remedy}") from None
         self.launcher: str = self._content.get("launcher", "basic")
 
     def job(self, name: str) -> Job:
         own = dict(self._content["jobs"][name])
+        own.pop("asked_of", None)
         raw = applied(own.pop("shares"), self._content["first"] | own.pop("settings"))
         return Job(settings=parse_settings(raw), **own)
 
-    @staticmethod
-    def write(sweep: Path, jobs: Mapping[str, Job], launcher: str) -> None:
+    def record(self, name: str) -> RunRecord:
+        """The job as a run that has yet to play its first frame."""
+        job, release = self.job(name), self._content["jobs"][name].get("asked_of", "0.2.0")
+        return RunRecord(
+            settings=job.settings, recipe=job.recipe, typed=job.typed, begun_by=release
+        )
+
+    def update(self, jobs: Mapping[str, Job], launcher: str, gone: Collection[str] = ()) -> None:
         """Each job has only the sections of settings that it does not share with the first."""
-        first, listed = next(iter(jobs.values())).settings, {}
+        listed = {name: self._content["jobs"][name] for name in self.names if name not in gone}
+        content = {"first": None, **self._content, "launcher": launcher, "jobs": listed}
         for name, job in jobs.items():
-            own = {key for key, value in job.settings if value is not getattr(first, key)}
-            settings = job.settings.model_dump(mode="json", include=own)
-            changes = {"settings": settings, "shares": job.settings.shares, "folder": None}
-            listed[name] = job._asdict() | changes
-        content = {"launcher": launcher, "first": first.model_dump(mode="json"), "jobs": listed}
-        write_atomically(sweep / FOLDER / _LIST_FILE, json.dumps(content).encode())
+            settings = job.settings.model_dump(mode="json")
+            first = content["first"] = content["first"] or settings
+            release = listed[name].get("asked_of", "0.2.0") if name in listed else VERSION
+            # As text, since Python takes 1, 1.0 and true for equal.
+            own = {key: x for key, x in settings.items() if repr(first.get(key, ...)) != repr(x)}
+            listed[name] = job._asdict() | {
+                "settings": own,
+                "shares": job.settings.shares,
+                "folder": None,
+                "asked_of": release,
+            }
+        write_atomically(self._file, json.dumps(content).encode())
+
+
+def list_trial(files: JobFiles, job: Job, launcher: str) -> None:
+    """The jobs of a search are listed as they come, from wherever they run."""
+    with filelock.FileLock(f"{list_file(files.sweep)}.lock"):
+        JobList(files.sweep).update({files.name: job}, launcher, gone=[files.name])
 
 
 def clear_job_files(sweep: Path) -> None:
@@ -105,7 +120,10 @@ def clear_job_files(sweep: Path) -> None:
         for kind in ("outcome", "log", "lock", "job"):
             files.file(kind).unlink(missing_ok=True)
     stop_file(sweep).unlink(missing_ok=True)
-    (sweep / FOLDER / _LIST_FILE).unlink(missing_ok=True)
+
+
+def list_file(sweep: Path) -> Path:
+    return sweep / FOLDER / "list.json"
 
 
 def stop_file(sweep: Path) -> Path:

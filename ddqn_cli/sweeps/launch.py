@@ -4,7 +4,6 @@ import gc
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from ddqn_cli.config.compose import Composer, Plan
@@ -16,7 +15,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.signals import stop_on_signals
 from ddqn_cli.sweeps.job import run_job
 from ddqn_cli.sweeps.job_files import JobFiles, stop_file
-from ddqn_cli.sweeps.monitor import announce, watching
+from ddqn_cli.sweeps.monitor import FramesLeft, announce, watching
 from ddqn_cli.sweeps.processes import ParallelRunner, on_slurm
 from ddqn_cli.sweeps.task import JobError, SweepTask
 
@@ -32,14 +31,16 @@ def share_machine(plan: Plan, needs: Sequence[int]) -> ParallelRunner:
     settings = [job.settings for job in plan.jobs.values()]
     threads = max(1 if each.threads == "auto" else each.threads for each in settings)
     at_once = asked if asked > 0 else max(1, cores // threads + asked + 1)  # -2 is all but one
-    uses_gpus = bool(gpus) and any(each.device != "cpu" for each in settings)
-    if uses_gpus and asked <= 0:
-        at_once = min(at_once, _MOST_JOBS_ON_A_GPU * len(gpus))
     at_once = min(at_once, plan.most_at_once)
+    gpu_jobs = sum(each.asked_device != "cpu" for each in settings) if gpus else 0
+    on_gpus = 0
+    if gpu_jobs:
+        on_gpus = at_once if asked > 0 else min(at_once, _MOST_JOBS_ON_A_GPU * len(gpus))
+        at_once = min(at_once, on_gpus + len(settings) - gpu_jobs)
     # Before memory has its say: what is free today must not change the threads, and so the results.
     share = max(1, cores // at_once)
 
-    need, free = max(needs) + _PROCESS_BYTES + uses_gpus * _CUDA_BYTES, free_memory()
+    need, free = max(needs) + _PROCESS_BYTES + bool(gpu_jobs) * _CUDA_BYTES, free_memory()
     fitting = max(1, free // need)
     if asked > 0 and at_once > fitting:
         raise UsageError(
@@ -47,18 +48,28 @@ def share_machine(plan: Plan, needs: Sequence[int]) -> ParallelRunner:
             f"{format_bytes(free)} is free. Lower hydra.launcher.n_jobs to {fitting}, or lower "
             "buffer.capacity."
         )
-    return ParallelRunner(os.getpid(), min(at_once, fitting), share, gpus)
+    at_once = min(at_once, fitting)
+    return ParallelRunner(os.getpid(), at_once, share, gpus, min(on_gpus, at_once))
 
 
-def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner | None) -> None:
+def launch(
+    composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner | None, left: FramesLeft
+) -> None:
     """Returns when every job has ended, and leaves their results on their jobs."""
     terminal = Terminal()
-    frames = 0 if plan.searches else sum(job.settings.schedule.frames for job in plan.jobs.values())
 
     def hand_over(run: Callable[[JobFiles], object], **launcher_keys: object) -> None:
-        with suppress(JobError):
-            task = SweepTask(folder, plan.swept, plan.searches, plan.folders, run)
+        task = SweepTask(
+            folder, plan.swept, plan.fixed, plan.searches, plan.launcher, plan.folders, run
+        )
+        try:
             composer.sweep(plan, folder, task, launcher_keys)
+        except JobError:
+            pass
+        except ValueError:  # Optuna's, when no trial has a score. The failures say why.
+            results = [files.result() for files in JobFiles.all_of(folder)]
+            if not (results and all(each and each.status for each in results)):
+                raise
 
     if sharing:
         terminal.info(f"{sharing.at_once} at a time, with {counted(sharing.cores, 'core')} each.")
@@ -69,25 +80,23 @@ def launch(composer: Composer, plan: Plan, folder: Path, sharing: ParallelRunner
                     stop_file(folder).write_text("again" if stop.repeated else "")
 
             try:
-                with watching(folder, frames, pass_on_stop):
+                with watching(folder, left, sharing.at_once, on_poll=pass_on_stop):
                     hand_over(sharing, n_jobs=sharing.at_once, batch_size=1)
             finally:
                 stop.check()
-    elif plan.launcher == "basic":
-        hand_over(_SerialRunner(plan, terminal))
     elif plan.launcher == "submitit":
         from ddqn_cli.sweeps.slurm import waiting_for_slurm
 
         requeues = plan.launcher_keys.get("max_num_timeout") == 0  # the plugin's default: never
-        with watching(folder, frames, lambda: None), waiting_for_slurm():
+        with watching(folder, left, at_once=None), waiting_for_slurm():
             hand_over(on_slurm, **{"max_num_timeout": _MOST_REQUEUES} if requeues else {})
     else:
-        with watching(folder, frames, lambda: None):
-            hand_over(run_job)
+        with watching(folder, left, at_once=1, only_estimates=True):
+            hand_over(_SerialRunner(plan, terminal))
 
 
 def check_slurm(plan: Plan) -> None:
-    if plan.launcher_keys["_target_"].endswith(".SlurmLauncher") and not shutil.which("srun"):
+    if plan.launcher == "submitit" and not shutil.which("srun"):
         raise UsageError(
             "There is no Slurm here: srun is not on the PATH. Type this on the cluster's login "
             "node, or use launcher=joblib."

@@ -4,13 +4,14 @@ The launcher's process only supervises. A job that crashes or runs out of memory
 other with it, and the launcher's signal handlers never meet those of the run.
 """
 
+import itertools
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +70,7 @@ class ParallelRunner:
     at_once: int
     cores: int  # for each job
     gpus: tuple[str, ...]
+    on_gpus: int  # the most jobs at once on all of them
 
     def __call__(self, files: JobFiles) -> None:
         if os.getpid() != self.sweep_pid:  # with one job at a time, joblib starts no worker
@@ -78,27 +80,27 @@ class ParallelRunner:
             orphaned = not psutil.pid_exists(self.sweep_pid)
             return bool(_received) or orphaned or stop_file(files.sweep).exists()
 
-        if not stopping():
-            with self._place(files.sweep) as place:
-                variables = {"DDQN_CORES": str(self.cores)}
-                variables["DDQN_JOBS_ON_GPU"] = str(self.at_once)
-                if self.gpus and files.job().settings.device in ("auto", "cuda"):
-                    variables["DDQN_JOBS_ON_GPU"] = str(-(-self.at_once // len(self.gpus)))
+        if stopping():
+            return
+        variables = {
+            "DDQN_CORES": str(self.cores),
+            "DDQN_JOBS_ON_GPU": str(self.on_gpus or self.at_once),
+        }
+        device = files.job().settings.asked_device if self.gpus else "cpu"
+        if device == "cpu":
+            _supervise(files, variables, stopping)
+            return
+        for place in itertools.cycle(range(self.on_gpus)):  # the lowest that no running job holds
+            lock = filelock.FileLock(files.sweep / FOLDER / f"{place}.place", blocking=False)
+            if stopping():
+                return
+            with suppress(filelock.Timeout), lock:
+                if device in ("auto", "cuda"):
+                    variables["DDQN_JOBS_ON_GPU"] = str(-(-self.on_gpus // len(self.gpus)))
                     variables["CUDA_VISIBLE_DEVICES"] = self.gpus[place % len(self.gpus)]
                 _supervise(files, variables, stopping)
-
-    @contextmanager
-    def _place(self, sweep: Path) -> Iterator[int]:
-        """The lowest number that no running job holds."""
-        for place in range(self.at_once):
-            try:
-                lock = filelock.FileLock(sweep / FOLDER / f"{place}.place").acquire(blocking=False)
-            except filelock.Timeout:
-                continue
-            with lock:
-                yield place
-            return
-        raise RuntimeError("More jobs run than the launcher was asked for.")
+                return
+            time.sleep(_POLL_SECONDS / self.on_gpus)
 
 
 def on_slurm(files: JobFiles) -> None:

@@ -1,7 +1,7 @@
 """`ddqn train --multirun`: check every job, run them in a folder each, and rank the variants."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ddqn_cli.commands.train import continued_settings
@@ -9,7 +9,7 @@ from ddqn_cli.config.compose import Composer, Plan
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted
 from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.files import rename
+from ddqn_cli.files import SEAL, is_as_sealed, numbered, rename, sealed, write_atomically
 from ddqn_cli.runs.directory import (
     RunRecord,
     is_live,
@@ -20,15 +20,14 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.sweeps.comparability import mismatches
-from ddqn_cli.sweeps.estimate import estimating
-from ddqn_cli.sweeps.folders import arrange
-from ddqn_cli.sweeps.job_files import FOLDER as JOBS_FOLDER
-from ddqn_cli.sweeps.job_files import JobFiles, JobList, clear_job_files
+from ddqn_cli.sweeps.folders import arrange, moved
+from ddqn_cli.sweeps.job import with_own_trackers
+from ddqn_cli.sweeps.job_files import JobFiles, JobList, clear_job_files, list_file
 from ddqn_cli.sweeps.launch import check_slurm, launch, share_machine
 from ddqn_cli.sweeps.processes import ParallelRunner
 from ddqn_cli.training.build import dry_run
 
-_SEARCH_FILES = ("optimization_results.yaml", "multirun.yaml")  # Hydra's plugins write these
+_RESULTS_FILE = "optimization_results.yaml"  # which Hydra's search plugins write
 
 
 def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
@@ -37,8 +36,6 @@ def sweep(composer: Composer, plan: Plan, arguments: Sequence[str]) -> None:
     asked = next(iter(plan.jobs.values())).folder
     folder = make_parent_folder(asked, "sweep")
     again = command("train", *arguments, *([] if asked else [f"run.dir={folder}"]))
-    if plan.searches:
-        _check_search_files(folder)
     run_jobs(composer, plan, folder, sharing, again, arranges=not plan.searches)
 
 
@@ -57,20 +54,25 @@ def run_jobs(
     again: str,
     arranges: bool,
 ) -> None:
-    """`again` is the command that continues the sweep. If it `arranges`, folders may be renamed."""
+    """`again` is the command that continues the sweep. If it `arranges`, it finds the folders."""
     terminal, held = Terminal(), held_runs(folder)
-    with locked(folder), ExitStack() as stack:
+    with locked(folder), _keeping_results(folder) if plan.searches else nullcontext():
+        listed = JobList(folder)
+        waiting, gone = waiting_jobs(folder, listed, held)
         if not plan.searches:
-            plan, moves = arrange(plan, held) if arranges else (plan, {})
-            held = _take_over(folder, plan, held, moves, terminal)
+            # A job that ended and has no run was refused or deleted, and gives up its name.
+            known = held | {
+                x: job for x, job in waiting.items() if not JobFiles(folder, x).result()
+            }
+            plan = _take_over(folder, arrange(plan, known) if arranges else plan, known)
+            for mismatch in mismatches(plan, held):
+                terminal.warn(f"The new jobs will not compare with the old: {mismatch}.")
         clear_job_files(folder)
         if not plan.searches:
-            JobList.write(folder, plan.jobs, plan.launcher)
+            listed.update(plan.jobs, plan.launcher, gone)
             terminal.info(f"A sweep of {counted(len(plan.jobs), 'job')}, in {folder}")
-            at_once = sharing.at_once if sharing else 1 if plan.launcher == "basic" else None
-            stack.enter_context(estimating(folder, _frames_left(plan, held), at_once))
         try:
-            launch(composer, plan, folder, sharing)
+            launch(composer, plan, folder, sharing, _frames_left(plan, held))
         except KeyboardInterrupt:
             if plan.launcher == "submitit":
                 terminal.info(
@@ -82,6 +84,12 @@ def run_jobs(
         jobs = JobFiles.all_of(folder) if plan.searches else jobs
     runs = dict.fromkeys([*(files.run for files in jobs), *(folder / name for name in held)])
     _rank(folder, list(filter(is_run, runs)), terminal)
+    unfinished = {*waiting, *(name for name, run in held.items() if run.status != "finished")}
+    if others := unfinished - {files.name for files in jobs}:
+        terminal.info(
+            f"Earlier commands left {counted(len(others), 'job')} unfinished. For all of them:\n"
+            f"  {command('resume', folder)}"
+        )
     _raise_failures(jobs, again)
 
 
@@ -107,7 +115,16 @@ def _dry_run_key(settings: Settings) -> str:
     own = [vars(getattr(settings, key.partition(".")[0])) for key in settings.own_code.values()]
     own.append(vars(settings.model))
     return str(
-        (env, settings.eval.env, settings.device, sizes, replay, optim, own, settings.log.trackers)
+        (
+            env,
+            settings.eval.env,
+            settings.asked_device,
+            sizes,
+            replay,
+            optim,
+            own,
+            settings.log.trackers,
+        )
     )
 
 
@@ -121,44 +138,48 @@ def held_runs(folder: Path) -> dict[str, RunRecord]:
     return held
 
 
-def _check_search_files(folder: Path) -> None:
-    for name in _SEARCH_FILES:
-        if (folder / name).exists() and not (folder / JOBS_FOLDER).exists():
-            raise UsageError(f"A search may overwrite {folder / name}. Choose another run.dir.")
+def waiting_jobs(
+    folder: Path, listed: JobList, held: dict[str, RunRecord]
+) -> tuple[dict[str, RunRecord], set[str]]:
+    """The listed jobs that have not begun, and the names of those whose folders were renamed."""
+    lacking = {name: listed.record(name) for name in listed.names if name not in held}
+    gone = moved(lacking, {name: held[name] for name in held.keys() - set(listed.names)})
+    return {name: job for name, job in lacking.items() if name not in gone}, gone
 
 
-def _take_over(
-    folder: Path, plan: Plan, held: dict[str, RunRecord], moves: dict[str, str], terminal: Terminal
-) -> dict[str, RunRecord]:
-    """Check the runs that are there, and only then rename them. Returns them by their new names."""
-    renamed: dict[str, RunRecord] = {}
-    for name, record in held.items():
-        target = moves.get(name, name)
-        if target in renamed or (target != name and (folder / target).exists()):
+@contextmanager
+def _keeping_results(folder: Path) -> Iterator[None]:
+    """A search plugin overwrites its results. So a file that someone has edited makes way."""
+    file = folder / _RESULTS_FILE
+    if file.exists() and not is_as_sealed(file):
+        rename(file, kept := next(each for each in numbered(file) if not each.exists()))
+        Terminal().info(f"Kept {file} as {kept}.")
+    yield
+    if file.exists() and not is_as_sealed(file):
+        write_atomically(file, sealed(file.read_bytes() + f"# {SEAL}\n".encode()))
+
+
+def _take_over(folder: Path, plan: Plan, known: dict[str, RunRecord]) -> Plan:
+    """Jobs that the sweep knows go on with their own settings, or are refused before any starts."""
+    jobs = dict(plan.jobs)
+    for name in (name for name in jobs if name in known):
+        job = with_own_trackers(jobs[name])
+        try:
+            settings = continued_settings(folder / name, known[name], job, extends=True)
+        except UsageError:
+            if is_run(folder / name):
+                raise
             raise UsageError(
-                f"With these jobs, {folder / name} is to be called {target}, and that name is "
-                "taken. Move one of the two out of the sweep, or choose another run.dir."
-            )
-        if job := plan.jobs.get(target):
-            settings = continued_settings(folder / name, record, job, extends=True)
-            plan.jobs[target] = job._replace(settings=settings)
-        renamed[target] = record
-    for mismatch in mismatches(plan, renamed):
-        terminal.warn(f"The new jobs will not compare with the old: {mismatch}.")
-    for name, target in moves.items():
-        rename(folder / name, folder / target)
-    if moves:
-        name, target = next(iter(moves.items()))
-        terminal.info(
-            f"Renamed {counted(len(moves), 'folder')} after the keys that now tell the jobs apart, "
-            f"such as {name} to {target}."
-        )
-    return renamed
+                f"{folder} still has to run the job {name}, with other settings than these. "
+                f"Choose another run.dir, or to forget such jobs, delete {list_file(folder)}."
+            ) from None
+        jobs[name] = job._replace(settings=settings)
+    return plan._replace(jobs=jobs)
 
 
 def _frames_left(plan: Plan, held: dict[str, RunRecord]) -> dict[str, range]:
     left = {}
-    for name, job in plan.jobs.items():
+    for name, job in () if plan.searches else plan.jobs.items():
         record = held.get(name)
         frames = range(record.frames if record else 0, job.settings.schedule.frames)
         if frames and not (record and record.reason not in (None, "schedule.frames")):

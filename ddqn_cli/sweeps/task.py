@@ -1,16 +1,18 @@
 """The function that Hydra's launcher calls for each job. It is sent to wherever the job runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import filelock
 from omegaconf import DictConfig
 
 from ddqn_cli.config.compose import launched_job, launched_overrides
-from ddqn_cli.config.overrides import name_for
+from ddqn_cli.config.overrides import name_for, split
+from ddqn_cli.config.secrets import scrubbed
 from ddqn_cli.errors import DdqnError, UsageError
-from ddqn_cli.sweeps.job_files import JobFiles, JobList, JobResult
+from ddqn_cli.sweeps.job_files import JobFiles, JobResult, list_trial, stop_file
 
 
 class JobError(DdqnError):
@@ -21,17 +23,23 @@ class JobError(DdqnError):
 class SweepTask:
     sweep: Path
     swept: tuple[str, ...]  # the keys
+    fixed: tuple[str, ...]
     searches: bool
+    launcher: str
     folders: dict[str, str]  # as `Plan` has them
     run: Callable[[JobFiles], object]
 
     def __call__(self, config: DictConfig) -> float | None:
         """The job's final evaluation score, which is what a search plugin optimises."""
-        name = name_for(launched_overrides(), self.swept)
+        if self.searches and stop_file(self.sweep).exists():
+            self._end_search()
+        name = self.name_of(launched_overrides())
         files = JobFiles(self.sweep, self.folders.get(name, name))
         with filelock.FileLock(files.file("lock")):  # a search may propose one job twice
             if not files.file("job").exists():
-                _write_job(files, self.searches)
+                if self.searches:
+                    self._list(files)
+                files.file("job").touch()
             if files.result() is None:
                 self.run(files)
         result = files.result() or JobResult(1, message="The job was stopped.")
@@ -39,11 +47,20 @@ class SweepTask:
             raise JobError(result.message)
         return result.score
 
+    def name_of(self, overrides: Sequence[str]) -> str:
+        """A search plugin may draw keys that the command does not name."""
+        drawn = (key for key, _ in map(split, overrides) if key not in self.fixed)
+        return name_for(overrides, dict.fromkeys([*self.swept, *drawn]))
 
-def _write_job(files: JobFiles, is_trial: bool) -> None:
-    """The user's files are taken as they were when the sweep began."""
-    try:
-        files.write_job(launched_job() if is_trial else JobList(files.sweep).job(files.name))
-    except UsageError as error:
-        files.write_result(JobResult(error.exit_status, message=str(error)))
-        files.file("job").touch()
+    def _end_search(self) -> NoReturn:
+        """A plugin takes any other error for a failed trial, and proposes the next."""
+        for files in JobFiles.all_of(self.sweep):
+            with filelock.FileLock(files.file("lock")):  # joblib would kill a job that is saving
+                pass
+        raise KeyboardInterrupt
+
+    def _list(self, files: JobFiles) -> None:
+        try:
+            list_trial(files, launched_job(), self.launcher)
+        except UsageError as error:
+            files.write_result(JobResult(error.exit_status, message=scrubbed(str(error))))

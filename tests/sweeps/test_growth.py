@@ -1,5 +1,6 @@
 """Sweeps that are given more seeds, more values or a longer budget."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import pytest
 
 from ddqn_cli.config.compose import composer
 from ddqn_cli.runs.directory import RunRecord, read_record, write_record
-from ddqn_cli.sweeps.estimate import estimate
 from ddqn_cli.sweeps.folders import arrange
+from ddqn_cli.sweeps.job_files import JobList
 from tests.support import FORK, contents, ddqn, record
 
+SECOND = Path(__file__).parents[1] / "data/format-2"
 TINY = [*FORK, "schedule.frames=400", "schedule.warmup=200", "-m", "run.dir=s"]
 
 
@@ -34,45 +36,85 @@ def folders_after(*commands):
     held = {}
     for command in commands:
         with composer(command.split()) as config:
-            plan, moves = arrange(config.plan(), held)
-        held = {moves.get(name, name): each for name, each in held.items()}
+            plan = arrange(config.plan(), held)
         for name, job in plan.jobs.items():
             new = RunRecord(settings=job.settings, recipe=job.recipe, typed=job.typed)
             assert held.setdefault(name, new).settings == job.settings
-    return set(held)
+    return " ".join(held)
 
 
 @pytest.mark.parametrize(
-    ("steps", "at_once"),
+    ("steps", "folders"),
     [
-        (["seed=0", "seed=1", "seed=2"], "seed=0,1,2"),
-        (["seed=0,1", "agent.double=false seed=0,1"], "agent.double=true,false seed=0,1"),
-        (["env=pong seed=0,1", "env=boxing seed=0,1"], "env=pong,boxing seed=0,1"),
+        (["seed=0", "seed=1", "seed=0,2"], "job seed=1 seed=2"),
         (
-            ["seed=0,1", "buffer=uniform,prioritized seed=0,1"],
-            "buffer=uniform,prioritized seed=0,1",
+            ["seed=0,1", "agent.double=false seed=0", "agent.double=true,false seed=0,1"],
+            "seed=0 seed=1 agent.double=false,seed=0 agent.double=false,seed=1",
         ),
-        (["optim.kwargs.a=1,2", "optim.kwargs.a=1.0,3"], "optim.kwargs.a=1.0,2,3"),
-        (["recipe=dqn,c51", "recipe=dqn,c51 seed=1"], "recipe=dqn,c51 seed=0,1"),
-        (["optim.lr=1e-3,0.5 seed=0", "seed=0,1 optim.lr=0.001,0.5"], "seed=0,1 optim.lr=1e-3,0.5"),
+        (["env=pong seed=0,1", "env=boxing seed=0"], "seed=0 seed=1 env=boxing,seed=0"),
+        (["seed=range(1)", "buffer=uniform,prioritized seed=0"], "seed=0 buffer=uniform,seed=0"),
+        (
+            ["optim.kwargs.a=1,2", "optim.kwargs.a=1.0,3"],
+            "optim.kwargs.a=1 optim.kwargs.a=2 optim.kwargs.a=3",
+        ),
+        (["optim.lr=1e-3,0.5", "optim.lr=0.001"], "optim.lr=0.001 optim.lr=0.5"),
+        (["threads=1,2", "threads=4"], "threads=1 threads=2 threads=4"),
     ],
 )
-def test_a_sweep_that_grew_has_the_folders_of_one_that_was_typed_at_once(steps, at_once):
-    assert folders_after(*steps) == folders_after(at_once)
+def test_a_job_keeps_its_folder_and_a_new_one_is_named_after_what_differs(steps, folders):
+    assert folders_after(*steps) == folders
 
 
 def test_a_new_value_keeps_the_finished_jobs_and_gets_its_label(sweep, capsys):
-    weights = contents(sweep / "seed=1/weights")
+    before = contents(sweep / "seed=1")
     assert ddqn("train", *TINY, "agent.double=false", "seed=0", "run.label=Plain (DQN)") == 0
-    said = capsys.readouterr()
     assert {name: each["label"] for name, each in jobs().items()} == {
-        "agent.double=true,seed=0": None,
-        "agent.double=true,seed=1": None,
+        "seed=0": None,
+        "seed=1": None,
         "agent.double=false,seed=0": "Plain (DQN)",
     }
-    assert contents(sweep / "agent.double=true,seed=1/weights") == weights
-    assert "Renamed 2 folders" in said.out
-    assert "will not compare" not in said.err
+    assert contents(sweep / "seed=1") == before
+    assert "will not compare" not in capsys.readouterr().err
+
+
+def test_a_folder_that_the_user_renamed_is_not_trained_again(sweep):
+    (sweep / "seed=0").rename(sweep / "mine")
+    assert ddqn("resume", sweep, "trust=true") == ddqn("train", *TINY, "seed=0,1") == 0
+    assert set(jobs()) == {"mine", "seed=1"}
+
+
+def test_a_job_that_was_refused_gives_its_name_to_the_mended_one(two_seeds):
+    assert ddqn("train", *TINY, "seed=range(1)", "init.weights=nowhere") == 2
+    assert ddqn("train", *TINY, "seed=range(1)", f"init.weights={two_seeds / 'seed=0'}") == 0
+    assert ddqn("resume", "s", "trust=true") == 0
+    assert list(jobs()) == ["seed=0"]
+
+
+def old_command(folder, *keys):
+    words = shlex.split(record(next(folder.glob("*seed=1")))["command"])[1:]
+    return [*(word for word in words if not word.startswith("seed=")), *keys, f"run.dir={folder}"]
+
+
+@pytest.mark.parametrize("name", ["sweep-grown", "sweep-half-renamed"])
+def test_a_sweep_that_the_second_release_renamed_goes_on_without_a_twin(name):
+    folder = shutil.copytree(SECOND / name, Path("s"))
+    before = {run: contents(folder / run) for run in jobs()}
+    assert ddqn("resume", folder) == ddqn(*old_command(folder, "seed=0,1")) == 0
+    assert set(jobs()) == set(before)
+    assert ddqn(*old_command(folder, "agent.double=false", "seed=0")) == 0
+    assert set(jobs()) == {*before, "agent.double=false,seed=0"}
+    assert {run: contents(folder / run) for run in before} == before
+
+
+def test_a_stopped_sweep_of_the_second_release_ends_with_its_saved_settings():
+    folder = shutil.copytree(SECOND / "sweep-stopped", Path("s"))
+    words = shlex.split(record(folder / "seed=0")["command"])[1:]
+    again = [word.replace("seed=0,1,2", "seed=1") for word in words]
+    assert ddqn(*again, "run.dir=s") == ddqn("resume", folder) == 0
+    runs = [jobs()[f"seed={seed}"] for seed in range(3)]
+    assert [(run["status"], run["frames"]) for run in runs] == [("finished", 400)] * 3
+    assert all(run["settings"] | {"seed": 0} == runs[0]["settings"] for run in runs)
+    assert runs[0]["resumes"][0]["frames"] == 300
 
 
 def test_a_longer_budget_extends_every_job_and_a_new_seed_is_told_that_it_differs(sweep, capsys):
@@ -91,11 +133,15 @@ def test_another_protocol_is_pointed_out_before_the_first_job_starts(sweep, stop
     assert "eval.epsilon is 0.001 in the old jobs, and 0.5 in the new" in capsys.readouterr().err
 
 
-@pytest.mark.slow
-def test_a_resume_also_runs_the_jobs_that_never_began(two_seeds, stop_at):
-    stop_at(8, "train", *TINY, "seed=0,1")
+def test_a_sweep_remembers_every_job_that_was_asked_of_it(two_seeds, stop_at, capsys):
+    stop_at(8, "train", *TINY, "seed=0,1,2")
     assert list(jobs()) == ["seed=0"]
+    assert ddqn("train", *TINY, "seed=3") == 0
+    assert "Earlier commands left 3 jobs unfinished" in capsys.readouterr().out
     assert ddqn("resume", "s", "trust=true") == 0
+    assert {name: run["status"] for name, run in jobs().items()} == {
+        f"seed={seed}": "finished" for seed in range(4)
+    }
     for job in ("seed=0", "seed=1"):
         assert contents(Path("s", job, "weights")) == contents(two_seeds / job / "weights")
 
@@ -112,8 +158,11 @@ def test_a_suite_is_a_job_for_each_game(capsys):
     assert "atari5     5 games: battle_zone double_dunk" in said.out
 
 
-def test_the_estimate_counts_whole_rounds_of_jobs():
-    assert "3 jobs will train for about 0:20:00" in estimate([600_000] * 3, 1000, at_once=2)
+def test_the_list_tells_a_number_from_a_switch():
+    Path("s/.jobs").mkdir(parents=True)
+    with composer(["optim.kwargs.a=1,true"]) as config:
+        JobList(Path("s")).update(config.plan().jobs, "basic")
+    assert JobList(Path("s")).job("optim.kwargs.a=true").settings.optim.kwargs["a"] is True
 
 
 def test_old_jobs_keep_the_resumable_keys_that_are_not_typed_again(sweep):

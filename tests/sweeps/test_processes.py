@@ -8,7 +8,7 @@ import pytest
 from ddqn_cli.config.compose import composer
 from ddqn_cli.signals import STOPPING
 from ddqn_cli.sweeps import processes
-from ddqn_cli.sweeps.job_files import JobFiles, JobResult, clear_job_files
+from ddqn_cli.sweeps.job_files import JobFiles, JobList, JobResult, clear_job_files
 from ddqn_cli.sweeps.slurm import QueueWatcher
 
 
@@ -17,7 +17,8 @@ def files():
     Path("s").mkdir()
     clear_job_files(Path("s"))
     with composer([]) as config:
-        (files := JobFiles(Path("s"), "job")).write_job(config.job())
+        JobList(Path("s")).update({"job": config.job()}, "joblib")
+    files = JobFiles(Path("s"), "job")
     handlers = {number: signal.getsignal(number) for number in STOPPING}
     yield files
     processes._received.clear()
@@ -61,7 +62,7 @@ def test_a_job_that_slurm_has_requeued_already_does_not_fail(files, monkeypatch)
 
 
 def test_jobs_that_run_at_once_get_different_gpus(files, monkeypatch):
-    sharing, given = processes.ParallelRunner(os.getpid(), 3, 2, ("4", "7")), []
+    sharing, given = processes.ParallelRunner(os.getpid(), 3, 2, ("4", "7"), 3), []
 
     def supervise(files, variables, stopping):
         given.append(variables["CUDA_VISIBLE_DEVICES"])
@@ -72,6 +73,21 @@ def test_jobs_that_run_at_once_get_different_gpus(files, monkeypatch):
     sharing(files)
     sharing(files)
     assert given == ["4", "7", "4", "4"]
+
+
+def test_a_small_network_takes_no_place_on_a_gpu(files, monkeypatch):
+    with composer(["env=cartpole"]) as config:
+        JobList(Path("s")).update({"small": config.job()}, "joblib")
+    sharing, given = processes.ParallelRunner(os.getpid(), 3, 2, ("4",), 1), []
+
+    def supervise(job, variables, stopping):
+        given.append(variables.get("CUDA_VISIBLE_DEVICES"))
+        if job == files:
+            sharing(JobFiles(Path("s"), "small"))
+
+    monkeypatch.setattr(processes, "_supervise", supervise)
+    sharing(files)
+    assert given == ["4", None]
 
 
 def test_the_warning_is_the_signal_that_submitit_was_told_to_use(files, monkeypatch):

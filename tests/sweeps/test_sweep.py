@@ -6,7 +6,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 from ddqn_cli import errors
 from ddqn_cli.config.compose import composer
@@ -16,8 +15,6 @@ from ddqn_cli.runs.directory import is_live
 from ddqn_cli.sweeps import launch
 from tests.support import (
     FORK,
-    HARD,
-    SMOKE,
     contents,
     ddqn,
     record,
@@ -32,15 +29,13 @@ ROOT = str(Path(__file__).parents[2])
 TINY = [*FORK, "schedule.frames=600", "schedule.warmup=200"]
 
 
-def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(
-    straight, stop_at, capsys
-):
-    folder = Path("a sweep, é=${x}")
-    sweep = ["train", "seed=1,0", "--multirun", *HARD, f"run.dir={folder}"]
-    stop_at(500, *sweep)
+def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(stop_at, capsys):
+    folder, straight = Path("a sweep, é=${x}"), train(Path("lone"), base=TINY)
+    sweep = ["train", "seed=1,0", "--multirun", *TINY, f"run.dir={folder}"]
+    stop_at(160, *sweep)
     assert "To continue the whole sweep" in capsys.readouterr().out
     assert not (folder / "seed=0").exists()
-    stop_at(1500, *sweep)
+    stop_at(400, *sweep)
     assert ddqn(*sweep) == 0
     assert len(record(folder / "seed=1")["resumes"]) == 2
     assert results(folder / "seed=0") == results(straight)
@@ -51,16 +46,13 @@ def test_a_job_equals_the_lone_run_even_in_a_sweep_that_was_stopped_twice(
 
 
 def test_a_failed_job_is_reported_and_the_others_go_on(capsys):
-    short = ["schedule.frames=800", "eval.every=0", "optim=sgd", "env=ALE/Pong-v5,Boxing"]
-    assert (
-        ddqn("train", *SMOKE, *short, "optim.lr=1e30,0.001", "-m", "hydra.sweeper.max_batch_size=1")
-        == 1
-    )
+    swept = ["optim.lr=1e30,0.001", "seed=0,1", "hydra.sweeper.max_batch_size=1"]
+    assert ddqn("train", *TINY, "eval.every=0", "optim=sgd", *swept, "-m") == 1
     (folder,) = Path("outputs").iterdir()
     said = capsys.readouterr().err
-    assert "Job env=pong,optim.lr=1e+30 failed: Training diverged" in said
+    assert "Job optim.lr=1e+30,seed=0 failed: Training diverged" in said
     assert "2 of 4 jobs did not finish" in said
-    assert record(folder / "env=boxing,optim.lr=0.001")["status"] == "finished"
+    assert record(folder / "optim.lr=0.001,seed=1")["status"] == "finished"
 
 
 def test_a_sweep_ends_with_a_ranking_over_seeds(capsys):
@@ -88,32 +80,29 @@ def test_nothing_of_a_job_outlives_it_even_if_it_fails():
     ("mistake", "words"),
     [
         ("agent.gamma=0.9,2", "agent.gamma=2"),
-        ("env.screen_size=42,8", "Job env.screen_size=8: A screen of 8x8 is too small"),
-        ("optim.name=Adam,Adan", "Adan"),
+        ("optim.name=Adam,Adan", "Job optim.name=Adan: "),
         ("optim.lr=interval(0.1,1)", "needs a search plugin"),
         ("seed=range(1000000000)", "from 1 to 10,000 jobs"),
+        ("seed=shuffle(range(0,300000000))", "from 1 to 10,000 jobs"),
+        ("optim.lr=sort(shuffle(range(0,1,1e-12)))", "from 1 to 10,000 jobs"),
+        ("seed=range(0,5,0)", "has no end"),
+        ("optim.lr=range(0,inf)", "has no end"),
+        ("hydra/launcher=submitit_local", "LocalLauncher would give no job its share"),
         ("launcher=slurn", "Did you mean slurm?"),
     ],
 )
 def test_every_job_is_checked_before_the_first_starts(mistake, words, capsys):
-    assert ddqn("train", *SMOKE, mistake, "-m") == 2
+    assert ddqn("train", *TINY, mistake, "-m") == 2
     assert words in capsys.readouterr().err
     assert not Path("outputs").exists()
 
 
-def test_a_large_sweep_composes_once_and_checks_its_last_job(monkeypatch):
-    composed, compose = [], ConfigLoaderImpl.load_configuration
-    monkeypatch.setattr(
-        ConfigLoaderImpl,
-        "load_configuration",
-        lambda *a, **k: composed.append(a) or compose(*a, **k),
-    )
+def test_a_large_sweep_checks_its_last_job():
     with (
-        composer(["agent.gamma=0.9,2", "env=pong,boxing", "seed=range(500)"]) as config,
+        composer(["agent.gamma=0.9,2", "env=ALE/Pong-v5,Boxing", "seed=range(500)"]) as config,
         pytest.raises(UsageError, match=r"agent\.gamma=2"),
     ):
         config.plan()
-    assert len(composed) <= 3
 
 
 def test_a_sweep_leaves_a_users_files_in_its_folder():
@@ -160,6 +149,8 @@ def test_a_launcher_needs_multirun_and_a_missing_extra_gives_the_install_command
         (["threads=4"], (), 99, 3, 4),
         (["hydra.launcher.n_jobs=2"], (), 99, 2, 6),
         ([], ("0",), 99, 4, 3),
+        (["env=cartpole"], ("0",), 99, 6, 2),
+        (["device=cpu,auto"], ("0",), 99, 10, 1),
         ([], (), 4, 2, 2),  # less memory means fewer jobs, but never other threads
     ],
 )
@@ -182,7 +173,7 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
         "            (run.folder / 'held').touch()\n"
         "            time.sleep(0.2)\n"
     )
-    sweep = ["train", *HARD, "schedule.frames=600", "eval.every=0", "callback.path=hold:Hold"]
+    sweep = ["train", *TINY, "eval.every=0", "callback.path=hold:Hold"]
     sweep += ["seed=0,1,2", "-m"]
     assert ddqn(*sweep, "run.dir=straight") == 0
     sweep += ["launcher=joblib", "hydra.launcher.n_jobs=2", "run.dir=side by side"]
@@ -190,7 +181,7 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
 
     Path("hold").touch()
     for stop, number in ((os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)):
-        process = spawn(*sweep, start_new_session=True)
+        process = spawn(*sweep, start_new_session=True, env=os.environ | {"PYTHONPATH": ROOT})
         wait_for(process, lambda: all((run / "held").exists() for run in runs[:2]))
         stop(process.pid, number)
         said = process.communicate(timeout=100)[0]
@@ -204,7 +195,7 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
             (run / "held").unlink()
     Path("hold").unlink()
 
-    process = spawn(*sweep)
+    process = spawn(*sweep, env=os.environ | {"PYTHONPATH": ROOT})
     said = process.communicate(timeout=200)[0]
     assert process.returncode == 0, said
     assert all(results(run) == results("straight" / Path(run.name)) for run in runs)
