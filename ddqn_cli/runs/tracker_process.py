@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,16 @@ class _Wandb:
     def send(self, table: str, rows: Sequence[Row]) -> None:
         for row in rows:
             self._run.log({f"{table}/{key}": x for key, x in row.items()})
+
+    def check(self) -> None:
+        """`log` only queues, and no public call tells that the server is failing."""
+        if self._run.offline:
+            return
+        interface: Any = self._run._interface
+        answer = interface.deliver_network_status().wait_or(timeout=_SECONDS_TO_ANSWER)
+        for each in answer.response.network_status_response.network_responses:
+            if each.http_status_code != HTTPStatus.OK:
+                raise ConnectionError(f"{each.http_status_code} {each.http_response_text}")
 
     def end(self, status: str) -> None:
         self._run.finish(exit_code=int(status == "failed"))
@@ -169,6 +180,8 @@ def _follow(name: str, record_file: Path) -> int:
             if is_last:
                 tracker.end(record["status"])
                 return 0
+            if isinstance(tracker, _Wandb) and not told:
+                tracker.check()
         except Exception as error:
             if not told:
                 with suppress(OSError):  # the run may have been killed
