@@ -5,12 +5,12 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ddqn_cli.envs.published import human_normalized, published_scores
+from ddqn_cli.envs.published import published_scores
 from ddqn_cli.files import as_csv
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
-from ddqn_cli.reports.study import OVERALL, Study, capped_in
+from ddqn_cli.reports.study import OVERALL, Study, capped_in, share_of_human
 from ddqn_cli.reports.tables import tasks_of
 
 Getters = dict[str, Callable[[Any], object]]  # by column, of what a row stands for
@@ -42,10 +42,6 @@ def _spread(runs: list[RunData]) -> float | None:
     return statistics.stdev(run.score or 0.0 for run in runs) if len(runs) > 1 else None
 
 
-def _normalized(run: RunData) -> float | None:
-    return None if run.score is None else human_normalized(run.game, run.score)
-
-
 _SETTING: Getters = {"setting": lambda x: x.variant and x.variant.label}
 _CAPPED: Getters = {"capped": lambda x: capped_in(x.runs)}
 COLUMNS: dict[str, Getters] = {
@@ -56,7 +52,7 @@ COLUMNS: dict[str, Getters] = {
         "seeds": lambda x: len(x.runs),
         **_estimate("score"),
         "seed_std": lambda x: _spread(x.runs),
-        "human_normalized": lambda x: human_normalized(x.scope, x.estimate.value),
+        "human_normalized": lambda x: share_of_human(x.runs, x.estimate.value),
         "scored_frames": lambda x: round(statistics.fmean(run.scored_at for run in x.runs)),
         "seconds": lambda x: round(statistics.fmean(run.seconds for run in x.runs), 3),
         "published_dqn": lambda x: (published_scores(x.scope) or {}).get("dqn"),
@@ -99,7 +95,7 @@ COLUMNS: dict[str, Getters] = {
         "frames": lambda x: x.run.frames,
         "seconds": lambda x: x.run.seconds,
         "score": lambda x: x.run.score,
-        "human_normalized": lambda x: _normalized(x.run),
+        "human_normalized": lambda x: share_of_human([x.run], x.run.score),
         "scored_frames": lambda x: x.run.scored_at,
         "scored_by": lambda x: x.run.scored_by,
         "untrained": lambda x: x.run.is_untrained,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ddqn_cli.envs.published import published_scores
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.runs.baselines import mean_and_error, standard_error
 from ddqn_cli.runs.curves import own_curve
@@ -52,6 +53,11 @@ class RunData:
     @property
     def game(self) -> str:
         return self.record.settings.env.name
+
+    @property
+    def is_published_game(self) -> bool:
+        """Another mode, ROM or wrapper makes a game that the published scores are not of."""
+        return bool(published_scores(self.record.settings.eval_env.published_game))
 
     @property
     def is_untrained(self) -> bool:

@@ -75,10 +75,11 @@ class Comparison:
         self.runs = [run for each in self.variants for seeds in each.runs.values() for run in seeds]
         self.games = sorted({run.game for run in runs})
         self._ranked = [each for each in self.variants if _scored(each, self.games)]
+        unpublished = {run.game for run in runs if not run.is_published_game}
         self.shared_games = [
             game
             for game in self.games
-            if human_normalized(game, 0) is not None
+            if game not in unpublished
             and self._ranked
             and all(_scored(variant, [game]) for variant in self._ranked)
         ]
@@ -212,6 +213,13 @@ def aggregates_of(games: Sequence[str], scores: Sequence[float]) -> dict[str, fl
     """Of an agent that has one published score for each game."""
     shares = [np.array([human_normalized(*pair)]) for pair in zip(games, scores, strict=True)]
     return {name: float(aggregate(shares)) for name, aggregate in AGGREGATES.items()}
+
+
+def share_of_human(runs: Sequence[RunData], score: float | None) -> float | None:
+    """For runs on one game."""
+    if score is None or not all(run.is_published_game for run in runs):
+        return None
+    return human_normalized(runs[0].game, score)
 
 
 def capped_in(runs: Iterable[RunData]) -> int:

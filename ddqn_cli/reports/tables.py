@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ddqn_cli.config.units import counted, format_duration, format_score
-from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, human_normalized, published_scores
+from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, published_scores
 from ddqn_cli.reports.caveats import caveats
 from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
@@ -18,6 +18,7 @@ from ddqn_cli.reports.study import (
     Study,
     capped_in,
     published_label,
+    share_of_human,
 )
 from ddqn_cli.runs.baselines import BASELINES, named_baselines
 
@@ -75,7 +76,7 @@ def results_table(study: Study) -> Table:
             str(len(runs)),
             *_with_interval(result.estimate, runs, format_score),
             *(format_score(others[name]) if name in others else "" for name in BASELINES),
-            marked(percent(human_normalized(game, result.estimate.value)), capped_in(runs)),
+            marked(percent(share_of_human(runs, result.estimate.value)), capped_in(runs)),
             *(format_score(info[name]) if name in info else "" for name in logged),
             _rounded(frames),
             format_duration(statistics.fmean(run.seconds for run in runs)),

@@ -146,3 +146,8 @@ def test_a_secret_is_in_no_file_of_a_report(report):
         made_up(f"s/{key}", 1, key)
     assert "hunter" not in report("s")
     assert not [file for file in Path("out").iterdir() if b"hunter" in file.read_bytes()]
+
+
+def test_another_mode_of_a_game_gets_no_share_of_the_human_score(report):
+    report(made_up("a", 14.6), made_up("b", 14.6, "env.mode=1"))
+    assert ([row["human_normalized"] for row in sheet("runs")], sheet("iqm")) == (["1.0", ""], [])
