@@ -70,7 +70,7 @@ def test_a_cue_at_the_edge_of_a_picture_is_learned():
         ("env.kwargs.shown=edge env.screen_size=auto", (40, 40)),
         ("env.kwargs.shown=edge model=small", (40, 40)),
         ("env.kwargs.shown=edge recipe=strong", (40, 40)),
-        ("env.kwargs.shown=edge model.convs=[[8,5,5],[8,5,5]]", (25, 25)),
+        ("env.kwargs.shown=edge model.convs=[[8,5,5],[8,5,5]]", (50, 50)),
         ("env.kwargs.shown=edge model=nature", (84, 84)),
         ("env.kwargs.shown=edge model=impala", (84, 84)),
         ("env.kwargs.shown=edge env.screen_size=42", (42, 42)),

@@ -134,9 +134,9 @@ def _for_strides(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def _covered(side: int, model: ModelSettings) -> int:
-    """As much of a side as the convolutions read."""
-    spare = side - model.receptive_field
-    return side - spare % math.prod(stride for _, _, stride in model.convs) if spare > 0 else side
+    """The nearest side that the convolutions read to its end."""
+    spare, stride = side - model.receptive_field, math.prod(stride for _, _, stride in model.convs)
+    return model.receptive_field + round(spare / stride) * stride if spare > 0 else side
 
 
 def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:

@@ -103,7 +103,7 @@ class EnvSettings(Section):
     """The number of consecutive steps' frames that make one observation."""
     screen_size: Annotated[ScreenSize, Role.PROTOCOL | Role.IN_REPLAY]
     """The size, in pixels, to which a screen is resized: one side, or `[height,width]`. A Gymnasium
-    task's default is rounded down to what the model's strides cover."""
+    task's default is rounded to what the model's strides cover."""
     max_pool: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY]
     """Show each pixel's maximum over a step's last two screens, which removes flicker."""
     clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
