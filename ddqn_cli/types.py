@@ -65,7 +65,10 @@ class TaskSpec(NamedTuple):
         ]
 
     def is_finite(self, frames: Array) -> bool:
-        return all(np.isfinite(each).all() for each in self.unpack(frames))
+        """Of one frame, or of several."""
+        if self.parts:
+            return all(np.isfinite(x).all() for x in self.unpack(np.atleast_2d(frames)))
+        return self.dtype == "uint8" or np.count_nonzero(np.isfinite(frames)) == frames.size
 
     @property
     def obs_shape(self) -> tuple[int, ...]:

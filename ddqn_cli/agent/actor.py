@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ddqn_cli.agent.cuda_graphs import Graphed
 from ddqn_cli.agent.exploration import Choice, Rule
+from ddqn_cli.agent.graphs import Graphed
 from ddqn_cli.agent.networks import QNetwork, passes
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.agent.policy import Decision, GreedyPolicy
@@ -24,7 +24,7 @@ class Actor:
         self.rule, self._rng, self._policy = rule, rng, GreedyPolicy(network)
         self.explored: Array | None = None  # which of the newest actions explored
         self._noise = Noise(rng, network.device)
-        self._graph = Graphed(self._recorded, self._noise) if graphed else None
+        self._is_graphed, self._graphs = graphed, dict[tuple[int, bool], Graphed[Tensor]]()
 
     def act(self, obs: Array, epsilon: float, mask: Array | None = None, frames: int = 0) -> Array:
         """`mask` [L, A] says which actions are legal."""
@@ -33,9 +33,11 @@ class Actor:
         return actions
 
     def _decide(self, obs: Array, mask: Array | None) -> Decision:
-        if self._graph:
+        if self._is_graphed:
+            if (form := (len(obs), mask is None)) not in self._graphs:  # an `Agent`'s may vary
+                self._graphs[form] = Graphed(self._recorded, self._noise)
             given = (torch.from_numpy(x) for x in (obs, mask) if x is not None)
-            return Decision.by(self._graph(*given))
+            return Decision.by(self._graphs[form](*given).clone())
         with passes(self._noise, noise_per_row=True):
             return self._policy.act(obs, mask)
 

@@ -13,8 +13,6 @@ from ddqn_cli.types import State
 
 
 class Descent:
-    norm: Tensor  # of the gradient before clipping, from the newest update that `measures_norm`
-
     def __init__(
         self,
         weights: Sequence[Tensor],
@@ -26,8 +24,9 @@ class Descent:
         self.optimizer = optimizers.make_optimizer(
             weights, settings.optim, undecayed, capturable=settings.cuda_graphs
         )
-        self.is_capturable = optimizers.is_capturable(self.optimizer)
-        self.measures_norm, self._skips_step = False, False
+        self.is_capturable = optimizers.is_capturable(self.optimizer, weights[0].device)
+        self._norm: Tensor | None = None
+        self._skips_step = False
         self._own = None
         if path := settings.optim.path:
             self._own = Guarded(f"optim.name={path}", self.optimizer, rng, weights[0].device)
@@ -44,13 +43,20 @@ class Descent:
             weight.grad = None
 
     def clip(self) -> None:
-        if self.measures_norm:
-            gradients = [weight.grad for weight in self._weights if weight.grad is not None]
-            self.norm = nn.utils.get_total_norm(gradients)
+        if self._settings.clip_value or self._settings.clip_norm or self._own:
+            self._norm = self._present_norm()
         if self._settings.clip_value:
             nn.utils.clip_grad_value_(self._weights, self._settings.clip_value)
         if self._settings.clip_norm:
-            nn.utils.clip_grad_norm_(self._weights, self._settings.clip_norm)
+            norm = self._present_norm() if self._settings.clip_value else self.gradient_norm()
+            nn.utils.clip_grads_with_norm_(self._weights, self._settings.clip_norm, norm)
+
+    def gradient_norm(self) -> Tensor:
+        """That of the newest update, before anything changed its gradient."""
+        return self._present_norm() if self._norm is None else self._norm
+
+    def _present_norm(self) -> Tensor:
+        return nn.utils.get_total_norm([x.grad for x in self._weights if x.grad is not None])
 
     def step(self, lr: float | Tensor) -> None:
         if self._skips_step:
@@ -64,13 +70,12 @@ class Descent:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """For a CUDA graph, which always holds the norm, and the step only if it can."""
-        asked, self.measures_norm = self.measures_norm, True
+        """For a graph, which holds the step only if it can."""
         self._skips_step = not self.is_capturable
         try:
             yield
         finally:
-            self.measures_norm, self._skips_step = asked, False
+            self._skips_step = False
 
     def recorded_tensors(self) -> list[Tensor]:
         """Those that such a graph changes."""

@@ -1,4 +1,4 @@
-"""What runs the learner's update: plainly, on two threads, or as a CUDA graph."""
+"""What runs the learner's update: plainly, on two threads, or as a graph."""
 
 import contextvars
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ddqn_cli import plugins
 from ddqn_cli.agent.average import WeightAverage
-from ddqn_cli.agent.cuda_graphs import Graphed
+from ddqn_cli.agent.graphs import Graphed
 from ddqn_cli.agent.learner import Found, Learner
 from ddqn_cli.agent.networks import QNetwork, passes
 from ddqn_cli.agent.noise import Noise
@@ -43,7 +43,7 @@ class Engine:
     def update(self, batch: Batch, lr: float) -> Found:
         if self._is_shared:
             self._notice_outside_changes()
-        self.learner.descent.measures_norm = self._counts.get("loss", 0) % _NORM_EVERY == 0
+        self._logs_norm = self._counts.get("loss", 0) % _NORM_EVERY == 0
         found = self._run({name: torch.as_tensor(x) for name, x in batch.columns.items()}, lr)
         self._add_metrics(found.metrics)
         return found
@@ -65,8 +65,8 @@ class Engine:
                 self.online.set_learning(False)
 
     def _after_step(self) -> None:
-        if self.learner.descent.measures_norm:
-            self._add_metrics({"grad_norm": self.learner.descent.norm})
+        if self._logs_norm:
+            self._add_metrics({"grad_norm": self.learner.descent.gradient_norm()})
         if self.average:
             self.average.update()
 
@@ -103,7 +103,7 @@ class Engine:
     def _add_metrics(self, metrics: dict[str, Tensor]) -> None:
         for name, value in metrics.items():
             total = self._totals.get(name)
-            self._totals[name] = value.clone() if total is None else total + value
+            self._totals[name] = value.clone() if total is None else total.add(value)
             self._counts[name] = self._counts.get(name, 0) + 1
 
     def pop_metrics(self) -> dict[str, float]:
@@ -200,18 +200,23 @@ class GraphedEngine(Engine):
     ) -> None:
         super().__init__(learner, settings, rng, bf16)
         self._graph = Graphed(self._recorded, self._noise, self._changing_tensors)
+        self._lr_type = torch.float64 if self.online.device.type == "cpu" else torch.float32
 
     def _run(self, columns: dict[str, Tensor], lr: float) -> Found:
         self._names, descent = list(columns), self.learner.descent
-        priorities, targets, metrics = self._graph(torch.tensor(lr), *columns.values())
+        rows, metrics = self._graph(torch.tensor(lr, dtype=self._lr_type), *columns.values())
         if not descent.is_capturable:
             descent.step(lr)
         self._after_step()
-        return Found(priorities.clone(), targets.clone(), metrics)  # the next replay overwrites
+        return Found(rows.clone(), metrics)  # the next replay overwrites
 
     def _recorded(self, noise: Noise, lr: Tensor, *columns: Tensor) -> Found:
         with self._updating(noise), self.learner.descent.recording():
             return self.learner.update(dict(zip(self._names, columns, strict=True)), lr)
+
+    def _notice_outside_changes(self) -> None:
+        super()._notice_outside_changes()
+        self._graph.check_state()
 
     def _changing_tensors(self) -> list[Tensor]:
         return [*self.learner.descent.recorded_tensors(), *self.online.buffers()]

@@ -58,7 +58,8 @@ class EpsilonGreedy:
     def __init__(self, actions: int, hold: int = 1, hold_exponent: float = 2) -> None:
         self._actions = actions
         odds = np.arange(1.0, hold + 1) ** -hold_exponent
-        self._chances = odds / odds.sum()  # of holding for 0, 1, ... further steps
+        chances = (odds / odds.sum()).cumsum()
+        self._chances = chances / chances[-1]  # of holding for up to 0, 1, ... further steps
         self._held = self._steps_left = np.zeros(0, np.int64)
 
     def __call__(self, choice: Choice) -> tuple[Array, Array]:
@@ -80,7 +81,7 @@ class EpsilonGreedy:
         holds = self._steps_left > 0
         if choice.mask is not None:
             holds &= choice.mask[np.arange(len(holds)), self._held]
-        further = choice.rng.choice(len(self._chances), len(random), p=self._chances)
+        further = self._chances.searchsorted(choice.rng.random(len(random)), side="right")
         self._held = np.where(holds, self._held, random)
         self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
         return holds | explores, self._held

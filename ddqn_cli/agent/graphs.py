@@ -1,4 +1,4 @@
-"""CUDA graphs: a function's kernels are recorded once, and then launched in a single call."""
+"""Graphs: a function's kernels are recorded once, and then run without its Python code."""
 
 import gc
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
+from ddqn_cli.agent import cpu_graphs
 from ddqn_cli.agent.noise import Kind, Noise
 
 _Result = TypeVar("_Result")
@@ -37,7 +38,7 @@ class Graphed(Generic[_Result]):
 
     Arguments may come from main memory. Each call overwrites the last one's result. `state` lists
     the tensors that the function changes. Recording leaves no mark on them, and those that it
-    creates, such as an optimiser's moments, begin at 0. If one is replaced, all is recorded anew.
+    creates, such as an optimiser's moments, begin at 0.
     """
 
     def __init__(
@@ -50,13 +51,18 @@ class Graphed(Generic[_Result]):
         self._recorded: list[Tensor] | None = None
 
     def __call__(self, *arguments: Tensor) -> _Result:
-        if self._recorded is None or [*map(id, self._recorded)] != [*map(id, self._state())]:
+        if self._recorded is None:
             self._record(arguments)
         for fixed, argument in zip(self._arguments, arguments, strict=True):
             fixed.copy_(argument, non_blocking=True)
         self._noise.refill()
         self._replay()
         return self._result
+
+    def check_state(self) -> None:
+        """If one of the tensors has been replaced, all is recorded anew."""
+        if self._recorded and [*map(id, self._recorded)] != [*map(id, self._state())]:
+            self._recorded = None
 
     def _record(self, arguments: Sequence[Tensor]) -> None:
         self._arguments = [argument.to(self._noise.device, copy=True) for argument in arguments]
@@ -74,6 +80,8 @@ class Graphed(Generic[_Result]):
 
 def capture(function: Callable[[], None], device: torch.device) -> Callable[[], None]:
     """What launches the function's kernels again."""
+    if device.type == "cpu":
+        return cpu_graphs.capture(function)
     with torch.cuda.device(device):
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())

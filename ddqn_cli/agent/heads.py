@@ -57,9 +57,11 @@ class Head(nn.Module):
         """The Q-values [...] of `values` [..., N]."""
         return values.squeeze(-1)
 
-    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
-        """Losses [B] of the outputs [B, N] for the actions taken."""
-        return self._loss(outputs, target.samples()).squeeze(1)
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
+        """Losses [B] of the outputs [B, N] for the actions taken. y [B] is the target's mean."""
+        return self._loss(outputs.squeeze(1), y)
 
     def priorities(self, errors: Array, reward_unit: float) -> Array:
         """So that the least priority, and a new transition's, do not depend on the unit."""
@@ -136,9 +138,10 @@ class WideHistogramHead(HistogramHead):
     def mean(self, values: Tensor) -> Tensor:
         return functional.threshold(values, self.LEAST_CHANCE, 0) @ self.atoms * self.scale
 
-    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
-        value = target.reward + target.discount * self.mean(target.next_values)
-        wanted = losses.interpolated(value / self.scale, self.knots, self.blur)
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
+        wanted = losses.interpolated(y / self.scale, self.knots, self.blur)
         return functional.cross_entropy(outputs + self.first_logits, wanted, reduction="none")
 
     def priorities(self, errors: Array, reward_unit: float) -> Array:
@@ -184,11 +187,10 @@ class WideningHistogramHead(HistogramHead):
     def mean(self, values: Tensor) -> Tensor:
         return super().mean(values) * self.scale
 
-    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
-        value = target.reward + target.discount * self.mean(target.next_values)
-        wanted = losses.hl_gauss(
-            torch.asinh(value / (self.UNIT * self.scale)), self.edges, self.BLUR
-        )
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
+        wanted = losses.hl_gauss(torch.asinh(y / (self.UNIT * self.scale)), self.edges, self.BLUR)
         return functional.cross_entropy(outputs, wanted, reduction="none")
 
     def widen(self, value: float) -> tuple[Tensor, Tensor]:
@@ -218,7 +220,9 @@ class CategoricalHead(SoftmaxHead):
         super().__init__(agent, torch.linspace(agent.v_min, agent.v_max, agent.atoms))
         self.name = f"C51 ({agent.atoms} atoms from {agent.v_min:g} to {agent.v_max:g})"
 
-    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
         moved = target._replace(next_values=self.atoms).samples()
         wanted = losses.project(moved, target.next_values, self.atoms)
         return functional.cross_entropy(outputs, wanted, reduction="none")
@@ -243,7 +247,9 @@ class QuantileHead(Head):
     def mean(self, values: Tensor) -> Tensor:
         return values.mean(dim=-1)
 
-    def losses(self, outputs: Tensor, fractions: Tensor | None, target: Target) -> Tensor:
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
         assert fractions is not None
         return losses.quantile_huber(outputs, fractions, target.samples())
 

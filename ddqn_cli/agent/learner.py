@@ -23,8 +23,7 @@ from ddqn_cli.types import State
 class Found(NamedTuple):
     """What an update found, still on the device."""
 
-    priorities: Tensor  # [B]
-    targets: Tensor  # [B]
+    rows: Tensor  # [2, B]: the priority and the target of each transition
     metrics: dict[str, Tensor]
 
 
@@ -77,7 +76,7 @@ class Learner:
                 loss, metrics[f"{name}.loss"] = loss + extra, extra.detach()
         self.online.set_learning(False)
         self.descent.adopt(self._part_weights())
-        return loss, Found(priorities, targets, metrics)
+        return loss, Found(torch.stack([priorities, targets]), metrics)
 
     def descend(self, loss: Tensor, lr: float | Tensor) -> None:
         self.descent.zero_grad()

@@ -33,9 +33,9 @@ def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, alpha: floa
     return alpha * (temperature * taken).clamp(-1, 0)
 
 
-def action_gap(q: Tensor, actions: Tensor, limit: Tensor) -> Tensor:
-    """How far [B] each action's value is below the best of q [B, A], up to `limit`."""
-    return (q.amax(dim=1) - q.gather(1, actions.unsqueeze(1)).squeeze(1)).minimum(limit)
+def action_gap(every_q: Tensor, q: Tensor, mask: Tensor | None, limit: Tensor) -> Tensor:
+    """How far [B] each value q [B] is below the best legal one of every_q [B, A], up to `limit`."""
+    return (legal_only(every_q, mask).amax(dim=1) - q).minimum(limit)
 
 
 def huber(prediction: Tensor, target: Tensor) -> Tensor:

@@ -53,16 +53,17 @@ class TemporalDifference:
         with torch.no_grad():
             if share := self._agent.advantage_learning:
                 every_q = head.mean(head.values(prediction.outputs))
-                target = targets.with_advantage_learning(
-                    target, batch, every_q, share, head.reward_unit
-                )
-            q = head.mean(head.values(taken))
+                q = every_q.gather(1, batch.action.unsqueeze(1)).squeeze(1)
+                gap = losses.action_gap(every_q, q, batch.mask, head.reward_unit)
+                target = targets.with_advantage_learning(target, gap, share)
+            else:
+                q = head.mean(head.values(taken))
             wanted = target.reward + target.discount * head.mean(target.next_values)
             errors = (q - wanted).abs()
         if self._weighs_first:
             each = losses.huber_of_weighted(taken.squeeze(1), wanted, batch.weight)
         else:
-            each = head.losses(taken, prediction.fractions, target)
+            each = head.losses(taken, prediction.fractions, target, wanted)
         return Losses(each, q, errors, each.detach() if head.distributional else errors, wanted)
 
 

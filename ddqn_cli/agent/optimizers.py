@@ -101,12 +101,12 @@ def make_optimizer(
     return kind(groups, **arguments)
 
 
-def is_capturable(optimizer: Optimizer) -> bool:
-    """Whether a CUDA graph can hold its step, with the learning rate as a tensor."""
+def is_capturable(optimizer: Optimizer, device: torch.device) -> bool:
+    """Whether a graph can hold its step, with the rate as a tensor. A CPU's must round the same."""
     is_fused_adam = (
         isinstance(optimizer, torch.optim.Adam | torch.optim.AdamW) and optimizer.defaults["fused"]
     )
-    return bool(is_fused_adam) or isinstance(optimizer, DeepMindRMSprop)
+    return bool(is_fused_adam) or (isinstance(optimizer, DeepMindRMSprop) and device.type != "cpu")
 
 
 def _users_own(path: str) -> type[Optimizer]:

@@ -1,4 +1,4 @@
-"""Greedy play. Training, evaluations, `Agent`, `load_policy` and exports all choose through this."""
+"""Greedy play, through which training, evaluations, `Agent`, policies and exports all choose."""
 
 from typing import NamedTuple
 

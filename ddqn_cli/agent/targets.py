@@ -62,9 +62,6 @@ def munchausen_target(
     return Target(batch.reward + bonus + batch.discount * entropy, batch.discount, soft_value)
 
 
-def with_advantage_learning(
-    target: Target, batch: Sample, q: Tensor, share: float, limit: Tensor
-) -> Target:
-    """Lower by a share of each action's gap to the best of q [B, A] (Bellemare et al. 2016)."""
-    gap = losses.action_gap(losses.legal_only(q, batch.mask), batch.action, limit)
+def with_advantage_learning(target: Target, gap: Tensor, share: float) -> Target:
+    """Lower by a share of each action's gap [B] to the best one (Bellemare et al. 2016)."""
     return target._replace(reward=target.reward - share * gap)

@@ -31,6 +31,7 @@ class Actions:
             )
         self._all = _enumerated(space)
         self.names = tuple(map(str, self._all))
+        self._legal_by_bytes = functools.lru_cache(1024)(self._read_bytes)  # masks often recur
 
     def __getitem__(self, number: int) -> Any:
         """The action as the task takes it. It is a copy, since a task may change it."""
@@ -49,6 +50,14 @@ class Actions:
 
         Without a mask all are legal, and so they are where none is, as after an episode's end.
         """
+        if isinstance(mask, np.ndarray) and mask.dtype != object:
+            return self._legal_by_bytes(mask.tobytes(), mask.dtype)
+        return self._read(mask)
+
+    def _read_bytes(self, data: bytes, dtype: np.dtype[Any]) -> Array:
+        return self._read(np.frombuffer(data, dtype))
+
+    def _read(self, mask: Any) -> Array:
         count = len(self.names)
         if mask is None:
             return np.ones(count, bool)

@@ -83,7 +83,11 @@ class Lane:
         result = self._env.step(action)
         clipped = max(-1.0, min(1.0, result.reward))
         last.actions.append(action)
-        self.position = now = last._replace(
+        self.position = now = _Position(
+            seed=last.seed,
+            snapshot=last.snapshot,
+            actions=last.actions,
+            before=last.before,
             steps=last.steps + 1,
             frames=[*last.frames[1:], result.frame],
             trace=zlib.crc32(result.frame.data, last.trace),

@@ -86,8 +86,11 @@ class GymEnv:
             on_rewards[-1].env = self._scorer = _Scorer(on_rewards[-1].env)
 
     def step(self, action: int) -> TimeStep:
-        with blamed_on_task(self._settings.name):
+        try:
             return self._step(action)
+        except BaseException:  # a context around every step would cost more than many a task
+            with blamed_on_task(self._settings.name):
+                raise
 
     def _step(self, action: int) -> TimeStep:
         """An action is repeated, or sticks, only while it is legal."""
@@ -140,7 +143,7 @@ class GymEnv:
                 f"{name} gave an observation that does not fit its observation_space, "
                 f"{self.env.observation_space}."
             )
-        if not self.task.is_finite(frame[None]):
+        if not self.task.is_finite(frame):
             raise TaskError(f"{name} gave an observation that is not finite.")
         return frame
 

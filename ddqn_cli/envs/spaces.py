@@ -1,8 +1,6 @@
 """Gymnasium's observation spaces as an agent sees them: each observation becomes one frame."""
 
-import functools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -157,7 +155,11 @@ def _vector(entries: dict[Path, Space], env: EnvSettings) -> View:
     def frame(obs: Any) -> Array:
         return np.concatenate([piece(obs) for _, piece in pieces], dtype=dtype, casting="unsafe")
 
-    return View((sum(size for size, _ in pieces),), dtype, frame)
+    def whole_frame(obs: Any) -> Array:
+        return pieces[0][1](obs).astype(dtype)
+
+    size = sum(size for size, _ in pieces)
+    return View((size,), dtype, frame if len(pieces) > 1 else whole_frame)
 
 
 def _flattened(
@@ -167,7 +169,7 @@ def _flattened(
     kind = kind_of_entry(space, any_range=False)
     if alone or kind == "vector" or len(space.shape or ()) > 3:
         if env.scale_free and isinstance(space, spaces.Box):  # not cast to the type it declares
-            return _size(space), lambda obs: np.ravel(_at(obs, path))
+            return _size(space), lambda obs: np.asarray(_at(obs, path)).ravel()
         return spaces.flatdim(space), lambda obs: _one_hot(space, _at(obs, path))
     if kind == "grid":
         grid = _grid({path: space})
@@ -177,15 +179,22 @@ def _flattened(
 
 
 def _one_hot(space: Space, value: Any) -> Array:
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        index = np.asarray(value) - space.start
-        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        if np.any((index < 0) | (index >= count)):
-            raise TaskError(
-                f"The task gave the observation {value}, which lies outside {space}. "
-                "Correct its observation_space."
-            )
-    return np.asarray(spaces.flatten(space, value))
+    if isinstance(space, spaces.Discrete):
+        index = (value if isinstance(value, int) else np.asarray(value).item()) - int(space.start)
+        if 0 <= index < space.n:
+            flags = np.zeros(space.n, np.uint8)
+            flags[index] = 1
+            return flags
+    elif not isinstance(space, spaces.MultiDiscrete) or _is_within(space, np.asarray(value)):
+        return np.asarray(spaces.flatten(space, value))
+    raise TaskError(
+        f"The task gave the observation {value}, which lies outside {space}. "
+        "Correct its observation_space."
+    )
+
+
+def _is_within(space: spaces.MultiDiscrete, values: Array) -> bool:
+    return bool(((space.start <= values) & (values < space.start + space.nvec)).all())
 
 
 def _packed(*parts: View) -> View:
@@ -197,7 +206,9 @@ def _packed(*parts: View) -> View:
 
 
 def _at(obs: Any, path: Path) -> Any:
-    return functools.reduce(operator.getitem, path, obs)
+    for key in path:
+        obs = obs[key]
+    return obs
 
 
 def _entries(space: Composite) -> dict[Any, Space]:

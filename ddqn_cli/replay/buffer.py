@@ -123,10 +123,11 @@ class ReplayBuffer:
         slots = self._slots(lanes, numbers)
         self._frames.write(slots, frames)
         self._rows[slots] = rows
-        np.add.at(self.written, lanes, 1)
+        self.written += np.bincount(lanes, minlength=layout.lanes)
 
         losing_history = numbers + layout.task.frame_stack - 1
-        self.sampler.remove(self._slots(lanes, losing_history)[losing_history >= layout.depth])
+        if (is_overwritten := losing_history >= layout.depth).any():
+            self.sampler.remove(self._slots(lanes, losing_history)[is_overwritten])
         complete = numbers - layout.horizon
         slots = self._slots(lanes, complete)[complete >= 0]
         self.sampler.add(slots[self._rows["playable"][slots]])
@@ -184,6 +185,8 @@ class ReplayBuffer:
 
     def _stacks(self, slots: Array) -> Array:
         """The slots [stack, B] of the frames that make each slot's observation."""
+        if self.layout.task.frame_stack == 1:
+            return slots[None]
         # Early in an episode the first frame stands in for those before it, as it did when acting.
         back = np.arange(self.layout.task.frame_stack)[::-1, None]
         back = np.minimum(back, self._rows["age"][slots])

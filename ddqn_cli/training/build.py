@@ -106,7 +106,9 @@ def open_experiment(
         stack.enter_context(configured(runtime, settings.deterministic, overlap))
         stack.enter_context(seeded_globals(generator(settings.seed, RngStream.GLOBALS)))
         envs = _open_envs(settings, runtime, stack)
-        engine = stack.enter_context(closing(make_engine(settings, envs.task, runtime, overlap)))
+        is_shared = bool(callbacks or settings.callback.path)
+        engine = make_engine(settings, envs.task, runtime, overlap, is_shared)
+        stack.callback(engine.close)
         state = TrainState(learning_starts=settings.learning_starts)
         actor, replay = make_actor(settings, engine), make_replay(settings, engine, runtime)
         experiment = Experiment(
@@ -115,8 +117,6 @@ def open_experiment(
             agent=Dqn(settings, state, actor, engine, replay, terminal.warn),
             callbacks=_make_callbacks(settings, callbacks),
         )
-        if experiment.callbacks:
-            engine.share_network()
         if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
             check_savable({"state": experiment.state_dict()}, engine.online.state_dict())
         yield experiment
@@ -151,17 +151,37 @@ def _make_callbacks(settings: Settings, given: Sequence[Callback]) -> Callbacks:
 
 
 def make_engine(
-    settings: Settings, task: TaskSpec, runtime: Runtime, overlap: bool = False
+    settings: Settings,
+    task: TaskSpec,
+    runtime: Runtime,
+    overlap: bool = False,
+    is_shared: bool = False,
 ) -> Engine:
+    """A network that `is_shared` may be changed by callbacks."""
     network = make_network(task, settings.model, settings.agent, settings.seed, runtime.device)
     rng = generator(settings.seed, RngStream.LEARNER)
-    kind = GraphedEngine if settings.cuda_graphs else OverlappedEngine if overlap else Engine
-    return kind(Learner(network, settings, rng), settings, rng, runtime.precision == "bf16")
+    learner = Learner(network, settings, rng)
+    kind: type[Engine] = OverlappedEngine if overlap else Engine
+    if settings.cuda_graphs or (not is_shared and _suits_cpu_graph(settings, learner, runtime)):
+        kind = GraphedEngine
+    engine = kind(learner, settings, rng, runtime.precision == "bf16")
+    if is_shared:
+        engine.share_network()
+    return engine
+
+
+def _suits_cpu_graph(settings: Settings, learner: Learner, runtime: Runtime) -> bool:
+    """Convolutions spend their time in kernels, and gain nothing."""
+    is_plain = learner.online.is_pure and not (learner.parts or settings.update_code)
+    on_cpu = (runtime.device, runtime.precision) == ("cpu", "fp32")
+    return is_plain and on_cpu and not settings.model.convs
 
 
 def make_actor(settings: Settings, engine: Engine) -> Actor:
     network, rng = engine.online, generator(settings.seed, RngStream.ACTOR)
-    return Actor(network, _make_rule(settings, network.task, rng), rng, settings.cuda_graphs)
+    return Actor(
+        network, _make_rule(settings, network.task, rng), rng, isinstance(engine, GraphedEngine)
+    )
 
 
 def _make_rule(settings: Settings, task: TaskSpec, rng: np.random.Generator) -> Rule:

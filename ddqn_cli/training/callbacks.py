@@ -105,9 +105,6 @@ class Callbacks:
         self._seeded = seeded
         self._unclaimed: State = {}  # of callbacks that this resume was not given
 
-    def __len__(self) -> int:
-        return len(self._members)
-
     def emit(self, hook: str, run: RunContext, *row: Mapping[str, float]) -> None:
         """Call the method of `Callback` that has this name."""
         for name, member in self._members.items():

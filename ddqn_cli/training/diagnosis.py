@@ -20,7 +20,8 @@ def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | Non
         return None
     if not (state.updates and is_no_better_than_random(baselines, mean, error)):
         return None
-    return f"This is not clearly better than random play. {_cause(record, experiment, best_score, error)}"
+    cause = _cause(record, experiment, best_score, error)
+    return f"This is not clearly better than random play. {cause}"
 
 
 def _cause(

@@ -72,8 +72,7 @@ class Dqn:
             return
         slots, found = zip(*self._unsettled, strict=True)
         self._unsettled = []
-        pairs = [torch.stack([each.priorities, each.targets]) for each in found]
-        errors, targets = both = torch.cat(pairs, dim=1).cpu().numpy()
+        errors, targets = both = torch.cat([each.rows for each in found], dim=1).cpu().numpy()
         if not np.isfinite(both).all():
             raise DivergedError("The TD error is no longer finite.")
         self.replay.update_priorities(np.concatenate(slots), self.calibration.priorities(errors))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ddqn_cli.agent.heads import Target, make_head
+from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.losses import hl_gauss
 from tests.support import settings_for
 
@@ -11,7 +11,7 @@ def learned(value, limit):
     head = make_head(settings_for(f"agent.histogram_limit={limit}").agent)
     logits = torch.zeros(1, head.size, requires_grad=True)
     uniform = head.values(logits.detach())
-    head.losses(logits, None, Target(torch.tensor([value]), torch.zeros(1), uniform)).backward()
+    head.losses(logits, None, None, torch.tensor([value])).backward()
     return head.mean(uniform - logits.grad).item()  # the gradient is softmax less target
 
 
@@ -41,7 +41,6 @@ def test_the_wide_histogram_holds_the_mean_of_any_targets(targets, mean):
     head = make_head(settings_for("agent.histogram_limit=null").agent)
     logits = torch.zeros(len(targets), head.size, requires_grad=True)
     first = head.values(logits.detach())
-    target = Target(torch.tensor(targets), torch.zeros(len(targets)), first)
-    head.losses(logits, None, target).sum().backward()
+    head.losses(logits, None, None, torch.tensor(targets)).sum().backward()
     best = (first - logits.grad).mean(dim=0)  # the gradient is softmax less target
     assert head.mean(best).item() == pytest.approx(mean, rel=1e-4, abs=1e-4)

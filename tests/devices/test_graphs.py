@@ -1,57 +1,26 @@
-"""Graphs without a GPU: the operations of one call are recorded, and run again in its place.
-
-As in a CUDA graph, the Python code does not run again, so a number that it passed stays fixed.
-"""
+"""Graphs without a GPU. The CPU's recording stands in for CUDA's: no Python code runs again."""
 
 import gc
 import weakref
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from ddqn_cli.agent import cuda_graphs
+from ddqn_cli import Callback, train
+from ddqn_cli.agent import cpu_graphs, graphs
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.exploration import EpsilonGreedy
 from tests.agent.test_learner import make_batch, make_engine
+from tests.support import DEFAULT_AGENT, results
 
 
-class Recording(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        assert operation is not torch.ops.aten._local_scalar_dense.default, "it reads a value back"
-        result = operation(*args, **kwargs or {})
-        if not operation.is_view:
-            self.calls.append((operation, args, kwargs or {}, result))
-        return result
-
-    @torch.no_grad()
-    def replay(self):
-        for operation, args, kwargs, recorded in self.calls:
-            result = operation(*args, **kwargs)
-            for old, new in zip(*map(pytree.tree_leaves, (recorded, result)), strict=True):
-                if isinstance(old, torch.Tensor) and old is not new:
-                    old.data.copy_(new)
-
-
-@pytest.fixture(autouse=True)
-def recordings(monkeypatch):
-    made = []
-
-    def capture(function, device):
-        function()
-        with Recording() as recording:
-            function()
-        made.append(recording)
-        return recording.replay
-
-    monkeypatch.setattr(cuda_graphs, "capture", capture)
-    return made
+@pytest.fixture
+def recordings():
+    with mock.patch.object(cpu_graphs, "capture", wraps=cpu_graphs.capture) as capture:
+        yield capture.call_args_list
 
 
 def both(keys):
@@ -85,6 +54,7 @@ def test_one_graph_does_what_the_eager_update_does(keys, recordings):
 def test_a_graph_is_recorded_anew_once_a_callback_has_dropped_some_moments(recordings):
     learn_alike(engines := both("recipe=quick"), rates=[1e-3] * 2)
     for engine in engines:
+        engine.share_network()
         engine.learner.descent.optimizer.state.pop(next(engine.online.dense.parameters()))
     learn_alike(engines, rates=[1e-3] * 2)
     assert len(recordings) == 2
@@ -94,8 +64,8 @@ def test_an_earlier_runs_graph_is_freed_before_the_next_is_recorded(monkeypatch)
     earlier, later = (make_engine("cuda_graphs=true") for _ in range(2))
     earlier.update(make_batch(), 1e-3)
     gc.collect()  # what survives is now too old for a collection to come by itself
-    remains, capture, alive = weakref.ref(earlier), cuda_graphs.capture, []
-    monkeypatch.setattr(cuda_graphs, "capture", lambda *x: alive.append(remains()) or capture(*x))
+    remains, capture, alive = weakref.ref(earlier), graphs.capture, []
+    monkeypatch.setattr(graphs, "capture", lambda *x: alive.append(remains()) or capture(*x))
     del earlier
     later.update(make_batch(), 1e-3)
     assert alive == [None]
@@ -109,3 +79,26 @@ def test_a_graph_acts_with_new_noise_in_each_step():
     actors = [Actor(network, EpsilonGreedy(3), np.random.default_rng(0), x) for x in (False, True)]
     eager, graphed = ([actor.act(obs, 0).tolist() for _ in range(3)] for actor in actors)
     assert graphed == eager != [eager[0]] * 3
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "env.id=CartPole-v1",
+        "env.id=tests.cues:Masked buffer=prioritized optim.clip_norm=0.1 agent.average_updates=9",
+        "env.id=tests.cues:Cue env.kwargs.shown=shifted agent.head=qr optim=rmsprop",
+        "env.id=tests.tasks:Steady agent.histogram_limit=1 model.squash_input=false",
+    ],
+)
+def test_a_small_network_is_recorded_and_gives_the_plain_results_exactly(keys, recordings):
+    keys = [*DEFAULT_AGENT, "schedule.frames=960", "schedule.update_every=16", *keys.split()]
+    train([*keys, "run.dir=plain"], [Callback()])  # a callback may change the network
+    assert not recordings
+    train([*keys, "run.dir=recorded"])
+    assert len(recordings) == 2  # the update, and acting
+    assert results(Path("recorded")) == results(Path("plain"))
+
+
+def test_a_function_that_reads_a_value_back_is_not_recorded():
+    with pytest.raises(RuntimeError, match="reads a value back"):
+        cpu_graphs.capture(lambda: torch.ones(1).item())

@@ -48,7 +48,7 @@ class Budget:
 
 def make_agent(*keys, lanes=8, overlap=False):
     settings = settings_for(*KEYS, f"env.num_envs={lanes}", *keys)
-    engine = build.make_engine(settings, TASK, CPU, overlap)
+    engine = build.make_engine(settings, TASK, CPU, overlap, is_shared=overlap)
     actor, replay = build.make_actor(settings, engine), build.make_replay(settings, engine, CPU)
     return Dqn(settings, Counters(settings.learning_starts), actor, engine, replay, print)
 
@@ -127,7 +127,6 @@ class Undeclared(torch.nn.Identity):
 def test_a_layer_that_is_not_declared_pure_stays_on_one_thread_and_finds_targets_in_eval_mode():
     agent = make_agent(*QUICK, overlap=True)
     assert agent.engine.online.is_pure
-    agent.engine.share_network()
     agent.engine.online.dense.trunk.append(layer := Undeclared().eval())
     loop.train(agent, Log(8), Budget(agent, 480))
     agent.engine.close()
