@@ -52,6 +52,7 @@ common keys (`ddqn train --cfg job` shows them all):
   buffer.capacity=500k    the replay buffer's size, in transitions
   eval.every=250k         also checkpoint.every and log.every; 0 is never
   env.render=true         watch it learn, in a window
+  log.info=[cost]         log these entries of the task's info at each episode's end
   log.trackers=[wandb]    also send the metrics there, or to mlflow
   model.path=module:Name  your own network; also loss, transform, aux, explore, buffer and
                           callback, each with its .path and .kwargs.*
@@ -71,10 +72,11 @@ examples:
 
 keys:
   {RESUMABLE_KEYS}
+  log.trackers=[...] a tracker starts only if you name it again
   run.label=NAME     the method's name in reports
   run.dir=FOLDER     continue in a new folder, and leave the old one as it is
   drop_replay=true   if the saved replay is damaged, go on without it (not exact)
-  trust=true         import the code of your own that the run names
+  trust=true         allow the code and the environment variables that the run names
 """
 
 EVALUATE = """\
@@ -96,7 +98,7 @@ keys:
   weights=latest         or best, or all: the run's curve, with a point for each checkpoint
   follow=true            the curve of a live run, as it grows
   env.sticky_prob=0.25   any env key that should differ from the run's evaluations
-  trust=true             import the task or network of your own that the weights name
+  trust=true             allow the code and the environment variables that the weights name
   device=auto, threads=auto, num_envs=5, env.workers=0
 """
 
@@ -136,7 +138,7 @@ example:
 
 keys:
   output=FILE.onnx
-  trust=true         import the task or network of your own that the weights name
+  trust=true         allow the code and the environment variables that the weights name
 """
 
 DOCTOR = """\
