@@ -20,24 +20,12 @@ from ddqn_cli.config.options import EvaluateSettings
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/settings.md"
-_UNITS = {
-    "frames": "Frames",
-    "period": "Every",
-    "curve": "Curve",
-    "list": "tuple",
-    "keys": "Arguments|dict",
-    "switch": "bool|Switch",
-    "count": "Count|Size|Threads",
-    "0 to 1": "Probability",
-    "number": "Number|Positive|NonNegative|Seed",
-    "text": "str|Device|ImportPath|Game|TaskId",
-}
-_REMARKS = {Role.ATARI_ONLY: "It is for Atari only.", Role.RESUMABLE: "A resume may change it."}
+_UNITS = {"Frames": "frames", "Every": "period", "Curve": "curve"}
 
 
 def rows(
     root: type, kind: type, defaults: Mapping[str, Any], prefix: str = ""
-) -> Iterator[tuple[str, str, str, str]]:
+) -> Iterator[tuple[str, str, str]]:
     """Each key of a settings class, with its unit, default and meaning."""
     (definition,) = ast.parse(inspect.getsource(kind)).body
     assert isinstance(definition, ast.ClassDef)
@@ -50,18 +38,14 @@ def rows(
         else:
             assert isinstance(following, ast.Expr), f"{key} needs a docstring"
             meaning = " ".join(ast.literal_eval(following.value).split())
-            for role, remark in _REMARKS.items():
-                if key in keys_with(role, root):
-                    meaning += f" {remark}"
-            yield f"`{key}`", _unit(annotation), _as_typed(defaults.get(key, {})), meaning
-
-
-def _unit(annotation: str) -> str:
-    if "ViewKind" in annotation:
-        annotation = str(config.ViewKind)
-    if "Literal" in annotation:
-        return ", ".join(f"`{choice}`" for choice in re.findall(r"'(\w+)'", annotation))
-    return next(unit for unit, names in _UNITS.items() if re.search(names, annotation))
+            choices = [f"`{choice}`" for choice in re.findall(r"'(\w+)'", annotation)]
+            if any(choice not in meaning for choice in choices):
+                meaning = f"{meaning.removesuffix('.')}: {', '.join(choices)}."
+            marks = [unit for name, unit in _UNITS.items() if name in annotation]
+            if key in keys_with(Role.ATARI_ONLY, root):
+                marks.append("Atari")
+            label = " ".join([f"`{key}`", *(f"({mark})" for mark in marks)])
+            yield label, _as_typed(defaults.get(key, {})), meaning
 
 
 def _as_typed(value: object) -> str:
@@ -69,7 +53,7 @@ def _as_typed(value: object) -> str:
 
 
 def table(kind: type, defaults: Mapping[str, Any]) -> str:
-    heading = [("Key", "Unit", "Default", "Meaning"), ("---",) * 4]
+    heading = [("Key", "Default", "Meaning"), ("---",) * 3]
     return "".join(
         f"| {' | '.join(row)} |\n" for row in [*heading, *rows(kind, kind, flatten(defaults))]
     )
@@ -81,7 +65,7 @@ def rewritten(page: str) -> str:
     defaults = yaml.safe_load(shown.getvalue())
     evaluate = yaml.safe_load((ROOT / "configs/evaluate.yaml").read_bytes())
     tables = iter([table(config.Settings, defaults), table(EvaluateSettings, evaluate)])
-    return re.sub(r"^\| Key \| Unit .*\n(\|.*\n)+", lambda _: next(tables), page, flags=re.M)
+    return re.sub(r"^\| Key \| Default .*\n(\|.*\n)+", lambda _: next(tables), page, flags=re.M)
 
 
 if __name__ == "__main__":

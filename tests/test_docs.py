@@ -20,7 +20,7 @@ def test_the_tables_of_keys_are_what_the_source_gives():
     page = (DOCS / "settings.md").read_text()
     assert page == rewritten(page), "run: python scripts/write_settings.py"
     keys = [*keys_of(Settings), *keys_of(EvaluateSettings)]
-    assert re.findall(r"^\| `(\S+)` \|(?:.*\|){3}$", page, re.M) == keys
+    assert re.findall(r"^\| `(\S+)`[^|]*\|(?:.*\|){2}$", page, re.M) == keys
 
 
 @pytest.mark.parametrize(("page", "tables"), [("formats", COLUMNS), ("reports", csv_files.COLUMNS)])
@@ -48,7 +48,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 assert anchor in anchors, (page.name, name)
 
 
-def test_every_key_that_the_page_on_resuming_offers_may_change():
+def test_the_page_on_resuming_lists_exactly_the_keys_that_may_change():
     section = (DOCS / "resume.md").read_text().partition("## What a resume may change")[2]
     table = "".join(re.findall(r"^\|.*", section.partition("\n## ")[0], re.M))
-    assert set(re.findall(r"`(\S+)`", table)) <= set(RESUMABLE)
+    assert set(re.findall(r"`(\S+)`", table)) == set(RESUMABLE)

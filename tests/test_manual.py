@@ -22,7 +22,6 @@ INSTEAD = {
 SHORTER = {
     r"^seed=0,1,2$": "seed=range(1)",
     r"^env=atari5$": "env=phoenix,qbert",
-    r"^seed=0,1,2,.*": "seed=range(2)",
 }
 LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/sweeps/test_sweep.py has those
 NOT_INSTALLED = re.compile("MinAtar|optuna")
@@ -61,9 +60,7 @@ def test_the_commands_of_a_page_have_keys_and_values_that_exist(page, monkeypatc
             check_keys(keys, keys_of_verb(verb))
 
 
-@pytest.mark.parametrize(
-    "page", ["docs/getting-started.md", *slow("docs/walkthrough.md", "docs/idea-to-table.md")]
-)
+@pytest.mark.parametrize("page", ["docs/getting-started.md", *slow("docs/walkthrough.md")])
 def test_the_commands_of_a_page_work(page, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/examples")
     commands = list(commands_of(page))

@@ -23,32 +23,32 @@ class EvaluateSettings(Section):
     episodes: Count = Field(ge=1)
     """The number of episodes to play."""
     num_envs: EnvCount
-    """The number of environments that step together."""
+    """The environments that step together."""
     epsilon: Probability | None
     """The chance of a random action; `null` for the run's `eval.epsilon`."""
     seed: Seed
-    """The seed of the episodes. They are never those of training or of the run's evaluations."""
+    """The seed of the episodes, which are never those of the run."""
     device: Device
-    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
+    """As in training."""
     threads: Threads
-    """The number of PyTorch's threads. `auto` is the physical cores, up to 4."""
+    """As in training."""
     output: str | None
-    """The path of a JSON file for the scores and the protocol."""
+    """A JSON file for the scores and the protocol."""
     video: str | None
-    """The path of a recording of the first episode."""
+    """A file for a recording of the first episode."""
     q_values: bool
-    """Draw the agent's Q-values beside the recording."""
+    """Draw the Q-values beside the recording."""
     render: bool
     """Show the episodes in a window."""
     weights: Literal["latest", "best", "all"]
-    """Which of a run's weights to play. `all` plays those of every checkpoint, for a curve."""
+    """`latest`, `best`, or `all` for a curve over the checkpoints."""
     follow: bool
-    """Play the weights of a live run as it saves them, for a curve."""
+    """Play a live run's weights as it saves them, for a curve."""
     trust: bool
-    """Import the task or the network of your own that the weights name."""
+    """Allow the code and the environment variables that the weights name."""
     env: dict[str, Any]
-    """The `env` keys that should differ from the run's evaluations. The screen size, the stack and
-    the number of actions must stay the same."""
+    """The `env` keys that differ from the run's evaluations. The screen size, the stack and the
+    number of actions cannot."""
 
     @property
     def draws_curve(self) -> bool:

@@ -52,75 +52,66 @@ Game = Annotated[str, AfterValidator(lambda name: name if name == GYM else find_
 
 class EnvSettings(Section):
     game: Annotated[Game, Role.PROTOCOL | Role.RUN_ONLY]
-    """The Atari game, which `env=` sets. It is `gym` for a Gymnasium task."""
+    """The Atari game, which `env=` sets, or `gym`."""
     id: Annotated[TaskId | None, Role.PROTOCOL | Role.RUN_ONLY]
-    """The Gymnasium task, as `Id`, `module:Id` or `module:Class`. Setting it implies `env=gym`."""
+    """The Gymnasium task, as `Id`, `module:Id` or `module:Class`. It implies `env=gym`."""
     kwargs: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY]
-    """The Gymnasium task's arguments, as in `env.kwargs.is_slippery=false`. Write a tuple as
-    `(3, 4)`."""
+    """The Gymnasium task's arguments."""
     options: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY] = Field(default={})
-    """What the Gymnasium task's `reset` is given as `options`, as in `env.options.low=-0.1`."""
+    """The `options` that the task's `reset` is given."""
     number_argument: Annotated[str | None, Role.RUN_ONLY] = None
-    """The name of an argument through which each open copy of the task is told its own number,
-    from 0, for a port or a scratch file."""
+    """The argument that tells each open copy of the task its own number."""
     problem_seed: Annotated[Annotated[Seed, Field(lt=2**32)] | None, Role.RUN_ONLY] = None
-    """The seed of whatever a Gymnasium task draws as it is constructed, so that all copies pose one
-    problem. With `null`, each copy draws its own, and its wrappers gather their own statistics."""
+    """The seed of what a Gymnasium task's constructor draws, and 0 for such tasks. With `null`,
+    each copy draws, and gathers wrappers' statistics, by itself."""
     wrappers: Annotated[tuple[Wrapper, ...], Role.PROTOCOL | Role.RUN_ONLY] = ()
-    """Gymnasium wrappers to put around the task or game, innermost first. Each is `module:Name`, or
-    `{path: module:Name, kwargs: {...}}`."""
+    """Gymnasium wrappers around the task or game, innermost first."""
     action_mask: Annotated[Switch, Role.PROTOCOL] = False
-    """Play only the actions that the task says are legal. A Gymnasium task's default is `auto`,
-    which is `true` if the task offers a mask."""
+    """Play only legal actions. `auto` is `true` if the task offers a mask."""
     mask_key: str = "action_mask"
-    """The mask's name in `info` or in a `Dict`. `auto` finds `action_mask`, `action_masks`, and
-    `mask` beside `obs`."""
+    """The mask's name in `info` or in a `Dict`, or `auto`."""
     scale_free: Annotated[bool, Role.IN_REPLAY] = False
-    """Measure the ranges of the observations and the size of the rewards, so that their units do
-    not matter. It is `true` for Gymnasium tasks and with `env.view=ram`."""
+    """Measure the units of observations and rewards. `auto` is `true` for Gymnasium tasks and
+    `env.view=ram`."""
     single_instance: Annotated[Switch, Role.OPERATIONAL] = False
-    """Keep only one instance of the task open at a time. A Gymnasium task's default is `auto`,
-    which is `true` if a second one fails to open."""
+    """Keep only one copy of the task open. `auto` is `true` if a second fails to open."""
     mode: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
-    """The game's variation, as the console's Select switch chooses it; `null` for the first."""
+    """The game's variation, as the Select switch chooses it."""
     difficulty: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
-    """The position of the console's difficulty switches; `null` for the first."""
+    """The position of the difficulty switches."""
     rom: Annotated[str | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
-    """The path of your own version of the game's ROM; `null` for the one that is shipped."""
+    """The path of your own version of the game's ROM."""
     view: Annotated[ViewKind, Role.PROTOCOL]
-    """How a Gymnasium task's observations are preprocessed. Such a task's default is `auto`, which
-    goes by their shape. On Atari, `ram` shows the console's memory in place of its screen."""
+    """The preprocessing: `vector`, `grid`, `screen`, `planes`, `auto`, or on Atari `ram`."""
     num_envs: Annotated[EnvCount, Role.RUN_ONLY]
-    """The number of training environments. They step together, with one batch of actions."""
+    """The number of training environments."""
     workers: Annotated[WorkerCount, Role.OPERATIONAL]
-    """The number of processes that step the environments while the agent learns; 0 for none.
-    `auto` takes the cores that the threads leave free."""
+    """The processes that step the environments while the agent learns. `auto` takes the cores that
+    the threads leave free."""
     frame_skip: Annotated[Count, Role.PROTOCOL | Role.RUN_ONLY | Role.IN_REPLAY] = Field(
         ge=1, le=1000
     )
-    """The number of frames in a step, for all of which the action is repeated."""
+    """The frames for which an action is repeated."""
     frame_stack: Annotated[Count, Role.PROTOCOL] = Field(ge=1, le=32)
-    """The number of consecutive steps' frames that make one observation."""
+    """The consecutive steps' frames that make one observation."""
     screen_size: Annotated[ScreenSize, Role.PROTOCOL | Role.IN_REPLAY]
-    """The size, in pixels, to which a screen is resized: one side, or `[height,width]`. A Gymnasium
-    task's default is rounded to what the model's strides cover."""
+    """The pixels to which a screen is resized: one side, or `[height,width]`."""
     max_pool: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY]
-    """Show each pixel's maximum over a step's last two screens, which removes flicker."""
+    """Remove flicker by each pixel's maximum over a step's last two screens."""
     clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
-    """Learn from each step's reward clipped to [-1, 1]. Scores are never clipped."""
+    """Learn from each step's reward clipped to [-1, 1]."""
     sticky_prob: Annotated[Number, Role.PROTOCOL | Role.RUN_ONLY] = Field(ge=0, lt=1)
-    """The chance that a frame repeats the previous frame's action (sticky actions)."""
+    """The chance that a frame repeats the previous action."""
     noop_max: Annotated[Count, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = Field(le=10_000)
-    """An episode begins with 1 to this many frames of no-ops; 0 for none."""
+    """The most frames of no-ops that begin an episode; 0 for none."""
     life_loss_terminal: Annotated[
         bool, Role.LEARNING_ONLY | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY
     ]
-    """Treat a lost life as a terminal state when learning. The episode itself goes on."""
+    """Learn as if a lost life were terminal."""
     full_action_space: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY]
-    """Offer all 18 joystick actions, and not only those that the game uses."""
+    """Offer all 18 joystick actions."""
     max_episode_frames: Annotated[Frames, Role.PROTOCOL | Role.RUN_ONLY]
-    """The cap at which an episode is cut short; 0 for none. Its last state is still bootstrapped
-    from. A task with a time limit of its own gets no cap unless you set one."""
+    """The cap that cuts an episode short; 0 for none. Its last state is bootstrapped from."""
     render: Annotated[bool, Role.RESUMABLE | Role.RUN_ONLY]
     """Show the first training environment in a window."""
 
@@ -186,50 +177,46 @@ class ModelSettings(Section):
     convs: Annotated[tuple[Conv, ...], Role.IN_WEIGHTS] = Field(max_length=64)
     """The convolutions, each as `[channels, kernel, stride]`."""
     padded: Annotated[bool, Role.IN_WEIGHTS] = False
-    """Pad each convolution's input with zeros, so that only its stride shrinks the picture."""
+    """Pad with zeros, so that only strides shrink the picture."""
     residual_blocks: Count = Field(le=16)
-    """Above 0, each entry of `model.convs` is an IMPALA stage: a padded convolution, a 3x3
-    max-pool with the stride, and this many residual blocks."""
+    """Above 0, each of `model.convs` is an IMPALA stage: a padded convolution, a 3x3 max-pool with
+    the stride, and this many blocks."""
     spectral_norm: bool
-    """Divide the weights of each residual block's convolutions by their largest singular value."""
+    """Divide residual blocks' weights by their largest singular value."""
     pool_size: Count = Field(le=512)
-    """The side to which the last convolution's output is max-pooled; 0 for no pooling."""
+    """The side to which the convolutions' output is max-pooled; 0 for none."""
     hidden: tuple[Size, ...] = Field(max_length=64)
     """The sizes of the dense hidden layers."""
     activation: Annotated[
         Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"], Role.IN_WEIGHTS
     ]
-    """The activation function after each hidden layer."""
+    """The hidden layers' activation."""
     norm: Literal["none", "layer", "batch"]
-    """The normalisation of hidden layers. `layer` acts on the dense ones, and `batch` on the
-    convolutions too."""
+    """`none`, `layer` for the dense layers, or `batch` for the convolutions too."""
     split_streams: bool
-    """With `agent.dueling`, give the value and the advantages hidden layers of their own."""
+    """With `agent.dueling`, give the value and the advantages separate hidden layers."""
     standardize_input: Annotated[bool, Role.IN_WEIGHTS]
-    """Subtract each input's mean, and divide by its standard deviation plus `model.input_scale`.
-    Both are measured on the replay buffer when learning starts."""
+    """Subtract each input's mean over the warm-up, and divide by its standard deviation plus
+    `model.input_scale`."""
     input_scale: Annotated[Positive, Role.IN_WEIGHTS]
-    """The number by which inputs are divided, or with `model.standardize_input`, that is added to
-    their standard deviation."""
+    """The divisor of the inputs."""
     subtract_background: Annotated[bool, Role.IN_WEIGHTS]
-    """Subtract each pixel's median, which is measured on the replay buffer when learning starts."""
+    """Subtract each pixel's median over the warm-up."""
     level_rows: Annotated[bool, Role.IN_WEIGHTS] = False
-    """Subtract most of each row's mean from a screen, so that a sky or a ground that changes its
-    colour still counts as background."""
+    """Subtract 7/8 of each row's mean, so that a sky that changes colour stays background."""
     squash_input: Annotated[bool, Role.IN_WEIGHTS] = False
-    """Bend each scaled input to within 8 of 0, and with `env.scale_free` leave outliers out of its
-    measures. `auto` is the same as `env.scale_free`."""
+    """Bend scaled inputs to within 8 of 0, and measure them without outliers. `auto` follows
+    `env.scale_free`."""
     initializer: Literal["torch", "xavier", "fan_in"] = "torch"
-    """How the first weights are drawn: as in PyTorch, or with biases of 0 as in Dopamine's DQN
-    (`xavier`) or Rainbow (`fan_in`)."""
+    """The first weights: `torch`'s, or those of Dopamine's DQN (`xavier`) or Rainbow (`fan_in`)."""
     output_gain: Positive
     """The factor on the last layer's initial weights."""
     native_screen: Size
-    """The screen size that the model is made for, and so the default of `env.screen_size`."""
+    """The screen size that the model is made for."""
     path: ImportPath | None
-    """Your own network, as `module:Name`. It takes the place of the convolutions."""
+    """Your own network, in place of the convolutions."""
     kwargs: Arguments
-    """The arguments of your own network, as in `model.kwargs.width=64`."""
+    """Its arguments."""
 
     @property
     def is_small(self) -> bool:
@@ -247,56 +234,54 @@ class ModelSettings(Section):
 
 class BufferSettings(Section):
     sampler: Literal["uniform", "prioritized"]
-    """How transitions are drawn from the replay buffer. `buffer=` sets it."""
+    """`uniform` or `prioritized`, which `buffer=` sets."""
     capacity: Count
-    """The replay buffer's size in transitions. It is shared equally among the environments, and
-    rounded up."""
+    """The size in transitions, shared equally among the environments and rounded up."""
     alpha: Probability
-    """The exponent of the priorities in prioritized replay."""
+    """The exponent of the priorities."""
     beta: Curve[Probability]
-    """The exponent of the importance weights in prioritized replay. `auto` is 0.4 for clipped
-    rewards, and 1 for raw ones, where less would overrate rare, large rewards."""
+    """The exponent of the importance weights. `auto` is 0.4, or 1 for unclipped rewards, where less
+    would overrate rare, large ones."""
     priority_floor: Positive
-    """The amount that is added to every priority. A priority is the size of the TD error, or for
-    `c51`, `qr` and `iqn` the loss."""
+    """Added to every priority, which is the TD error's size, or for `c51`, `qr` and `iqn` the
+    loss."""
     store: Annotated[
         Literal["auto", "plain", "compressed", "device"], Role.RESUMABLE | Role.INCIDENTAL
     ]
-    """Where the replay buffer keeps its frames; `device` is the GPU, if they fit. `auto` compresses
-    screens of 64x64 or more. All give the same batches."""
+    """How frames are kept: `plain`, `compressed`, or on the `device` if they fit. `auto` compresses
+    screens from 64x64 up."""
     path: ImportPath | None = None
-    """Your own sampler, as `module:Name`. It takes the place of `buffer.sampler`."""
+    """Your own sampler."""
     kwargs: Arguments = Field(default={})
-    """The arguments of your own sampler, as in `buffer.kwargs.half_life=5000`."""
+    """Its arguments."""
 
 
 class EpsilonSettings(Section):
     start: Probability
-    """Epsilon, the chance of a random action, during the warm-up."""
+    """The chance of a random action during the warm-up."""
     end: Probability
     """The value to which epsilon falls, in a straight line."""
     frames: Frames
-    """How long epsilon takes to fall, counted from the end of the warm-up."""
+    """How long epsilon falls, from the end of the warm-up."""
     points: Curve[Probability] | None
-    """Epsilon as a curve, which you can also set as `schedule.epsilon=`. It replaces `start`, `end`
-    and `frames`, and setting one of those turns a recipe's curve off."""
+    """Also written `schedule.epsilon=`. It replaces the three keys above, and setting one of those
+    turns a recipe's curve off."""
 
 
 class ScheduleSettings(Section):
     frames: Annotated[Frames, Role.RESUMABLE] = Field(ge=1)
-    """The budget: how many frames the run plays in all."""
+    """The budget."""
     warmup: Frames
-    """The frames that are played before the first update. Each environment plays at least
-    `agent.n_step` + 1 steps."""
+    """The play before the first update: at least `agent.n_step` + 1 steps in each environment."""
     update_every: Frames
-    """The frames between updates; 0 only plays."""
+    """The time between updates; 0 only plays."""
     updates: Size
-    """The number of updates that are made each time `schedule.update_every` has passed."""
+    """The number of updates that are made each time."""
     target_every: Frames
-    """The frames between moves of the target network. Each follows the updates that reach it."""
+    """The time between moves of the target network, which follow the updates then due."""
     epsilon: EpsilonSettings
     max_seconds: Annotated[NonNegative, Role.RESUMABLE | Role.RUN_ONLY]
-    """Finish after this many seconds of wall time; 0 for no limit."""
+    """Finish after this much wall time; 0 for no limit."""
     max_episodes: Annotated[Count, Role.RESUMABLE | Role.RUN_ONLY]
     """Finish after this many training episodes; 0 for no limit."""
     stop_score: Annotated[Number | None, Role.RESUMABLE | Role.RUN_ONLY]
@@ -305,69 +290,61 @@ class ScheduleSettings(Section):
 
 class AgentSettings(Section):
     double: bool
-    """Use Double DQN's target: the online network chooses the next action, and the target network
-    values it."""
+    """Let the online network choose the next action, and the target network value it."""
     dueling: bool
-    """Predict Q-values as a state value plus advantages whose mean is 0."""
+    """Predict a state value plus advantages whose mean is 0."""
     shared_bias: bool
-    """Give the last layer one bias that all actions share."""
+    """Give the last layer one bias for all actions."""
     noisy: bool
-    """Use noisy dense layers, with learned, factorised noise. Epsilon still applies, unless you set
+    """Use dense layers with learned, factorised noise. Epsilon still applies, unless
     `schedule.epsilon=0`."""
     noisy_sigma: Positive
-    """The initial size of noisy layers' noise, before it is divided by the root of a layer's number
-    of inputs."""
+    """The initial noise, before division by the root of a layer's number of inputs."""
     head: Annotated[Literal["q", "histogram", "c51", "qr", "iqn"], Role.IN_WEIGHTS]
-    """What the network predicts for an action: a value (`q`), a value spread over bins
-    (`histogram`), or a distribution of returns. `auto` is `histogram`, or `q` if you set
-    `agent.loss` or `agent.shared_bias`."""
+    """Predict a value (`q`), a value spread over bins (`histogram`), or a distribution (`c51`,
+    `qr`, `iqn`). `auto` is `histogram`, or `q` if you set `agent.loss` or `agent.shared_bias`."""
     histogram_limit: Annotated[Number, Field(gt=0, le=1e9)] | None
-    """The largest value, of either sign, that the histogram head's bins hold at first. It doubles
-    whenever a target passes it. With `null`, fixed bins reach a billion times the usual reward.
-    `auto` is 50 for clipped rewards, and `null` for raw ones."""
+    """The bins' reach, which doubles when a target passes it. With `null`, fixed bins reach a
+    billion times the usual reward. `auto` is 50, or `null` for unclipped rewards."""
     atoms: Count = Field(ge=2, le=1024)
     """The number of returns in C51's support."""
     v_min: Number
-    """The lowest return of C51's support, which must cover the task's discounted returns."""
+    """The lowest return of that support."""
     v_max: Number
-    """The highest return of C51's support, which must cover the task's discounted returns."""
+    """The highest. C51's support must cover the task's discounted returns."""
     quantiles: Count = Field(ge=1, le=1024)
-    """The number of QR-DQN's quantiles, or of the fractions that IQN draws for a forward pass."""
+    """QR-DQN's quantiles, or IQN's fractions in a forward pass."""
     munchausen: bool
-    """Use the Munchausen target. It needs `agent.double=false`, and setting it turns a recipe's
-    advantage learning off."""
+    """Use the Munchausen target. It needs `agent.double=false`, and turns a recipe's advantage
+    learning off."""
     munchausen_alpha: Probability
-    """The weight of the log-policy bonus in the Munchausen target."""
+    """The weight of its log-policy bonus."""
     munchausen_temperature: Positive
-    """The temperature of the softmax policy in the Munchausen target."""
+    """The temperature of its softmax policy."""
     advantage_learning: Number = Field(ge=0, lt=1)
-    """Lower an action's target by this share of its gap to the best action, with the gap counted up
-    to 1. The best action keeps its value, and the others read lower than their returns."""
+    """Lower an action's target by this share of its gap to the best action, counted up to 1."""
     gamma: Curve[Probability]
     """The discount for each step."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
-    """The number of steps whose rewards a target sums before it bootstraps."""
+    """The steps whose rewards a target sums."""
     batch_size: Size
-    """The number of transitions in an update."""
+    """The transitions in an update."""
     loss: Literal["huber", "mse"]
-    """The loss of `agent.head=q`; the other heads have their own. `auto` is `huber` for clipped
-    rewards, and `mse` for raw ones, where the Huber loss would learn the median return."""
+    """The loss of `agent.head=q`. `auto` is `huber`, or `mse` for unclipped rewards, where Huber's
+    would learn the median return."""
     weigh_before_clip: bool = False
-    """With the Huber loss, clip the TD error after its importance weight is applied, and not
-    before."""
+    """With the Huber loss, apply the importance weight before clipping the TD error."""
     target_tau: Number = Field(gt=0, le=1)
-    """How far the target network moves to the online one each time: 1 is a copy, and less is Polyak
-    averaging."""
+    """How far the target network moves: 1 copies, and less is Polyak averaging."""
     average_updates: Count = Field(0, ge=0, le=1_000_000)
-    """Evaluate and save a moving average of the weights over about this many updates, or with 0 the
-    newest weights. Training neither acts nor computes targets with the average."""
+    """Evaluate and save the weights' moving average over about this many updates; 0 for the
+    newest."""
     random_hold: Count = Field(ge=1, le=10_000)
     """The most steps for which training repeats a random action."""
     hold_exponent: Number = Field(2.0, ge=0, le=10)
-    """A random action is held for n steps with odds of 1/n to this power."""
+    """A hold of n steps has odds of 1/n to this power."""
     cut_returns: bool = False
-    """End an n-step return before a random action, so that exploring does not lower the values of
-    earlier actions."""
+    """End an n-step return before a random action."""
 
     @field_validator("loss", mode="before")
     @classmethod
@@ -384,39 +361,37 @@ class AgentSettings(Section):
 
 class LossSettings(Section):
     path: ImportPath | None
-    """Your own loss, as `module:Name`. It replaces the target too, and implies `agent.head=q`."""
+    """Your own loss and target."""
     kwargs: Arguments
-    """The arguments of your own loss, as in `loss.kwargs.alpha=0.5`."""
+    """Its arguments."""
 
 
 class TransformSettings(Section):
     path: ImportPath | None = None
-    """Your own transform of each batch, such as an augmentation, as `module:Name`."""
+    """Your own transform of each batch."""
     kwargs: Arguments = Field(default={})
-    """The arguments of your own transform, as in `transform.kwargs.pad=4`."""
+    """Its arguments."""
 
 
 class AuxSettings(Section):
     path: ImportPath | None = None
-    """Your own auxiliary loss, as `module:Name`. It is added to the recipe's loss."""
+    """Your own auxiliary loss."""
     kwargs: Arguments = Field(default={})
-    """The arguments of your own auxiliary loss, as in `aux.kwargs.weight=0.1`."""
+    """Its arguments."""
 
 
 class ExploreSettings(Section):
     path: ImportPath | None = None
-    """Your own exploration rule, as `module:Name`. It takes the place of epsilon-greedy play in
-    training."""
+    """Your own exploration rule."""
     kwargs: Arguments = Field(default={})
-    """The arguments of your own exploration rule, as in `explore.kwargs.temperature=0.1`."""
+    """Its arguments."""
 
 
 class CallbackSettings(Section):
     path: ImportPaths
-    """Your own callback, as `module:Name`, or a list of them."""
+    """Your own callback, or a list of them."""
     kwargs: Arguments
-    """The arguments of your own callback, as in `callback.kwargs.evaluations=2`. With a list, each
-    callback's are under its name, as in `callback.kwargs.Patience.evaluations=2`."""
+    """Its arguments, or with a list, each one's under its name."""
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -425,20 +400,19 @@ class CallbackSettings(Section):
 
 class OptimSettings(Section):
     name: str
-    """The optimiser: `DeepMindRMSprop`, a class of `torch.optim`, or your own as `module:Class`.
-    `LBFGS`, `SparseAdam` and `Muon` cannot train these networks, and are refused."""
+    """`DeepMindRMSprop`, your own `module:Class`, or a class of `torch.optim` but `LBFGS`,
+    `SparseAdam` and `Muon`, which cannot train these networks."""
     lr: Curve[NonNegative]
-    """The learning rate. Setting it to a curve turns a recipe's `optim.lr_factor` off."""
+    """The learning rate. A curve turns a recipe's `optim.lr_factor` off."""
     lr_factor: Curve[NonNegative]
-    """The factor on the learning rate, by which a recipe makes it decay."""
+    """The factor by which the learning rate decays."""
     eps: Positive | None
-    """The optimiser's epsilon, if it takes one; `null` for its own default."""
+    """The optimiser's epsilon; `null` for its own default."""
     weight_decay: NonNegative | None
-    """The optimiser's weight decay, which spares the noise of noisy layers; `null` for its own
-    default. Choosing an optimiser other than `AdamW` turns a recipe's decay off, since the others
-    take the same number as a far stronger penalty."""
+    """Its weight decay, which spares learned noise; `null` for its own default. Any optimiser but
+    `AdamW` turns a recipe's off, since it would penalise far more."""
     kwargs: Arguments
-    """Further arguments of the optimiser, as in `optim.kwargs.momentum=0.9`."""
+    """Its further arguments, as in `optim.kwargs.momentum=0.9`."""
     clip_norm: NonNegative
     """The limit on the gradient's norm; 0 for none."""
     clip_value: NonNegative
@@ -456,74 +430,70 @@ class OptimSettings(Section):
 
 class EvalSettings(Section):
     every: Annotated[Every, Role.OPERATIONAL]
-    """The time between evaluations. Unless it is 0, there is also one at the end."""
+    """The time between evaluations. Unless it is 0, one also ends the run."""
     episodes: Annotated[Count, Role.OPERATIONAL]
-    """The number of episodes in an evaluation. Setting it turns `eval.frames` off."""
+    """An evaluation's episodes. Setting it turns `eval.frames` off."""
     frames: Annotated[Frames, Role.OPERATIONAL]
-    """An evaluation begins episodes until the finished ones hold this many frames. Setting it turns
+    """Begin episodes until the finished ones hold this many frames. Setting it turns
     `eval.episodes` off."""
     num_envs: Annotated[EnvCount, Role.OPERATIONAL]
-    """The number of environments that an evaluation steps together."""
+    """The environments that an evaluation steps together."""
     epsilon: Probability
     """The chance of a random action in an evaluation."""
     env: dict[str, Any]
-    """The `env` keys in which evaluations differ from training, as in
-    `eval.env.sticky_prob=0.25`."""
+    """The `env` keys that differ in evaluations, as in `eval.env.sticky_prob=0.25`."""
 
 
 class CheckpointSettings(Section):
     every: Every
-    """The time between checkpoints. There is always one at the end."""
+    """The time between checkpoints. One always ends the run."""
     keep: Count = Field(ge=1)
-    """The number of checkpoints that are kept."""
+    """The number of checkpoints kept."""
     replay: bool
-    """Save the replay buffer with each checkpoint, which an exact resume needs."""
+    """Save the replay buffer, which an exact resume needs."""
     refill: Frames
-    """The frames that refill the replay buffer after a resume without it."""
+    """The play that refills the buffer after a resume without it."""
 
 
 class LogSettings(Section):
     every: Frames
-    """The frames between rows of `metrics.csv`."""
+    """The time between rows of `metrics.csv`."""
     info: tuple[Annotated[str, Field(pattern=r"^[\w ./-]+$")], ...] = ()
-    """A list of the entries of the task's `info` that are logged at each episode's end, as the
-    columns `info.NAME`."""
+    """The entries of `info` to log at each episode's end, as in `[cost,stats.laps]`."""
     trackers: tuple[Literal["wandb", "mlflow"], ...] = ()
-    """A list of the experiment trackers that are sent the settings and the metrics."""
+    """A list of `wandb` and `mlflow`. A resume starts only those that it is given."""
 
 
 class InitSettings(Section):
     weights: str | None
-    """The path of a run, a checkpoint or a weights file whose network to start from."""
+    """The run, checkpoint or weights file whose network to start from."""
     replay: Annotated[str | None, Role.RUN_ONLY]
-    """The path of a run or a checkpoint whose replay buffer to start with."""
+    """The run or checkpoint whose replay buffer to start with."""
     fresh_noise: bool
-    """Give the noisy layers of `init.weights` their initial noise again, so that they explore."""
+    """Give loaded noisy layers their initial noise again, so that they explore."""
 
 
 class Settings(Section):
     """One experiment: all that `config.yaml` holds."""
 
     seed: Seed
-    """The seed from which every random generator derives."""
+    """The seed of every random generator."""
     device: Annotated[Device, Role.RESUMABLE | Role.INCIDENTAL]
-    """Where the network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is CUDA if there is
-    one, except for a small network without convolutions, which is faster on the CPU."""
+    """`auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is CUDA if there is one, except for a small
+    network without convolutions, which is faster on the CPU."""
     precision: Annotated[Literal["auto", "fp32", "bf16"], Role.RESUMABLE]
-    """The precision of an update. `auto` is `bf16` for convolutional networks on screens, on a CPU
-    that multiplies it natively, and otherwise `fp32`. Code of your own does not change it."""
+    """`fp32` or `bf16`, for the network's layers in an update. `auto` is `bf16` for convolutional
+    networks on screens, on a CPU that multiplies it natively."""
     threads: Annotated[Threads, Role.OPERATIONAL]
-    """The number of PyTorch's threads. `auto` is the physical cores that the process may use, up to
-    4."""
+    """PyTorch's threads. `auto` is the usable physical cores, up to 4."""
     overlap: Annotated[bool, Role.OPERATIONAL] = False
-    """On a CPU, let two halves of the threads do different parts of a step at once, which suits
-    small networks. Noise, batch or spectral norm and code of your own in the agent turn it off.
-    `classic` and the papers' recipes leave it off."""
+    """On a CPU, let two halves of the threads do different parts of a step, which suits small
+    networks. Noise, batch or spectral norm and your own code in the agent turn it off."""
     deterministic: Annotated[bool, Role.OPERATIONAL]
     """On a GPU, use only algorithms that repeat exactly."""
     cuda_graphs: Annotated[bool, Role.OPERATIONAL]
-    """Record the update and the choice of actions as CUDA graphs; this has not run on a GPU. It
-    cannot be used with code of your own in the update."""
+    """Record the update and the choice of actions as CUDA graphs. Your own code in the update rules
+    it out."""
     env: EnvSettings
     model: ModelSettings
     buffer: BufferSettings
