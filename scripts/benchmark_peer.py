@@ -3,6 +3,7 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,11 +34,38 @@ def peer_rate(lanes: int, threads: int, seconds: float) -> float:
         seed=0,
         device="cpu",
     )
+    return _steps_a_second(model, seconds) * _SKIP
+
+
+def small_rate(task: str, seconds: float) -> float:
+    """The same with the sizes of `classic`: 16 environments, and a batch of 128 for each step."""
+    from stable_baselines3 import DQN
+    from stable_baselines3.common.env_util import make_vec_env
+
+    model = DQN(
+        "MlpPolicy",
+        make_vec_env(task, n_envs=16, seed=0),
+        policy_kwargs={"net_arch": [128, 128]},
+        buffer_size=200_000,
+        learning_starts=_WARM_UP,
+        batch_size=128,
+        n_steps=5,
+        train_freq=1,
+        target_update_interval=320,
+        exploration_initial_eps=0.01,
+        exploration_final_eps=0.01,
+        seed=0,
+        device="cpu",
+    )
+    return _steps_a_second(model, seconds)
+
+
+def _steps_a_second(model: Any, seconds: float) -> float:
     model.learn(_WARM_UP + _UNTIMED)
     steps, began = model.num_timesteps, time.perf_counter()
     while (spent := time.perf_counter() - began) < seconds:
         model.learn(160, reset_num_timesteps=False)
-    return (model.num_timesteps - steps) * _SKIP / spent
+    return (model.num_timesteps - steps) / spent
 
 
 def emulator_rate(game: str, seconds: float) -> float:

@@ -6,7 +6,6 @@ import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import benchmark_peer as peer
@@ -123,18 +122,6 @@ def cores(extra: Sequence[str], seconds: float, repeats: int) -> None:
     }
     cases["quick, overlap=false"] = ["recipe=quick", "overlap=false", *extra]
     race(cases, seconds, repeats)
-
-
-def sharing(extra: Sequence[str], seconds: float, repeats: int) -> None:
-    """Each run takes the threads that it would alone, as in two terminals."""
-    for task in ("pong", "cartpole"):
-        keys, shares = [f"env={task}", *extra], []
-        for _ in range(repeats):
-            alone = in_new_process(time_phases, keys, seconds)["rate"]
-            with ThreadPoolExecutor(2) as pool:
-                pair = [pool.submit(in_new_process, time_phases, keys, seconds) for _ in range(2)]
-            shares.append(min(run.result()["rate"] for run in pair) / alone)
-        print(f"{task:<12}the slower of two keeps {spread(shares, '.0%')} of its speed", flush=True)
 
 
 def emulation(extra: Sequence[str], games: Sequence[str], seconds: float, repeats: int) -> None:

@@ -16,9 +16,24 @@ def start_up(repeats: int) -> None:
     for words, status in {"--help": 0, "list": 0, **dict.fromkeys(mistakes, 2)}.items():
         times = [timed(*words.split(), status=status) for _ in range(repeats)]
         print(f"ddqn {words:<22}{spread(times, '.2f')} s")
+    times = [first_progress() for _ in range(repeats)]
+    print(f"from importing PyTorch to CartPole's first progress: {spread(times, '.1f')} s")
     for keys in SWEEPS:
         times = [first_job(keys) for _ in range(repeats)]
         print(f"the first of 10,000 jobs, {keys}: {spread(times, '.1f')} s")
+
+
+def first_progress() -> float:
+    script = "import torch, ddqn_cli; print(flush=True); ddqn_cli.train('env=cartpole')"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", script]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as run:
+            assert run.stdout is not None
+            run.stdout.readline()
+            began = time.perf_counter()
+            next(line for line in run.stdout if "/200,000 frames" in line)
+            run.kill()
+            return time.perf_counter() - began
 
 
 def first_job(keys: str) -> float:

@@ -1,0 +1,90 @@
+"""Rewrites the manual's tables of scores and speeds, from the files in docs/measurements/.
+
+python scripts/write_results.py                rewrites the tables
+python scripts/write_results.py FOLDER FILE    first lists the runs of a sweep in a CSV file
+"""
+
+import csv
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ddqn_cli.config.units import format_count, format_score
+from ddqn_cli.files import as_csv
+
+DOCS = Path(__file__).parents[1] / "docs"
+PAGES = (DOCS / "results.md", DOCS / "performance.md")
+Rows = Sequence[Mapping[str, str]]
+
+
+def grouped(rows: Rows, column: str) -> dict[str, list[Mapping[str, str]]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[column]].append(row)
+    return groups
+
+
+def markdown(heading: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rule = f"|{'---|' * len(heading)}\n"
+    first, *rest = (f"| {' | '.join(line)} |\n" for line in [heading, *lines])
+    return "".join([first, rule, *rest])
+
+
+def score_table(rows: Rows) -> str:
+    lines = [
+        [
+            f"`{task}`",
+            ", ".join(dict.fromkeys(format_count(round(int(x["frames"]), -3)) for x in runs)),
+            ", ".join(
+                format_score(float(run["score"])) + "*" * (run["capped"] != "0") for run in runs
+            ),
+            f"{statistics.median(float(run['seconds']) for run in runs):.0f}",
+        ]
+        for task, runs in grouped(rows, "task").items()
+    ]
+    return markdown(["Task", "Frames", "Score of each seed", "Seconds"], lines)
+
+
+def speed_table(rows: Rows) -> str:
+    """A ratio is to the first trainer's run in the same turn."""
+    lines = []
+    for work, runs in grouped(rows, "work").items():
+        rates = {x: [float(r["rate"]) for r in y] for x, y in grouped(runs, "trainer").items()}
+        for trainer, own in rates.items():
+            ratios = [a / b for a, b in zip(own, next(iter(rates.values())), strict=True)]
+            ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            shown = "" if own is next(iter(rates.values())) else ratio
+            lines.append([work, trainer, f"{statistics.median(own):,.0f}", shown])
+    return markdown(["Work", "Trainer", "Frames a second", "Ratio, and its range"], lines)
+
+
+def rewritten(page: str) -> str:
+    """Each table follows a comment that names its file."""
+
+    def table(match: re.Match[str]) -> str:
+        rows = list(csv.DictReader((DOCS / match[2]).read_text("utf-8").splitlines()))
+        return match[1] + (speed_table if "rate" in rows[0] else score_table)(rows)
+
+    return re.sub(r"(<!-- (\S+\.csv) -->\n\n)(?:\|.*\n)*", table, page)
+
+
+def list_runs(folder: Path, file: Path) -> None:
+    from ddqn_cli.runs.directory import read_record, runs_in
+
+    rows = []
+    for run in runs_in(folder):
+        settings = read_record(run).settings
+        *_, last = csv.DictReader((run / "evaluations.csv").read_text().splitlines())
+        row = {"task": settings.env.name, "seed": settings.seed, "score": last["mean"]}
+        rows.append(row | {name: last[name] for name in ("frames", "capped", "seconds")})
+    file.write_bytes(as_csv(rows[0], rows))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        list_runs(*map(Path, sys.argv[1:]))
+    for page in PAGES:
+        page.write_text(rewritten(page.read_text("utf-8")), "utf-8")
