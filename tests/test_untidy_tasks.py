@@ -144,6 +144,7 @@ def test_options_reach_reset_and_info_is_logged(workers, capsys):
     assert set(column(run, "episodes", "info.level")) == {7}
     assert set(column(run, "episodes", "info.costs.fuel")) == {BEST}
     assert column(run, "evaluations", "info.level") == [9]
+    assert evaluate(run, "trust=true episodes=1 threads=1")["info.level"] == 9
     assert "log.info names typo" in capsys.readouterr().err
 
 

@@ -67,7 +67,7 @@ class WeightsEvaluator:
             "average_updates": weights.agent.average_updates,
             "scores": result.scores,
             "lengths": [episode.length for episode in result.episodes],
-            **result.summary(),
+            **result.summary(weights.log_info),
             "human_normalized": human_normalized(self._env.published_game, result.mean),
         }
 

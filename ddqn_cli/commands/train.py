@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ddqn_cli.commands.resume import relabel, resume_in_place
@@ -25,7 +26,7 @@ from ddqn_cli.runs.directory import (
     stamped,
 )
 from ddqn_cli.runs.recovery import recover_record
-from ddqn_cli.runs.terminal import Terminal, command, trust_for
+from ddqn_cli.runs.terminal import Terminal, command, resume_command
 from ddqn_cli.training.build import open_experiment
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.own_code import own_code
@@ -75,6 +76,9 @@ def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -
 
 def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) -> Settings:
     """Refuse to continue a run that `job` does not describe."""
+    # Trackers are the command's, and never the folder's.
+    log = record.settings.log.model_copy(update={"trackers": job.settings.log.trackers})
+    record = replace(record, settings=record.settings.model_copy(update={"log": log}))
     typed = in_saved_form(job.settings, job.given, record.settings)
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
         # The defaults may have changed since. The run keeps its own, so only the user's keys count.
@@ -96,11 +100,11 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     asked = [f"{key}={new}" for key, (_, new) in changes.items() if key in RESUMABLE]
     if is_shortened:
         asked = []  # it has been extended, and cannot go back
-    asked += trust_for(record.settings)
     if extends and is_shortened:
         lines += [f"To add jobs to it, type schedule.frames={record.settings.schedule.frames}."]
     lines += ["Choose another run.dir for a new run. To continue that one:"]
-    lines += [f"  {command('resume', run, *(text.replace('=None', '=null') for text in asked))}"]
+    asked = [text.replace("=None", "=null") for text in asked]
+    lines += [f"  {resume_command(run, record.settings, *asked)}"]
     raise UsageError("\n".join(lines))
 
 

@@ -15,7 +15,7 @@ from ddqn_cli.runs.checkpoint import (
     read_checkpoint,
 )
 from ddqn_cli.runs.directory import RECORD_FILE, RunRecord, is_run, read_record, runs_in
-from ddqn_cli.runs.terminal import command, trust_for
+from ddqn_cli.runs.terminal import resume_command
 from ddqn_cli.runs.weights import Weights, read_weights, weights_path
 
 DEMO = "demo"  # in place of a path: the Pong agent that is shipped
@@ -101,7 +101,7 @@ def find_start(run: Path, record: RunRecord, only: Path | None, may_drop_replay:
     if without_replay:
         remedy = (
             "Restore it from a backup, or go on without the saved replay, which is not exact:\n  "
-            + command("resume", only or run, "drop_replay=true", *trust_for(record.settings))
+            + resume_command(only or run, record.settings, "drop_replay=true")
         )
     else:
         remedy = (

@@ -33,6 +33,13 @@ def trust_for(settings: Settings) -> list[str]:
     return ["trust=true"] if needs_trust(settings) else []
 
 
+def resume_command(run: Path, settings: Settings, *keys: str) -> str:
+    """With the trust and the trackers that the run has had, which no folder can grant itself."""
+    trackers = settings.log.trackers
+    tracked = [f"log.trackers=[{','.join(trackers)}]"] if trackers else []
+    return command("resume", run, *keys, *trust_for(settings), *tracked)
+
+
 class Terminal:
     def __init__(self) -> None:
         self._log: Path | None = None

@@ -34,6 +34,7 @@ class Weights(Section):
     eval_env: EnvSettings
     eval_epsilon: float
     code: dict[str, str]
+    log_info: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -52,6 +53,7 @@ class Weights(Section):
             eval_env=settings.eval_env,
             eval_epsilon=settings.eval.epsilon,
             code=code,
+            log_info=settings.log.info,
         )
 
     def fit(self, settings: Settings) -> bool:

@@ -10,7 +10,7 @@ from ddqn_cli.devices import explain_failure
 from ddqn_cli.errors import Abandoned, CodeError, DdqnError, DivergedError, Stopped
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import LOG_FILE, RunRecord
-from ddqn_cli.runs.terminal import Terminal, command, trust_for
+from ddqn_cli.runs.terminal import Terminal, resume_command
 from ddqn_cli.runs.trackers import tracked
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
@@ -55,7 +55,7 @@ def run_training(
         except Stopped as stopped:
             terminal.info(
                 f"Stopped by {signal.Signals(stopped.signal).name} at {state.frames:,} frames, "
-                f"and saved. To continue:\n  {command('resume', run, *trust_for(record.settings))}"
+                f"and saved. To continue:\n  {resume_command(run, record.settings)}"
             )
             raise
         except (DivergedError, CodeError, SystemExit, OSError) as error:
@@ -117,12 +117,12 @@ def _kept(record: RunRecord) -> str:
 
 
 def _how_to_go_on(run: Path, record: RunRecord) -> str:
-    return f"{_kept(record)} To continue:\n  {command('resume', run, *trust_for(record.settings))}"
+    return f"{_kept(record)} To continue:\n  {resume_command(run, record.settings)}"
 
 
 def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) -> str:
     kept = _kept(record)
-    again = command("resume", run, *trust_for(record.settings))
+    again = resume_command(run, record.settings)
     if isinstance(error, CodeError | SystemExit):
         cause = error if isinstance(error, CodeError) else f"Code of your own raised {error!r}."
         fixed = "" if record.updates else " A resume keeps its kwargs: to change one, start anew."

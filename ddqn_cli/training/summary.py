@@ -10,7 +10,7 @@ from ddqn_cli.config.units import counted, format_count, format_duration, format
 from ddqn_cli.replay.storage import plan_store
 from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.directory import RunRecord
-from ddqn_cli.runs.terminal import Terminal, command, quote, trust_for
+from ddqn_cli.runs.terminal import Terminal, command, quote, resume_command, trust_for
 from ddqn_cli.training import advice
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.loops import STUCK_STEPS
@@ -217,7 +217,7 @@ def next_steps(run: Path, record: RunRecord, reason: str) -> str:
         [
             "Next:",
             command("evaluate", run, *trust),
-            command("resume", run, longer, *trust),
+            resume_command(run, record.settings, longer),
             f"tensorboard --logdir {quote(run)}",
         ]
     )

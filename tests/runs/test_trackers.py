@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from ddqn_cli.runs import trackers
+from ddqn_cli.runs.directory import VERSION, read_record, write_record
 from ddqn_cli.runs.tracker_process import tracked_ids
 from tests.support import FORK, column, ddqn, record, train
 
@@ -181,3 +182,13 @@ def test_a_tracker_that_fails_does_not_stop_the_run(monkeypatch, capsys):
     assert "The tracker mlflow failed" in said
     assert "did not get all metrics" in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize("release", ["0.2.0", VERSION])
+def test_train_continues_a_run_with_its_own_trackers_only(release, started, stop_at):
+    stop_at(400, "train", *BRIEF, "run.dir=run")
+    held = read_record(run := Path("run"))
+    log = held.settings.log.model_copy(update={"trackers": ("mlflow",)})
+    held.settings, held.begun_by = held.settings.model_copy(update={"log": log}), release
+    write_record(run, held)
+    assert (record(train(run, base=BRIEF))["status"], started) == ("finished", [])
