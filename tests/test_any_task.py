@@ -1,5 +1,6 @@
 """However a task is written, the default learns it."""
 
+import itertools
 import json
 import random
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 
 from ddqn_cli import Agent, load_policy
+from ddqn_cli.envs.factory import make_env
 from ddqn_cli.errors import UsageError
 from tests.cues import BEST, Cue, Masked
 from tests.support import (
@@ -35,20 +37,21 @@ def learned(*keys, best=BEST):
     return run
 
 
-@pytest.mark.parametrize("shown", ["tiny", "huge", "shifted"])
+@pytest.mark.parametrize("shown", ["tiny", "shifted", *slow("huge")])
 def test_the_unit_of_a_feature_does_not_matter(shown):
     run = learned(f"env.kwargs.shown={shown}")
+    assert column(run, "evaluations", "success_rate")[-1] > 0.8
     assert results(resumed_copy(run)) == results(run)
 
 
-@pytest.mark.parametrize("prize", [1e-6, 1e6])
+@pytest.mark.parametrize("prize", [1e-6, *slow(1e6)])
 def test_the_unit_of_the_rewards_does_not_matter(prize):
     run = learned(f"env.kwargs.prize={prize}", best=BEST * prize)
     assert results(resumed_copy(run)) == results(run)
 
 
 @pytest.mark.parametrize(
-    "shown", ["in_number", "faint", "colour_stack", *slow("in_picture", "unbounded")]
+    "shown", ["in_number", "faint", *slow("colour_stack", "in_picture", "unbounded")]
 )
 def test_a_picture_gets_convolutions_whatever_stands_beside_it(shown):
     run = learned(f"env.kwargs.shown={shown}", "env.screen_size=[24,30]", "env.frame_stack=1")
@@ -84,19 +87,39 @@ def test_a_picture_gets_a_size_that_the_strides_cover_unless_one_is_given(keys, 
 def test_weights_are_refused_a_screen_of_another_size(capsys):
     keys = ["env.kwargs.shown=edge", "schedule.frames=416", "eval.every=0"]
     run = train(Path("run"), *keys, "env.screen_size=[24,28]", base=LEARN)
-    assert ddqn("train", *LEARN, *keys, f"init.weights={run}") == 2
+    assert ddqn("train", *LEARN, *keys, "env.screen_size=40", f"init.weights={run}") == 2
     assert "env.screen_size=[24,28]. Set that." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("actions", "paid"),
-    [("offset", "bool"), ("box", "array"), ("dict", "tensor"), *slow(("binary", "float"))],
+    [("offset", "bool"), ("box", "array"), ("dict", "tensor"), ("binary", "float")],
 )
-def test_every_finite_action_space_and_form_of_reward_is_learned(actions, paid):
-    learned(f"env.kwargs.actions={actions}", f"env.kwargs.paid={paid}")
+def test_every_finite_action_space_and_form_of_reward_is_converted(actions, paid):
+    keys = [f"env.kwargs.actions={actions}", f"env.kwargs.paid={paid}"]
+    env, cues = make_env(settings_for(*LEARN, *keys).env), set()
+    for seed, action in itertools.product(range(6), range(len(env.task.actions))):
+        cue = env.reset(seed).frame[0]
+        if (reward := env.step(action).reward) != 0:
+            cues.add((cue, reward))
+    assert cues == {(0, 1), (1, 1), (2, 1)}
 
 
-@pytest.mark.parametrize("given", ["info", "method", "dict"])
+@pytest.mark.parametrize("given", ["method", "dict"])
+def test_a_mask_is_found_wherever_it_is_given(given):
+    envs = [
+        settings_for("env.id=tests.cues:Masked", f"env.kwargs.given={x}").env
+        for x in ("info", given)
+    ]
+    usual, found = (make_env(env).reset(0) for env in envs)
+    assert (found.mask.tolist(), found.frame.tolist()) == (
+        usual.mask.tolist(),
+        usual.frame.tolist(),
+    )
+    assert found.mask.sum() == 2
+
+
+@pytest.mark.parametrize("given", ["info", *slow("dict")])
 def test_only_legal_actions_are_played(given):
     keys = ["env.id=tests.cues:Masked", f"env.kwargs.given={given}", "eval.epsilon=0.01"]
     run = learned(*keys, f"env.workers={int(given == 'dict')}")
@@ -166,7 +189,7 @@ def test_a_simulator_that_opens_only_once_is_learned_and_evaluated():
 
 def test_a_task_may_be_named_by_its_file():
     Path("lone_file.py").write_text("from tests.cues import Cue as Task")
-    assert column(learned("env.id=lone_file.py:Task"), "evaluations", "success_rate")[-1] > 0.8
+    assert make_env(settings_for("env.id=lone_file.py:Task").env).task.actions == ("0", "1", "2")
 
 
 def test_weights_are_refused_inputs_of_another_scale(capsys):

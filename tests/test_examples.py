@@ -70,7 +70,8 @@ IDEAS = {
     "optim.name=optimizer:Lion": "optim.kwargs.beta=0.5",
     "callback.path=resets:Resets": "callback.kwargs.updates=4",
 }
-TINY = ["threads=1", "device=cpu", "schedule=smoke", "schedule.frames=400", "schedule.warmup=200"]
+TINY = ["threads=1", "device=cpu", "precision=fp32", "schedule=smoke", "schedule.frames=400"]
+TINY += ["schedule.warmup=200"]
 TINY += ["env.num_envs=2", "buffer.capacity=120", "agent.batch_size=4", "agent.n_step=2"]
 TINY += ["schedule.update_every=16", "eval.every=0", "checkpoint.every=300", "log.every=100"]
 TINY += ["env.screen_size=12", "model.convs=[[2,4,4]]", "model.hidden=[4]"]
@@ -81,6 +82,7 @@ def plain(tmp_path_factory):
     return network(train(tmp_path_factory.mktemp("plain") / "run", base=TINY))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["auxiliary", "boltzmann", "sampler", "optimizer", "resets"])
 def test_the_command_of_an_idea_runs(name):
     assert record(run_example(name, *BRIEFLY))["updates"] > 0
@@ -92,7 +94,7 @@ def test_an_idea_changes_what_is_learned(idea, plain):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["quick", "der", "btr", *slow("dqn", "prioritized", "c51", "qr_dqn", "iqn")]
+    "recipe", ["quick", "der", *slow("btr", "dqn", "prioritized", "c51", "qr_dqn", "iqn")]
 )
 def test_all_ideas_work_at_once_with_a_recipe_and_resume_exactly(recipe):
     run = train(Path("run"), f"recipe={recipe}", *IDEAS, *IDEAS.values(), base=TINY)

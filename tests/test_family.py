@@ -9,7 +9,8 @@ from ddqn_cli import load_policy
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
-from ddqn_cli.training.build import dry_run
+from ddqn_cli.training.build import dry_run, make_network
+from ddqn_cli.types import TaskSpec
 from tests.support import (
     FORK,
     HARD,
@@ -19,6 +20,7 @@ from tests.support import (
     resumed_copy,
     rows,
     settings_for,
+    slow,
     train,
 )
 
@@ -30,16 +32,8 @@ SWITCHES = {
     "p": ("buffer=uniform", "buffer=prioritized"),
 }
 # Each head has every switch on and off, and every two switches meet in all four ways.
-COVER = [
-    ("q", ""),
-    ("q", "dun2p"),
-    ("c51", "n2p"),
-    ("c51", "du"),
-    ("qr", "u2p"),
-    ("qr", "dn"),
-    ("iqn", "unp"),
-    ("iqn", "d2"),
-]
+COVER = [("q", "dun2p"), ("c51", "du"), ("qr", "u2p"), ("iqn", "d2")]
+COVER += slow(("q", ""), ("c51", "n2p"), ("qr", "dn"), ("iqn", "unp"))
 CONVERGE = [
     "agent.gamma=0.8",
     "agent.advantage_learning=0",
@@ -151,3 +145,19 @@ def test_scheduled_values_follow_their_points():
 def test_a_senseless_combination_is_refused_with_its_reason(overrides, reason):
     with pytest.raises(UsageError, match=reason):
         settings_for(*overrides.split())
+
+
+@pytest.mark.parametrize(
+    ("recipe", "outputs", "bound"),
+    [("dqn", 4, (6 / (7744 + 512)) ** 0.5), ("rainbow", 4 * 51, (3**0.5 / 7744) ** 0.5)],
+)
+def test_dopamines_recipes_have_its_network_and_its_protocol(recipe, outputs, bound):
+    s = settings_for(f"recipe=dopamine_{recipe}")
+    assert (s.env.sticky_prob, s.env.noop_max, s.env.life_loss_terminal) == (0.25, 0, False)
+    assert (s.schedule.warmup, s.schedule.target_every, s.agent.double) == (80_000, 32_000, False)
+    network = make_network(TaskSpec((84, 84), 4, tuple("abcd")), s.model, s.agent, 0, "cpu")
+    hidden = network.dense.trunk[0]
+    assert hidden.in_features == 11 * 11 * 64  # with padding
+    assert hidden.weight.abs().max().item() == pytest.approx(bound, rel=1e-3)
+    assert not hidden.bias.any()
+    assert network.dense.actions[-1].out_features == outputs

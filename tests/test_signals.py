@@ -29,6 +29,14 @@ def signal_at(run, frames, number, *command):
     return process.returncode, output
 
 
+def test_a_run_that_is_killed_equals_the_straight_one(straight):
+    run = Path("run")
+    assert signal_at(run, 1200, signal.SIGKILL, "train", *HARD, "run.dir=run")[0] == -signal.SIGKILL
+    assert ddqn("resume", run) == 0
+    assert results(run) == results(straight)
+
+
+@pytest.mark.slow
 def test_a_run_that_is_killed_and_stopped_and_is_moved_equals_the_straight_one():
     run = Path("run")
     status, _ = signal_at(run, 600, signal.SIGKILL, "train", *LONG, "run.dir=run")

@@ -3,9 +3,10 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
+
+import numpy
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,7 +29,7 @@ def test_the_installed_wheel_trains_and_evaluates_in_any_folder(tmp_path):
     venv.create("env", symlinks=True)
     run(*pip, "--python", "env/bin/python", "install", *offline, *Path().glob("*.whl"))
     (packages,) = Path("env").glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(numpy.__file__).parents[1]))
     clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     assert "ddqn evaluate run" in run(

@@ -67,7 +67,6 @@ class Graphed(Generic[_Result]):
     def _record(self, arguments: Sequence[Tensor]) -> None:
         self._arguments = [argument.to(self._noise.device, copy=True) for argument in arguments]
         before = {tensor: tensor.detach().clone() for tensor in self._state()}
-        gc.collect()  # CUDA fails if an earlier run's graph is freed while this one is recorded
         self._replay = capture(self._call, self._noise.device)
         self._recorded = self._state()
         for tensor in self._recorded:
@@ -82,6 +81,7 @@ def capture(function: Callable[[], None], device: torch.device) -> Callable[[], 
     """What launches the function's kernels again."""
     if device.type == "cpu":
         return cpu_graphs.capture(function)
+    gc.collect()  # CUDA fails if an earlier run's graph is freed while this one is recorded
     with torch.cuda.device(device):
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())

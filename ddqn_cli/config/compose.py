@@ -1,6 +1,7 @@
 """Overrides in, settings out: all that is asked of Hydra."""
 
 import copy
+import functools
 import json
 import math
 import re
@@ -15,7 +16,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.config_store import ConfigStore
+from hydra.core.config_store import ConfigNode, ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
@@ -253,6 +254,17 @@ def _corners(overrides: Sequence[Override]) -> list[list[str]]:
     return [[ends(override)[end] for override in overrides] for end in (0, 1)]
 
 
+class _Games(dict[str, ConfigNode]):
+    def __deepcopy__(self, memo: object) -> "_Games":
+        return self  # Hydra copies its whole store for each composition, and each node it takes
+
+
+@functools.cache
+def _games() -> _Games:
+    nodes = {f"{game}.yaml": OmegaConf.create({"game": game}) for game in all_games()}
+    return _Games({name: ConfigNode(name, x, "env", None, None) for name, x in nodes.items()})
+
+
 @contextmanager
 def composer(
     overrides: Sequence[str], config_dir: str | None = None, config_name: str = "train"
@@ -282,8 +294,7 @@ def composer(
     store.repo = {key: copy.copy(entry) for key, entry in stored.items()}
     yaml_files.FilesRead().clear()
     try:
-        for game in all_games():
-            store.store(group="env", name=game, node={"game": game})
+        store.repo["env"] = _games()
         yield Composer(Hydra.create_main_hydra2("ddqn", search_path), file, overrides, command)
     finally:
         hydra.hydra, store.repo = callers, stored

@@ -6,7 +6,6 @@ import threading
 import traceback
 from pathlib import Path
 
-from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.secrets import scrubbed
 from ddqn_cli.errors import DdqnError
 from ddqn_cli.runs.terminal import Terminal
@@ -14,17 +13,12 @@ from ddqn_cli.signals import when_input_closes
 from ddqn_cli.sweeps.job_files import JobFiles, JobResult
 
 
-def with_own_trackers(job: Job) -> Job:
-    """A run that the job continues takes its trackers, even if it has none."""
-    return job._replace(given=list(dict.fromkeys([*job.given, "log.trackers"])))
-
-
 def run_job(files: JobFiles) -> JobResult:
     """Train, and note how that ended. Only a stop is raised."""
     from ddqn_cli.commands.train import train  # a worker imports this module, and needs no PyTorch
 
     try:
-        result = JobResult(0, train(with_own_trackers(files.job()), extends=True).score)
+        result = JobResult(0, train(files.job(), extends=True).score)
     except DdqnError as error:
         result = JobResult(error.exit_status, message=scrubbed(str(error)))
     except (Exception, SystemExit) as error:  # a user's code may do anything

@@ -21,7 +21,6 @@ from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.sweeps.comparability import mismatches
 from ddqn_cli.sweeps.folders import arrange, moved
-from ddqn_cli.sweeps.job import with_own_trackers
 from ddqn_cli.sweeps.job_files import JobFiles, JobList, clear_job_files, list_file
 from ddqn_cli.sweeps.launch import check_slurm, launch, share_machine
 from ddqn_cli.sweeps.processes import ParallelRunner
@@ -163,7 +162,7 @@ def _take_over(folder: Path, plan: Plan, known: dict[str, RunRecord]) -> Plan:
     """Jobs that the sweep knows go on with their own settings, or are refused before any starts."""
     jobs = dict(plan.jobs)
     for name in (name for name in jobs if name in known):
-        job = with_own_trackers(jobs[name])
+        job = jobs[name]
         try:
             settings = continued_settings(folder / name, known[name], job, extends=True)
         except UsageError:

@@ -84,12 +84,12 @@ def test_a_loaded_policy_plays_as_evaluate_does():
 def test_an_atari_policy_takes_what_gymnasiums_wrappers_give(straight):
     gymnasium.register_envs(ale_py)
     env = gymnasium.wrappers.AtariPreprocessing(
-        gymnasium.make("PongNoFrameskip-v4"), screen_size=42
+        gymnasium.make("PongNoFrameskip-v4"), screen_size=40
     )
     obs, _ = gymnasium.wrappers.FrameStackObservation(env, 4).reset(seed=0)
     policy = ddqn_cli.load_policy(straight)
     assert policy.act([obs, obs]).tolist() == [policy.q_values(obs).argmax()] * 2
-    with pytest.raises(ddqn_cli.DdqnError, match=r"shape \(42, 42\)"):
+    with pytest.raises(ddqn_cli.DdqnError, match=r"shape \(40, 40\)"):
         policy.act(obs[0])
 
 

@@ -64,7 +64,7 @@ def test_gymnasiums_own_wrappers_give_the_score_of_evaluate():
     run = train(Path("run"), *keys, "eval.every=0", base=SMOKE)
     about = exported(run).get_modelmeta().custom_metadata_map
     assert json.loads(about["action_meanings"])[:2] == ["NOOP", "UP"]
-    assert json.loads(about["preprocessing"])["shape"] == [4, 42, 42]
+    assert json.loads(about["preprocessing"])["shape"] == [4, 40, 40]
     assert about["average_updates"] == "400"
     theirs = subprocess.check_output([sys.executable, EXAMPLES / "play_onnx.py", "to/p é.onnx"])
     (ours,) = evaluate(run, "episodes=1 epsilon=0 threads=1")["scores"]

@@ -28,7 +28,7 @@ def test_the_run_folder(straight):
     assert parse_settings(yaml.safe_load(files["config.yaml"])) == settings_for(*HARD)
     assert b"Evaluation at 1,008 frames" in files["train.log"]
     found = record(straight)
-    assert (found["status"], found["frames"], found["format_version"]) == ("finished", 2004, 2)
+    assert (found["status"], found["frames"], found["format_version"]) == ("finished", 2004, 3)
 
 
 def test_commands_in_the_same_second_get_different_folders(monkeypatch, capsys):
@@ -94,4 +94,4 @@ def test_the_memory_check_counts_what_the_budget_can_store(monkeypatch, capsys):
     run = train(Path("run"), *SHORT, "buffer.capacity=20M")
     assert sum(map(len, contents(run / "checkpoints").values())) < 10**7
     assert ddqn("resume", run, "schedule.frames=80M") == 2
-    assert "needs 35.7 GB" in capsys.readouterr().err
+    assert "needs 32.4 GB" in capsys.readouterr().err

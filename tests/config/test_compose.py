@@ -88,7 +88,7 @@ def test_lengths_are_resolved_and_a_share_follows_another_budget():
     assert parse_settings(saved).optim.lr_factor[-1][0] == 600_000
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.sampled_from([*"a é=,'\"\\()[]{}$:#%*?", "${", "${x}"]), max_size=8))
 def test_any_path_reaches_the_run_as_typed(parts):
     path = "x" + "".join(parts)

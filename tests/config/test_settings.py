@@ -37,5 +37,13 @@ def test_nothing_that_an_agent_learns_by_can_change_in_a_resume():
 def test_an_agent_takes_only_the_env_keys_of_its_preprocessing():
     env = set(Settings.model_fields["env"].annotation.model_fields)
     refused = {key.removeprefix("env.") for key in keys_with(Role.RUN_ONLY, Settings)}
-    taken = {"view", "frame_stack", "screen_size", "clip_rewards", "scale_free", "action_mask"}
+    taken = {
+        "view",
+        "frame_stack",
+        "screen_size",
+        "clip_rewards",
+        "scale_free",
+        "action_mask",
+        "mask_key",
+    }
     assert env - refused == taken

@@ -3,6 +3,7 @@
 import itertools
 import os
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import torch
@@ -24,24 +25,27 @@ def _plugged_in():
     return stand_in
 
 
-def whole_life(folder, keys):
-    """Train, resume, evaluate and export. Returns what the test checks."""
+def whole_life(folder, keys, exports):
+    """Train, resume, evaluate and perhaps export. Returns what the test checks."""
     stand_in, marks = _plugged_in(), []
     os.chdir(folder)
 
     def mark(agent):
-        marks.append((agent.counters.updates, stand_in.waits))
+        saves = len([*Path("run/checkpoints").glob("*")])
+        marks.append(
+            SimpleNamespace(updates=agent.counters.updates, saves=saves, waits=stand_in.waits)
+        )
 
     with stand_in.plugged_in():
         with after_each_play(mark):
             run = train(Path("run"), base=keys)
         is_exact = results(resumed_copy(run)) == results(run)
         statuses = [ddqn("evaluate", run, "episodes=1", "threads=1")]
-    statuses += [ddqn("export", run, "output=run.onnx")]
-    statuses += [ddqn("evaluate", run, "episodes=1", "threads=1", "device=cpu")]
-    # From just after one step's play to just after the next, where the first one updated.
-    steps = itertools.pairwise(itertools.pairwise(marks))
-    waits = [now - then for ((a, _), _), ((b, then), (_, now)) in steps if b > a > 0]
+    if exports:
+        statuses += [ddqn("export", run, "output=run.onnx")]
+        statuses += [ddqn("evaluate", run, "episodes=1", "threads=1", "device=cpu")]
+    steps = (x for x in itertools.pairwise(marks) if x[0].updates and x[0].saves == x[1].saves)
+    waits = [now.waits - then.waits for then, now in steps]
     return record(run)["runtime"]["device"], is_exact, statuses, waits
 
 

@@ -60,15 +60,15 @@ def test_a_graph_is_recorded_anew_once_a_callback_has_dropped_some_moments(recor
     assert len(recordings) == 2
 
 
-def test_an_earlier_runs_graph_is_freed_before_the_next_is_recorded(monkeypatch):
-    earlier, later = (make_engine("cuda_graphs=true") for _ in range(2))
+def test_an_earlier_runs_graph_is_freed_before_cuda_records_the_next():
+    earlier, alive = make_engine("cuda_graphs=true"), []
     earlier.update(make_batch(), 1e-3)
     gc.collect()  # what survives is now too old for a collection to come by itself
-    remains, capture, alive = weakref.ref(earlier), graphs.capture, []
-    monkeypatch.setattr(graphs, "capture", lambda *x: alive.append(remains()) or capture(*x))
+    remains = weakref.ref(earlier)
     del earlier
-    later.update(make_batch(), 1e-3)
-    assert alive == [None]
+    with mock.patch("torch.cuda"):
+        graphs.capture(lambda: alive.append(remains()), torch.device("cuda"))
+    assert set(alive) == {None}
 
 
 def test_a_graph_acts_with_new_noise_in_each_step():

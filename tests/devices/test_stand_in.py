@@ -45,6 +45,6 @@ def test_the_stand_in_refuses_what_a_gpu_would(apart):
 def test_a_run_lives_its_whole_life_on_a_device_and_waits_twice_in_a_step(keys, apart, tmp_path):
     is_atari = "cartpole" not in keys
     keys = [*keys.split(), *TINY, *SCREEN * is_atari]
-    device, is_exact, statuses, waits = apart(on_stand_in.whole_life, tmp_path, keys)
-    assert (device, is_exact, statuses) == ("pretend", True, [0, 0, 0])
+    device, is_exact, statuses, waits = apart(on_stand_in.whole_life, tmp_path, keys, not is_atari)
+    assert (device, is_exact, set(statuses)) == ("pretend", True, {0})
     assert set(waits) == {2}  # for the actions, and for the errors once the emulators have stepped

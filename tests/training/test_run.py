@@ -113,7 +113,7 @@ def test_the_background_is_subtracted_and_held_actions_resume_exactly():
 
 
 @pytest.mark.parametrize(
-    "keys", ["", "env.view=ram", *slow("schedule.update_every=4 agent.head=qr", "precision=bf16")]
+    "keys", ["", *slow("env.view=ram", "schedule.update_every=4 agent.head=qr", "precision=bf16")]
 )
 def test_two_overlapped_threads_give_the_results_of_one(keys, capsys):
     keys = [*keys.split(), "schedule.frames=1000", "eval.every=0"]
@@ -127,9 +127,8 @@ def test_two_overlapped_threads_give_the_results_of_one(keys, capsys):
     ("first", "then", "exact"),
     [
         ("threads=2", "threads=1", True),
-        ("threads=1", "threads=3", True),
-        ("threads=1", "overlap=false", True),
         ("threads=2", "overlap=false", False),
+        *slow(("threads=1", "threads=3", True), ("threads=1", "overlap=false", True)),
         *slow(("threads=4", "threads=2 overlap=false", True), ("threads=2", "threads=4", False)),
     ],
 )

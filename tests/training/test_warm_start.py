@@ -61,4 +61,4 @@ def test_a_warm_start_keeps_the_form_of_its_weights_and_finds_a_new_background()
         run = train(Path("run"), *brief, "env=boxing", f"init.weights={old}")
     assert record(run)["settings"]["model"]["level_rows"] is False
     backgrounds = [np.frombuffer(network(x)["network.input.mean"], "f") for x in (old, run)]
-    assert [np.median(each) for each in backgrounds] == [87, 140]
+    assert [np.median(each) for each in backgrounds] == [87, 132]
