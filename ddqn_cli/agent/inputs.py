@@ -15,7 +15,7 @@ from ddqn_cli.types import Array, TaskSpec
 _OUTGROWN = 8  # times the range that an input was fitted to
 _STALE = 5  # times too large or too small a gain, or units too far a mean
 _LARGEST = 8  # that a squashed input reaches
-_LEVELLED = 7 / 8  # of a row's mean; the rest still shows a change of the whole row
+_LEVELLED = 7 / 8  # of a whole row's change; the rest still shows it
 _BESIDE_PICTURE = {
     "input_scale": 0.25,
     "standardize_input": True,
@@ -142,12 +142,17 @@ class InputScaling(nn.Module):
 
 
 def _levelled(screens: Tensor) -> Tensor:
-    """[B, height, width, ...], less most of each row's mean. A product beats broadcasting here."""
+    """[B, height, width, ...], less most of the change that four pixels across a row all share.
+
+    A row's mean would smear each object over its row, which slows learning.
+    """
     width, planes = screens.shape[2], math.prod(screens.shape[3:])
     rows = screens.reshape(-1, width, planes)
-    to_each_pixel = torch.eye(planes, device=screens.device).repeat(1, width)
-    levelled = rows.flatten(1).addmm_(rows.mean(dim=1), to_each_pixel, alpha=-_LEVELLED)
-    return levelled.view(screens.shape)
+    a, b, c, d = (rows[:, fifth * width // 5] for fifth in (1, 2, 3, 4))
+    low, high = a.minimum(b).minimum(c.minimum(d)), a.maximum(b).maximum(c.maximum(d))
+    shared = low.clamp(min=0) + high.clamp(max=0)
+    to_each_pixel = torch.eye(planes, device=screens.device).repeat(1, width)  # beats broadcasting
+    return rows.flatten(1).addmm_(shared, to_each_pixel, alpha=-_LEVELLED).view(screens.shape)
 
 
 @pure

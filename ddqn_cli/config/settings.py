@@ -203,7 +203,7 @@ class ModelSettings(Section):
     subtract_background: Annotated[bool, Role.IN_WEIGHTS]
     """Subtract each pixel's median over the warm-up."""
     level_rows: Annotated[bool, Role.IN_WEIGHTS] = False
-    """Subtract 7/8 of each row's mean, so that a sky that changes colour stays background."""
+    """Subtract 7/8 of a change that spans a row, so that a sky of any colour is background."""
     squash_input: Annotated[bool, Role.IN_WEIGHTS] = False
     """Bend scaled inputs to within 8 of 0, and measure them without outliers. `auto` follows
     `env.scale_free`."""

@@ -20,12 +20,12 @@ def test_a_screen_is_standardised_by_the_statistics_of_single_frames():
     assert scaling(np.full((1, 4, 8, 2), 130)).unique().item() == pytest.approx(3)
 
 
-def test_a_row_that_changes_its_colour_stays_nearly_background():
+def test_a_row_that_changes_its_colour_stays_nearly_background_and_a_ball_stays_whole():
     scaling, screens = scaling_for(SCREEN), np.zeros((1, 4, 8, 2), np.uint8)
-    screens[0, 0, :, 0] = screens[0, 1, 0, 1] = 192  # a sky in one frame, and a ball in the other
+    screens[0, 0, :, 0] = screens[0, 1, 3, 1] = 192  # a sky in one frame, and a ball in the other
     older, newer = scaling(screens)[0].numpy()
     assert older[0] == pytest.approx([1] * 8)
-    assert newer[1] == pytest.approx([7.125] + [-0.875] * 7)
+    assert newer[1] == pytest.approx([0, 0, 0, 8, 0, 0, 0, 0])
     assert not older[1:].any()
     assert not newer[0].any()
 
