@@ -23,7 +23,7 @@ class Use(Enum):
 
 @dataclass(frozen=True)
 class Column:
-    """A transition that is given no value holds 0."""
+    """A transition that is given no value holds 0, or 1 if it is a factor."""
 
     name: str
     use: Use

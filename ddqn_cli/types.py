@@ -122,7 +122,7 @@ class Episode(NamedTuple):
     capped: bool = False  # env.max_episode_frames ended it, and not the task
     success: bool | None = None  # if the task says
     info: Mapping[str, float] = {}  # the numbers that the task gave at its end
-    stuck: bool = False  # an evaluation ended it early, since it would have looped up to the cap
+    stuck: bool = False  # it went round a loop that only the cap ends
 
     def logged(self, names: Iterable[str]) -> dict[str, float]:
         """The columns for `log.info`."""

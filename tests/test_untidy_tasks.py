@@ -22,7 +22,7 @@ from tests.support import (
     train,
 )
 from tests.test_any_task import LEARN, learned
-from tests.untidy import Blank, UsedUp
+from tests.untidy import Blank, Pacing, UsedUp
 
 PLAY = [*LEARN, "schedule.frames=64", "schedule.warmup=0", "schedule.update_every=0"]
 PLAY += ["eval.every=100%", "eval.episodes=10", "env.num_envs=2"]
@@ -97,7 +97,7 @@ def test_an_evaluation_meets_each_case_once(lanes):
     assert record(run)["score"] == 4.5
 
 
-@pytest.mark.parametrize("by", ["own", "gymnasium", "numpy", "python"])
+@pytest.mark.parametrize("by", ["own", "imported", "old", "Random", "gymnasium", "numpy", "python"])
 def test_every_copy_poses_the_problem_of_its_seed_and_has_episodes_of_its_own(by):
     def first_frame(seed, *keys):
         return make_env(settings_for(*task("Drawn", by=by), *keys).env).reset(seed).frame.tolist()
@@ -114,8 +114,23 @@ def test_a_loop_that_gains_nothing_is_ended_with_its_score_at_the_cap(reward, sc
     run = train(Path("run"), *task("Pacing", reward=reward), *keys, base=PLAY)
     assert record(run)["score"] == score
     assert column(run, "evaluations", "capped") == [2]
-    assert column(run, "evaluations", "mean_length") == [1000 if stuck else 2001]
+    assert column(run, "evaluations", "mean_length") == [2001]
     assert ("Play is stuck in 2" in capsys.readouterr().err) == bool(stuck)
+
+
+def test_a_loop_is_scored_in_raw_rewards_and_only_the_first_is_played_out(monkeypatch):
+    steps, step = [], Pacing.step
+    monkeypatch.setattr(Pacing, "step", lambda *given: steps.append(0) or step(*given))
+    keys = ["env.max_episode_frames=4001", "env.clip_rewards=true", "eval.episodes=3"]
+    run = train(Path("run"), *task("Pacing", reward=-5), *keys, base=PLAY)
+    steps.clear()
+    assert evaluate(run, "trust=true episodes=3 threads=1")["scores"] == [-10_000] * 3
+    assert 6000 < len(steps) < 7000
+
+
+def test_a_loop_that_a_hidden_clock_ends_keeps_its_true_score():
+    run = train(Path("run"), *task("Waiting"), "eval.episodes=2", base=PLAY)
+    assert (record(run)["score"], column(run, "evaluations", "capped")) == (10, [0])
 
 
 @pytest.mark.parametrize("none", [True, False])
@@ -163,6 +178,11 @@ def test_an_atari_game_takes_wrappers_and_resumes_exactly():
     assert make_env(settings_for(*keys[:1]).env).reset(0).frame.shape == (32, 40)
     assert "human" not in record(run)["baselines"]
     assert results(resumed_copy(run)) == results(run)
+
+
+def test_an_atari_game_refuses_a_wrapper_that_normalises(capsys):
+    assert ddqn("train", *SMOKE, "env.wrappers=[gymnasium.wrappers:NormalizeReward]") == 2
+    assert "Leave it out of env.wrappers" in capsys.readouterr().err
 
 
 def test_an_agent_whose_loop_resets_unannounced_has_no_target_with_an_illegal_action():

@@ -5,6 +5,7 @@ import random
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from numpy.random import default_rng
 
 from tests.cues import BEST, Cue, box
 
@@ -100,14 +101,14 @@ class Drawn(Cue):
     """Its constructor draws the prize, and keeps a generator of its own for the noise."""
 
     def __init__(self, by):
-        self.own = np.random.default_rng()
+        kinds = {"imported": default_rng, "old": np.random.RandomState, "Random": random.Random}
+        self.own = kinds.get(by, np.random.default_rng)()
         draws = {
-            "own": self.own.random,
             "gymnasium": lambda: self.np_random.random(),
             "numpy": np.random.random,
             "python": random.random,
         }
-        super().__init__(prize=draws[by]())
+        super().__init__(prize=draws.get(by, self.own.random)())
 
     def observe(self):
         self.cue = 0
@@ -178,3 +179,17 @@ class Cropped(gymnasium.ObservationWrapper):
 
     def observation(self, obs):
         return obs[8:]
+
+
+class Waiting(gymnasium.Env):
+    """It pays and ends after 1,500 steps, which look alike."""
+
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        self.steps += 1
+        return 0, 10 * (self.steps == 1500), self.steps == 1500, False, {}

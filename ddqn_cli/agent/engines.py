@@ -204,11 +204,11 @@ class GraphedEngine(Engine):
 
     def _run(self, columns: dict[str, Tensor], lr: float) -> Found:
         self._names, descent = list(columns), self.learner.descent
-        rows, metrics = self._graph(torch.tensor(lr, dtype=self._lr_type), *columns.values())
+        each, metrics = self._graph(torch.tensor(lr, dtype=self._lr_type), *columns.values())
         if not descent.is_capturable:
             descent.step(lr)
         self._after_step()
-        return Found(rows.clone(), metrics)  # the next replay overwrites
+        return Found(each.clone(), metrics)  # the next replay overwrites
 
     def _recorded(self, noise: Noise, lr: Tensor, *columns: Tensor) -> Found:
         with self._updating(noise), self.learner.descent.recording():

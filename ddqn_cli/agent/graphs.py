@@ -64,6 +64,11 @@ class Graphed(Generic[_Result]):
         if self._recorded and [*map(id, self._recorded)] != [*map(id, self._state())]:
             self._recorded = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy records anew, since the recording works on the original's memory."""
+        return {x: vars(self)[x] for x in ("_function", "_noise", "_state")} | {"_recorded": None}
+
+    @torch.inference_mode(False)  # the caller's mode must not outlast this call
     def _record(self, arguments: Sequence[Tensor]) -> None:
         self._arguments = [argument.to(self._noise.device, copy=True) for argument in arguments]
         before = {tensor: tensor.detach().clone() for tensor in self._state()}

@@ -23,7 +23,7 @@ from ddqn_cli.types import State
 class Found(NamedTuple):
     """What an update found, still on the device."""
 
-    rows: Tensor  # [2, B]: the priority and the target of each transition
+    per_transition: Tensor  # [2, B]: the priority and the target
     metrics: dict[str, Tensor]
 
 

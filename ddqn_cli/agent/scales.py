@@ -13,6 +13,7 @@ from ddqn_cli.types import Array
 _FAR = 20  # times the size of the rest
 _BULK = 0.95  # of the distinct values
 _FEW = 0.01  # of the rewards
+ENOUGH_REWARDS = 3  # of one size, to be more than an accident
 _ROUNDING_ERROR = 1e-7
 
 
@@ -34,4 +35,4 @@ def usual_rewards(rewards: Array) -> Array:
     sizes = np.sort(np.abs(rewards[rewards != 0], dtype=np.float64))
     sizes = sizes[sizes > _ROUNDING_ERROR * min(1, sizes.max(initial=0))]
     gaps = np.flatnonzero(sizes[1:] > _FAR * sizes[:-1]) + 1
-    return sizes[: min(gaps[gaps >= _FEW * len(sizes)], default=len(sizes))]
+    return sizes[: min(gaps[gaps >= max(ENOUGH_REWARDS, _FEW * len(sizes))], default=len(sizes))]

@@ -33,4 +33,6 @@ class AutoresetWatch:
                 'vector_kwargs={"autoreset_mode": "Disabled"}, and reset those that ended with '
                 'reset(options={"reset_mask": ended}).'
             )
-        self._last = {lane: following[lane] for lane in np.flatnonzero(step.last).tolist()}
+        # A lone task that never ends may well be truncated now and then, without a reset.
+        ended = step.last if len(step.last) > 1 else step.terminated
+        self._last = {lane: following[lane] for lane in np.flatnonzero(ended).tolist()}

@@ -1,6 +1,6 @@
 """The one table of the places where a part can be plugged in.
 
-Each is a section of the settings with a `path` and `kwargs`. The checks, the code that must be
+A user's is a section of the settings with a `path` and `kwargs`. The checks, the code that must be
 trusted, the columns of `metrics.csv` and the learner's parts all follow from this table.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 class Seam(NamedTuple):
     section: str
     in_update: bool  # the update runs it
-    key: str = "path"  # within the section, that names the code
+    key: str | None = "path"  # within the section, that names the code; None for a part of ours
     learner_part: str | None = None  # the class of `agent.parts.Part` that the learner makes
 
 

@@ -205,8 +205,8 @@ class ModelSettings(Section):
     level_rows: Annotated[bool, Role.IN_WEIGHTS] = False
     """Subtract 7/8 of a change that spans a row, so that a sky of any colour is background."""
     squash_input: Annotated[bool, Role.IN_WEIGHTS] = False
-    """Bend scaled inputs to within 8 of 0, and measure them without outliers. `auto` follows
-    `env.scale_free`."""
+    """Bend scaled inputs to within 8 of 0, and measure inputs and rewards without outliers.
+    `auto` follows `env.scale_free`."""
     initializer: Literal["torch", "xavier", "fan_in"] = "torch"
     """The first weights: `torch`'s, or those of Dopamine's DQN (`xavier`) or Rainbow (`fan_in`)."""
     output_gain: Positive
@@ -535,7 +535,7 @@ class Settings(Section):
         return self._code_of(SEAMS)
 
     def _code_of(self, seams: Iterable[Seam]) -> dict[str, str]:
-        named = {f"{x.section}.{x.key}": getattr(self, x.section).path for x in seams}
+        named = {f"{x.section}.{x.key}": getattr(self, x.section).path for x in seams if x.key}
         listed = {key: [x] if isinstance(x, str) else x or () for key, x in named.items()}
         return {path: key for key, paths in listed.items() for path in paths}
 

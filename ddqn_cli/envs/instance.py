@@ -8,7 +8,7 @@ import re
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,10 @@ class Instance:
     def reset(self, seed: int) -> Any:
         """Generators that the constructor made follow the episode's seed too."""
         for index, generator in enumerate(self._generators):
-            generator.bit_generator.state = np.random.PCG64([seed, index]).state
+            if isinstance(generator, random.Random):
+                generator.seed(f"{seed} {index}")
+            else:
+                generator.state = type(generator)([seed, index]).state
         given = {"options": reset_options(self._settings)} if self._settings.options else {}
         return self.env.reset(seed=seed % 2**31, **given)  # older generators take no more
 
@@ -57,29 +60,42 @@ def _free_number(task: str) -> Iterator[int]:
 
 
 @contextmanager
-def _drawn_from(settings: EnvSettings) -> Iterator[list[np.random.Generator]]:
+def _drawn_from(settings: EnvSettings) -> Iterator[list[Any]]:
     """Within, what draws without a seed follows `env.problem_seed`. Lists the generators made."""
-    made: list[np.random.Generator] = []
+    made: list[Any] = []
     if (seed := settings.problem_seed) is None:
         yield made
         return
-    for path in settings.imports:  # a module may draw, or bind `default_rng`, as it is imported
+    for path in settings.imports:  # a module may draw, or bind a name, as it is imported
         plugins.load(path.rpartition(":")[0] or path, "env.id")
-    default_rng, np_random = np.random.default_rng, gymnasium.utils.seeding.np_random
+    np_random = gymnasium.utils.seeding.np_random
 
-    def seeded_rng(given: Any = None, **named: Any) -> np.random.Generator:
-        given = named.get("seed", given)
-        if given is not None or np.random.default_rng is default_rng:
-            return default_rng(given)
-        made.append(default_rng([seed, len(made)]))
-        return made[-1]
+    def seeded(kind: Any) -> Callable[..., Any]:
+        def make(given: Any = None) -> Any:
+            if given is not None:
+                return kind(given)
+            made.append(kind([seed, len(made)]))
+            return made[-1]
+
+        return make
 
     def seeded_np_random(given: int | None = None) -> tuple[np.random.Generator, int]:
-        return (seeded_rng(), seed) if given is None else np_random(given)
+        return (np.random.default_rng(), seed) if given is None else np_random(given)
 
+    class Random(random.Random):
+        def __init__(self, x: Any = None) -> None:
+            if x is None and random.Random is Random:
+                x = f"{seed} {len(made)}"
+                made.append(self)
+            super().__init__(x)
+
+    replacements = {
+        "numpy.random._generator.PCG64": seeded(np.random.PCG64),  # which `default_rng` calls
+        "numpy.random.mtrand._MT19937": seeded(np.random.MT19937),  # and `RandomState`
+        "gymnasium.utils.seeding.np_random": seeded_np_random,
+        "random.Random": Random,
+    }
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(np.random, "default_rng", seeded_rng))
-        stack.enter_context(mock.patch("gymnasium.utils.seeding.np_random", seeded_np_random))
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         random.seed(seed)
@@ -87,6 +103,8 @@ def _drawn_from(settings: EnvSettings) -> Iterator[list[np.random.Generator]]:
         if torch := sys.modules.get("torch"):  # a worker loads it only if the task does
             stack.callback(torch.set_rng_state, torch.get_rng_state())
             torch.default_generator.manual_seed(seed)
+        for name, replacement in replacements.items():
+            stack.enter_context(mock.patch(name, replacement, create=True))
         yield made
 
 

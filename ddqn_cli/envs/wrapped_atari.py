@@ -52,6 +52,11 @@ class WrappedAtariEnv:
                 f"On Atari, env.wrappers must leave a Box of up to three axes, and not {seen}. "
                 "Frames are stacked by env.frame_stack."
             )
+        if self._env.has_wrapper_attr("update_running_mean"):
+            raise UsageError(
+                "On Atari, a wrapper that normalises would make evaluations differ from training. "
+                "Leave it out of env.wrappers: screens are scaled, and rewards clipped, anyway."
+            )
         self.task = self._emulator.task._replace(
             frame_shape=seen.shape, dtype="uint8" if seen.dtype == np.uint8 else "float32"
         )
@@ -79,4 +84,6 @@ class WrappedAtariEnv:
                 f"env.wrappers gave an observation of shape {frame.shape}, and declare "
                 f"{self.task.frame_shape}. Correct their observation_space."
             )
+        if not (self.task.is_finite(frame) and np.isfinite(reward)):
+            raise TaskError("env.wrappers gave an observation or a reward that is not finite.")
         return TimeStep(frame, reward, bool(over), bool(cut), self._game.ale.lives(), None, info)

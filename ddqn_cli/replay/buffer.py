@@ -72,7 +72,7 @@ class ReplayBuffer:
         return numbers % self.layout.depth * self.layout.lanes + lanes
 
     def add(self, step: Transitions) -> None:
-        rows = np.zeros(self.layout.lanes, self._rows.dtype)
+        rows = self._blank(self.layout.lanes)
         rows["action"], rows["reward"], rows["age"] = step.action, step.reward, self._age
         rows["terminated"], rows["playable"] = step.terminated, True
         self._fill(rows, step.columns)
@@ -82,6 +82,13 @@ class ReplayBuffer:
             self.truncate(step.finals)
         self._age[step.last] = 0
 
+    def _blank(self, count: int) -> Array:
+        rows = np.zeros(count, self._rows.dtype)
+        for column in self.layout.columns:
+            if column.use is Use.FACTOR:
+                rows[column.name] = 1
+        return rows
+
     def _fill(self, rows: Array, values: Columns) -> None:
         for column in self.layout.columns:
             if column.name in values:
@@ -90,7 +97,7 @@ class ReplayBuffer:
     def truncate(self, finals: dict[int, Final]) -> None:
         """End these lanes' episodes where they stand, each with what it showed last."""
         lanes = np.array(list(finals))
-        rows = np.zeros(len(lanes), self._rows.dtype)
+        rows = self._blank(len(lanes))
         rows["age"] = self._age[lanes]
         for index, final in enumerate(finals.values()):
             self._fill(rows[index : index + 1], final.columns)
@@ -109,7 +116,7 @@ class ReplayBuffer:
 
     def extend(self, lane: int, frames: Array, rows: Array) -> None:
         """Append ready-made rows to one lane, with or without the optional fields."""
-        given, rows = rows, np.zeros(len(rows), self._rows.dtype)
+        given, rows = rows, self._blank(len(rows))
         for name in set(given.dtype.names or ()) & set(rows.dtype.names or ()):
             rows[name] = given[name]
         most = self.layout.depth - self.layout.task.frame_stack - self.layout.horizon

@@ -38,7 +38,7 @@ def _checkpoint_from_version_2(env: State, state: State) -> None:
 def _learner_from_version_2(state: State) -> None:
     learner = state["learner"]
     learner["parts"] = {name: learner.pop(name) for name in ("loss", "transform", "aux")}
-    state["calibration"] = {"reward_unit": learner.pop("reward_unit")}
+    state["calibration"] = {"reward_unit": learner.pop("reward_unit"), "is_settled": False}
 
 
 def _from_version_1(kind: str, content: State) -> None:

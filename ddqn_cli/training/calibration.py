@@ -7,7 +7,8 @@ import numpy as np
 from ddqn_cli.agent.engines import Engine
 from ddqn_cli.agent.heads import HistogramHead, WideningHistogramHead
 from ddqn_cli.agent.inputs import InputScaling
-from ddqn_cli.agent.scales import usual_rewards
+from ddqn_cli.agent.policy import GreedyPolicy
+from ddqn_cli.agent.scales import ENOUGH_REWARDS, usual_rewards
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.state import Counters
@@ -34,6 +35,7 @@ class Calibration:
         self._replay, self._warn, self._has_warned = replay, warn, False
         self._levels = _levels(settings)
         self._reward_unit: float | None = None  # until a reward is not 0
+        self._is_settled = False  # enough rewards have shown that unit
 
     @property
     def _played(self) -> int:
@@ -49,9 +51,9 @@ class Calibration:
             self._follow_extremes(batch)
             return
         is_due = self._counters.updates % _MEASURED_EVERY == 0
-        if is_due or (self._reward_unit is None and batch.columns["reward"].any()):
+        if is_due or (not self._is_settled and batch.columns["reward"].any()):
             self._engine.wait()
-            self._fit_reward_unit(usual_rewards(self._replay.newest_rewards(self._played)))
+            self._fit_reward_unit(usual_rewards(self._replay.newest_rewards(self._played)), batch)
         if is_due and self._levels:
             self._online.input.refit(self._replay.newest_frames(self._played), self._levels)
 
@@ -78,16 +80,23 @@ class Calibration:
         if scaling.share_off(background) > _OTHER_BACKGROUND:
             scaling.centre_on(background)
 
-    def _fit_reward_unit(self, sizes: Array) -> None:
-        """Rewards often shrink as play improves, so a unit is replaced only if it is an outlier."""
-        known, head = self._reward_unit, self._online.head
-        if not len(sizes) or (known is not None and known <= _OTHER_UNIT * sizes[-1]):
+    def _fit_reward_unit(self, sizes: Array, batch: Batch) -> None:
+        if not len(sizes) or (self._is_settled and not self._is_too_large(sizes, batch)):
             return
-        unit = float(np.median(sizes))
-        if known is None and self._settings.init.weights and isinstance(head, HistogramHead):
+        unit, head = float(np.median(sizes)), self._online.head
+        if not self._is_settled and self._settings.init.weights and isinstance(head, HistogramHead):
             loaded = head.scale.item()
             unit = loaded if loaded / _OTHER_UNIT < unit < loaded * _OTHER_UNIT else unit
+        self._is_settled = len(sizes) >= ENOUGH_REWARDS
         self._set_reward_unit(unit, rescales=True)
+
+    def _is_too_large(self, sizes: Array, batch: Batch) -> bool:
+        """A new unit shrinks what was learned, so both rewards and values must call for it."""
+        small = (self._reward_unit or 0) / _OTHER_UNIT
+        if sizes[-1] >= small:
+            return False
+        q = GreedyPolicy(self._online).act(batch.columns["obs"], batch.columns.get("mask")).q
+        return bool(np.median(np.abs(q.max(axis=1))) < small)
 
     def _follow_extremes(self, batch: Batch) -> None:
         """Without `model.squash_input`, an input's gain falls whenever it outgrows its range."""
@@ -128,10 +137,10 @@ class Calibration:
             )
 
     def state_dict(self) -> State:
-        return {"reward_unit": self._reward_unit}
+        return {"reward_unit": self._reward_unit, "is_settled": self._is_settled}
 
     def load_state_dict(self, state: State) -> None:
-        self._reward_unit = state["reward_unit"]
+        self._reward_unit, self._is_settled = state["reward_unit"], state["is_settled"]
         self._online.head.reward_unit.fill_(self._reward_unit or 1)
 
 

@@ -72,7 +72,8 @@ class Dqn:
             return
         slots, found = zip(*self._unsettled, strict=True)
         self._unsettled = []
-        errors, targets = both = torch.cat([each.rows for each in found], dim=1).cpu().numpy()
+        both = torch.cat([each.per_transition for each in found], dim=1).cpu().numpy()
+        errors, targets = both
         if not np.isfinite(both).all():
             raise DivergedError("The TD error is no longer finite.")
         self.replay.update_priorities(np.concatenate(slots), self.calibration.priorities(errors))

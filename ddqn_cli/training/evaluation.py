@@ -13,7 +13,7 @@ from ddqn_cli.agent.policy import Decision, GreedyPolicy
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.envs.workers import Workers
-from ddqn_cli.training.loops import LoopWatch
+from ddqn_cli.training.stuck import StuckWatch
 from ddqn_cli.types import Array, Episode
 
 
@@ -89,7 +89,6 @@ class _Episode:
     rng: np.random.Generator
     estimates: float = 0.0  # summed over its states
     steps: list[Step] = field(default_factory=list)
-    loops: LoopWatch = field(default_factory=LoopWatch)
 
 
 def play(
@@ -116,6 +115,7 @@ def play(
     sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
     begun = played = states = 0
     policy, resets = GreedyPolicy(network), dict.fromkeys(lanes, 0)
+    stuck = StuckWatch(lambda: on_step(len(results)))
     while True:
         for lane in lanes:
             wanted = begun < (episodes or math.inf) and played < (frames or math.inf)
@@ -139,12 +139,17 @@ def play(
         }
         if workers:
             workers.step_async([actions.get(lane) for lane in lanes])
-        for (lane, action), value in zip(actions.items(), values.max(1).tolist(), strict=True):
+        if observer:
+            observer.on_choice(values[0], actions[lanes[0]])
+        steps = {lane: lane.step(action) for lane, action in actions.items()}
+        for (lane, step), value in zip(steps.items(), values.max(1).tolist(), strict=True):
             episode = playing[lane]
-            if observer and episode.number == 0:
-                observer.on_choice(values[0], action)
             episode.estimates += value
-            step = episode.loops.ending_if_stuck(lane, lane.step(action))
+            loop = [] if epsilon else stuck.loop_after(lane, actions[lane], step)
+            if observer and lane is lanes[0] and (loop or step.episode):
+                observer.on_episode_end()
+                observer = None
+            step = stuck.last_step(lane, loop) if loop else step
             episode.steps.append(step)
             if step.episode:
                 rest = float(_decide(policy, [lane]).q.max()) if step.truncated else 0.0
@@ -153,8 +158,6 @@ def play(
                 played, states = played + step.episode.length, states + len(episode.steps)
                 del playing[lane]
                 policy.reset(np.array([each is lane for each in lanes]))
-                if observer and episode.number == 0:
-                    observer.on_episode_end()
 
 
 def _decide(policy: GreedyPolicy, lanes: Sequence[Lane]) -> Decision:

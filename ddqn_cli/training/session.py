@@ -128,9 +128,12 @@ def _explain(error: BaseException, run: Path, record: RunRecord, frames: int) ->
         fixed = "" if record.updates else " A resume keeps its kwargs: to change one, start anew."
         return f"{cause}\nThe run stopped at {frames:,} frames.{fixed} {_how_to_go_on(run, record)}"
     if not isinstance(error, OSError):
+        remedy = "Try a lower optim.lr, or optim.clip_norm=10."
+        if own := record.settings.update_code:
+            remedy = f"The update ran code of your own, so check {', '.join(own)} first."
         return (
             f"Training diverged at {frames:,} frames. {error} These weights were not saved. "
-            f"{kept} Try a lower optim.lr, or optim.clip_norm=10."
+            f"{kept} {remedy}"
         )
     cause, remedy = f"A file could not be written ({error})", "Mend that"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -13,10 +13,10 @@ from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, resume_command, trust_for
 from ddqn_cli.training import advice
 from ddqn_cli.training.experiment import Experiment
-from ddqn_cli.training.loops import STUCK_STEPS
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
 from ddqn_cli.training.state import TrainState
+from ddqn_cli.training.stuck import STUCK_STEPS
 from ddqn_cli.types import TaskSpec
 
 _MOST_ACTIONS = 18  # that are named
@@ -183,9 +183,8 @@ def closing(record: RunRecord, state: TrainState, reason: str, terminal: Termina
     if record.score is not None and (stuck := state.evaluation.get("stuck")):
         terminal.warn(
             f"Play is stuck in {stuck} of the last evaluation's episodes: for {STUCK_STEPS:,} "
-            "steps it went round one loop and gained nothing. Each is scored as if it had gone on "
-            "to the cap. If a move can be useless, give an action mask. If waiting is right, set "
-            "env.max_episode_frames=0."
+            "steps it went round one loop and gained nothing. Each has the score of looping up to "
+            "the cap. If a move can be useless, give an action mask."
         )
     if cut := _capped(record, state):
         terminal.warn(

@@ -68,7 +68,9 @@ def test_an_update_takes_the_right_network_for_each_part_of_the_target(double):
     errors = q[every, given.action] - given.reward - given.discount * next_target[every, choice]
 
     target_before = weights_of(engine.learner.target)
-    assert engine.update(batch, lr=0.1).rows[0].numpy() == pytest.approx(abs(errors), abs=1e-5)
+    assert engine.update(batch, lr=0.1).per_transition[0].numpy() == pytest.approx(
+        abs(errors), abs=1e-5
+    )
     assert engine.pop_metrics()["loss"] == pytest.approx((given.weight * errors**2).mean(), 1e-4)
     assert torch.equal(weights_of(engine.learner.target), target_before)
     assert engine.pop_metrics() == {}
@@ -172,7 +174,7 @@ def test_an_update_stays_on_its_device_and_reads_nothing_back(overrides):
     # A meta tensor has no values, so reading one fails, and so does mixing it with a real one.
     engine = make_engine(*overrides.split(), "agent.target_tau=0.5", device="meta")
     engine.load_state_dict(make_engine(*overrides.split(), device="meta").state_dict())
-    assert engine.update(make_batch(), lr=0.1).rows[0].is_meta
+    assert engine.update(make_batch(), lr=0.1).per_transition[0].is_meta
     engine.sync_target()
     state = flatten(engine.state_dict())
     stray = [name for name, x in state.items() if isinstance(x, torch.Tensor) and not x.is_meta]
@@ -195,7 +197,7 @@ def test_weight_decay_spares_the_noise():
 def test_bf16_stays_close_to_fp32(head):
     engines = [make_engine(f"agent.head={head}", "optim=sgd", bf16=x) for x in (False, True)]
     first = weights_of(engines[0].online)
-    errors = [engine.update(make_batch(), lr=0.01).rows[0] for engine in engines]
+    errors = [engine.update(make_batch(), lr=0.01).per_transition[0] for engine in engines]
     torch.testing.assert_close(*errors, atol=0.03, rtol=0.03)
     assert not torch.equal(*errors)
     plain, fast = (weights_of(engine.online) - first for engine in engines)

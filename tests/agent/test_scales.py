@@ -28,6 +28,7 @@ def test_the_usual_range_leaves_out_far_values_however_frequent(values, expected
         ([0, -1, -10, 20], 20),
         ([1e-17] * 90 + [1] * 10, 1),
         ([1e-4] + [1] * 999, 1),
+        ([1e-4] + [1] * 9, 1),
         ([1e-9, 2e-9], 2e-9),
     ],
 )

@@ -1,6 +1,9 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
@@ -129,3 +132,45 @@ def test_greedy_play_follows_what_was_learned_since_the_last():
     for agent in (asked, unasked):
         play(agent, Noise(), 100)
     assert greedy_values(asked) == greedy_values(unasked) != before
+
+
+def paid(agent, rewards, window=0):
+    """It stands in a cycle of two states, which is truncated after each `window` steps."""
+    for step, reward in enumerate(rewards):
+        agent.act(step % 2)
+        agent.observe((step + 1) % 2, reward, False, window and step % window == 0)
+    return agent
+
+
+def eager_agent():
+    keys = "schedule.warmup=20 schedule.update_every=1 schedule.target_every=10 model.hidden=[16]"
+    return Agent(Discrete(2), Discrete(2), f"{keys} agent.batch_size=8 schedule.epsilon.start=0")
+
+
+@pytest.mark.parametrize("first", [[1e-6, 1, 1], [1e-6] + [0] * 39])
+def test_one_tiny_reward_does_not_set_the_unit(first):
+    assert paid(eager_agent(), first + [1] * 60)._dqn.engine.online.head.scale == 1
+
+
+def test_small_rewards_that_come_late_leave_what_was_learned():
+    agent = paid(eager_agent(), [1] * 250)
+    before = agent.q_values(0).max()
+    assert paid(agent, [0.01] * 10 + [1] * 20).q_values(0).max() > before / 2 > 1
+
+
+def test_a_copy_learns_on_by_itself():
+    agent = paid(eager_agent(), [1] * 30)
+    before, twin = agent.q_values(0), paid(copy.deepcopy(agent), [1] * 20)
+    assert (agent.q_values(0) == before).all()
+    assert (paid(agent, [1] * 20).q_values(0) == twin.q_values(0)).all()
+
+
+def test_the_callers_inference_mode_leaves_no_trace():
+    agent = eager_agent()
+    with torch.inference_mode():
+        first = agent.act(0)
+    assert agent.act(0) == first
+
+
+def test_a_task_that_never_ends_may_be_truncated_without_a_reset():
+    assert paid(eager_agent(), [0] * 20, window=2).frames == 20

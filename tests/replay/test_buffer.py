@@ -200,7 +200,8 @@ def test_named_columns_are_sampled_as_they_are_declared():
     buffer = ReplayBuffer(layout, sampler, PlainFrames(layout.slots, (1,), "uint8"))
     no, one, masks = np.array([False]), np.ones(1, int), np.eye(3, dtype=bool)
     for time, sign in enumerate([-1, 1, -1]):
-        named = {"mask": masks[:1], "bonus": one * 10 * time, "sign": one * sign}
+        named = {"mask": masks[:1], "bonus": one * 10 * time}
+        named |= {"sign": -one} if sign < 0 else {}  # a factor that is not given is 1
         finals = {0: Final(np.array([3]), {"mask": masks[2]})} if time == 2 else {}
         buffer.add(Transitions(np.array([[time]]), one, one, no, no | (time == 2), named, finals))
     batch = sampled(buffer, 1, 3, 0.5, 0)  # only the first step has three rows after it
