@@ -170,6 +170,8 @@ def test_no_two_open_copies_have_the_same_number(tmp_path, monkeypatch):
         assert [each.reset(0).info["port"] for each in (first, second)] == [0, 1]
         first.close()
         assert make_env(env).reset(0).info["port"] == 0
+        counted_from = env.model_copy(update={"kwargs": {"port": 5000}})
+        assert make_env(counted_from).reset(0).info["port"] == 5000
 
 
 def test_an_atari_game_takes_wrappers_and_resumes_exactly():
@@ -180,9 +182,25 @@ def test_an_atari_game_takes_wrappers_and_resumes_exactly():
     assert results(resumed_copy(run)) == results(run)
 
 
-def test_an_atari_game_refuses_a_wrapper_that_normalises(capsys):
-    assert ddqn("train", *SMOKE, "env.wrappers=[gymnasium.wrappers:NormalizeReward]") == 2
-    assert "Leave it out of env.wrappers" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("wrapper", "message"),
+    [
+        ("gymnasium.wrappers:NormalizeReward", "Leave it out of env.wrappers"),
+        ("gymnasium.wrappers:AtariPreprocessing", "already skipped and resized"),
+        ("{path:gymnasium.wrappers:FrameStackObservation,kwargs:{stack_size:4}}", "frame_stack"),
+    ],
+)
+def test_an_atari_game_refuses_a_wrapper_whose_work_is_done_already(wrapper, message, capsys):
+    assert ddqn("train", *SMOKE, f"env.wrappers=[{wrapper}]")
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "key", ["env.options.bonus=no", "eval.env.options.a.b=Off", "env.kwargs.by=no"]
+)
+def test_text_that_means_false_is_refused_where_no_signature_says_what_it_is(key, capsys):
+    assert ddqn("train", *PLAY, *task("Drawn"), key) == 2
+    assert f"{key} would arrive as text" in capsys.readouterr().err
 
 
 def test_an_agent_whose_loop_resets_unannounced_has_no_target_with_an_illegal_action():

@@ -88,7 +88,7 @@ def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> Sta
         f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}\nResult: {result}"
     )
     value = f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
-    cut_off = f" (of which a cap left {result.value_cut_off:.0%} to the estimate)"
+    cut_off = f" (of which truncation left {result.value_cut_off:.0%} to the estimate)"
     terminal.info(value + cut_off if result.value_cut_off >= 0.01 else value)
     if summary["human_normalized"] is not None:
         cap = evaluator.protocol["max_episode_frames"]

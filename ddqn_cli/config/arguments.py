@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from ddqn_cli import plugins
-from ddqn_cli.config.fields import as_module
+from ddqn_cli.config.fields import as_module, flatten
 from ddqn_cli.errors import UsageError
 
 Spellings = Mapping[str, tuple[Any, str]]  # by dotted key: what YAML made of a word, and the word
@@ -32,6 +32,9 @@ def _section(section: Any, key: str, spellings: Spellings, task: Any = None) -> 
         return section
     if isinstance(wrappers := section.get("wrappers"), list):
         section = section | {"wrappers": [_section(x, f"{key}.wrappers", {}) for x in wrappers]}
+    if isinstance(options := section.get("options"), dict):
+        for name, value in flatten(options).items():
+            _check_plain(value, f"{key}.options.{name}")
     if not (isinstance(kwargs := section.get("kwargs"), dict) and kwargs):
         return section
 
@@ -56,7 +59,18 @@ def _section(section: Any, key: str, spellings: Spellings, task: Any = None) -> 
     return section | {"kwargs": kwargs}
 
 
+def _check_plain(value: Any, key: str) -> None:
+    """Where no signature says what is meant, text such as `no` would count as true."""
+    if isinstance(value, str) and plugins.SWITCHES.get(value.strip().lower()) is False:
+        raise UsageError(
+            f"{key}={value} would arrive as text, which Python takes for true. For a switch, "
+            "write false without quotes. For that text, give the code an argument of type str."
+        )
+
+
 def _value(value: Any, kind: plugins.Kind | None, key: str, spellings: Spellings) -> Any:
+    if kind is None or set(kind.types) <= {type(None)}:
+        _check_plain(value, key)
     if kind is None or (isinstance(value, str) and plugins.refers_to_variable(value)):
         return value
     made, word = spellings.get(key, (None, ""))

@@ -239,6 +239,9 @@ def unknown_key(key: str, known: list[str]) -> str:
     if re.search("[=:]", key):
         return f"There is no setting called {key}. In YAML, write `key: value`, with the space."
     same_name = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
+    section, _, name = key.rpartition(".")
+    if f"{section}s" in known:  # such as env.options, which takes any name
+        same_name = [f"{section}s.{name}"]
     hint = f" Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(key, known)
     return f"There is no setting called {key}.{hint or ' See --help.'}"
 

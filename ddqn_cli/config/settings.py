@@ -148,6 +148,11 @@ class EnvSettings(Section):
                     f"env.{key} is for env=gym, and {self.game} is Atari. It has env.mode, "
                     "env.difficulty, env.view=ram and env.wrappers."
                 )
+        if type(self.kwargs.get(self.number_argument or "", 0)) is not int:
+            raise UsageError(
+                f"env.kwargs.{self.number_argument} is where env.number_argument counts from. "
+                "Give a whole number."
+            )
         if self.game != GYM and self.view not in ("screen", "ram"):
             raise UsageError(f"env.view={self.view} is for env=gym. Atari has screen and ram.")
         if self.game == GYM and self.view == "ram":

@@ -29,8 +29,9 @@ class Instance:
     def __init__(self, settings: EnvSettings, **more: Any) -> None:
         self._settings = settings
         with ExitStack() as stack:
-            if settings.number_argument:
-                more[settings.number_argument] = stack.enter_context(_free_number(settings.name))
+            if key := settings.number_argument:
+                number = stack.enter_context(_free_number(settings.name))
+                more[key] = settings.kwargs.get(key, 0) + number
             with _drawn_from(settings) as self._generators:
                 self.env = stack.enter_context(make_gym_env(settings, **more))
             self.close = weakref.finalize(self, stack.pop_all().close)

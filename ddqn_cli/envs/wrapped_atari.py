@@ -45,12 +45,18 @@ class WrappedAtariEnv:
     def __init__(self, settings: EnvSettings) -> None:
         self._name, self._emulator = settings.name, AtariEnv(settings)
         self._game, self.watchers = _Game(self._emulator), self._emulator.watchers
-        self._env = wrapped(self._game, settings)
+        try:
+            self._env = wrapped(self._game, settings)
+        except TaskError as error:
+            raise TaskError(
+                f"{error}\nenv.wrappers get frames already skipped and resized."
+            ) from error
         self._actions, seen = Actions(self._env.action_space), self._env.observation_space
-        if not (isinstance(seen, spaces.Box) and 1 <= len(seen.shape) <= 3):
+        shape = seen.shape if isinstance(seen, spaces.Box) else ()
+        if not 1 <= len(shape) <= 3 or (len(shape) == 3 and shape[0] < shape[2]):
             raise UsageError(
-                f"On Atari, env.wrappers must leave a Box of up to three axes, and not {seen}. "
-                "Frames are stacked by env.frame_stack."
+                f"On Atari, env.wrappers must leave a Box of up to three axes, with any channels "
+                f"last, and not {seen}. Frames are stacked by env.frame_stack."
             )
         if self._env.has_wrapper_attr("update_running_mean"):
             raise UsageError(
@@ -58,7 +64,7 @@ class WrappedAtariEnv:
                 "Leave it out of env.wrappers: screens are scaled, and rewards clipped, anyway."
             )
         self.task = self._emulator.task._replace(
-            frame_shape=seen.shape, dtype="uint8" if seen.dtype == np.uint8 else "float32"
+            frame_shape=shape, dtype="uint8" if seen.dtype == np.uint8 else "float32"
         )
         if self._env.action_space is not self._game.action_space:
             self.task = self.task._replace(actions=self._actions.names)

@@ -6,6 +6,7 @@ from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.training.experiment import Experiment
 
 _FEW_UPDATES = 2000
+_MOSTLY_COLLECTED = 0.1  # the share of a return that may be only estimated
 
 
 def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | None) -> str | None:
@@ -53,10 +54,14 @@ def _cause(
     seen = f"It made {counted(state.updates, 'update')}"
     if state.updates < _FEW_UPDATES:
         seen += ", which is few for most tasks"
-    if record.score is not None:
+    if record.score is not None and state.evaluation["value_cut_off"] < _MOSTLY_COLLECTED:
         estimate, collected = (state.evaluation[x] for x in ("value_estimate", "value_return"))
         seen += (
             f". It expects a return of {format_score(estimate)} and collects "
             f"{format_score(collected)}"
         )
-    return f"{seen}. No evaluation was better, and nothing in the run points to one cause."
+    if best_score is not None and record.score is not None and best_score > record.score:
+        seen += (
+            f". Its best evaluation, which weights=best keeps, scored {format_score(best_score)}"
+        )
+    return f"{seen}. Nothing in the run points to one cause."

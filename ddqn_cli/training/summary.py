@@ -76,7 +76,7 @@ def protocol(env: EnvSettings, task: TaskSpec) -> str:
         rules.append(
             f"sticky actions {env.sticky_prob:g}" if env.sticky_prob else "no sticky actions"
         )
-    rules.append(f"a cap of {cap} frames" if env.max_episode_frames else "no cap")
+    rules.append(f"a cap of {cap} frames" if env.max_episode_frames else "no added cap")
     return ", ".join(rules)
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_a_run_that_learns_is_set_beside_random_play(capsys):
     ("key", "few_updates", "cause"),
     [
         ("shown=hidden", 2000, "150 updates, which is few"),
-        ("shown=hidden", 0, "nothing in the run points to one cause"),
+        ("shown=hidden", 0, "Nothing in the run points to one cause"),
         ("shown=text", 0, "does not see cue"),
         ("prize=0", 0, "All episodes score the same"),
     ],
@@ -64,3 +65,12 @@ def test_a_run_that_does_not_learn_says_why(key, few_updates, cause, monkeypatch
     if few_updates:
         assert ddqn("report", run, "output=report") == 0
         assert "Not clearly better than random play: run" in capsys.readouterr().out
+
+
+def test_a_better_evaluation_is_named_however_noisy_the_last_one_is():
+    last = {"std": 49, "episodes": 20, "value_cut_off": 0.7}
+    state = Mock(evaluation=last, recent_scores=[0, 100], updates=375)
+    run = Mock(score=59.5, baselines={"random": 52.6, "random_error": 11})
+    said = diagnosis.diagnosis(run, Mock(state=state, **{"source.task.left_out": ()}), 99.8)
+    assert "weights=best keeps, scored 99.8" in said
+    assert "collects" not in said
