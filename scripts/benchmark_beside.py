@@ -1,35 +1,71 @@
 """The parts of `scripts/benchmark` that time this checkout beside an earlier commit.
 
-Both are run as commands, and timed by their own `metrics.csv`, so any release can take part.
+A shared machine's speed drifts from second to second. So the trainers run at once and take turns,
+a quarter of a second each, while the others are suspended. Each is timed by its own clock.
 """
 
 import csv
 import io
+import itertools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import benchmark_peer as peer
-from benchmark_tools import CLASSIC, in_new_process
+from benchmark_tools import CLASSIC
 from write_results import speed_table
 
 from ddqn_cli.files import as_csv
 
 ROOT = Path(__file__).parents[1]
 SMALL_TASKS = ("CartPole-v1", "Taxi-v4", "LunarLander-v3")
-ATARI = {"The default on Pong": ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC]}
+_DEFAULT = "The default on Pong"
+ATARI = {_DEFAULT: ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC]}
 _QUIET = ["device=cpu", "eval.every=0", "checkpoint.every=0", "checkpoint.replay=false"]
 _STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "log.every=640"]
 
-Rivals = Mapping[str, Callable[[], float]]  # each gives frames a second
+_TURN_SECONDS = 0.25
+
+
+class Trainer(NamedTuple):
+    keys: Sequence[str]
+    source: Path | None = None  # a checkout other than this
+    copies: int = 1  # that run at once; the slowest counts
+    peer_task: str | None = None  # for Stable-Baselines3, in place of ddqn
+
+    def start(self, folder: Path, seconds: float) -> subprocess.Popen[bytes]:
+        limits = [f"schedule.max_seconds={seconds}", "schedule.frames=2M", "run.dir=run"]
+        words, source = (
+            ["-m", "ddqn_cli", "train", *_QUIET, *_STEADY, *limits, *self.keys],
+            self.source,
+        )
+        if self.peer_task:
+            call = f"print(benchmark_peer.small_rate({self.peer_task!r}, {seconds * 0.8}))"
+            words, source = ["-c", f"import benchmark_peer; {call}"], ROOT / "scripts"
+        variables = {k: x for k, x in os.environ.items() if not k.startswith(("GOMP_", "KMP_"))}
+        variables |= {"PYTHONPATH": str(source)} if source else {}
+        with (folder / "output").open("w") as output:
+            command = [sys.executable, *words]
+            return subprocess.Popen(
+                command, cwd=folder, env=variables, stdout=output, stderr=output
+            )
+
+    def rate(self, folder: Path) -> float:
+        """Frames a second from shortly after the warm-up, with the pauses counted in."""
+        if self.peer_task:
+            return float((folder / "output").read_text().split()[-1])
+        rows = csv.DictReader((folder / "run/metrics.csv").read_text().splitlines())
+        _, first, *_, last, _ = (row for row in rows if row["loss"])
+        frames, spent = (float(last[name]) - float(first[name]) for name in ("frames", "seconds"))
+        return frames / spent
 
 
 @contextmanager
@@ -42,62 +78,72 @@ def checked_out(commit: str) -> Iterator[Path]:
         yield Path(folder)
 
 
-def rate(source: Path | None, keys: Sequence[str], seconds: float) -> float:
-    """Frames a second from shortly after the warm-up. `source` is a checkout other than this."""
-    environment = {k: x for k, x in os.environ.items() if not k.startswith(("GOMP_", "KMP_"))}
-    environment |= {"PYTHONPATH": str(source)} if source else {}
-    with tempfile.TemporaryDirectory() as folder:
-        limits = [f"schedule.max_seconds={seconds + 3}", "schedule.frames=2M", "run.dir=run"]
-        command = [sys.executable, "-m", "ddqn_cli", "train", *_QUIET, *_STEADY, *limits, *keys]
-        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-        rows = list(csv.DictReader(Path(folder, "run/metrics.csv").read_text().splitlines()))
-    _, first, *_, last = (row for row in rows if row["loss"])
-    frames, spent = (float(last[name]) - float(first[name]) for name in ("frames", "seconds"))
-    return frames / spent
-
-
-def slower_of_two(source: Path | None, keys: Sequence[str], seconds: float) -> float:
-    with ThreadPoolExecutor(2) as pool:
-        return min(pool.map(partial(rate, source, keys), [seconds] * 2))
+def rates(trainers: Sequence[Trainer], seconds: float) -> list[float]:
+    """The frames that each trains in a second of its own turns."""
+    with ExitStack() as stack:
+        teams = []
+        for trainer in trainers:
+            team = {}
+            for _ in range(trainer.copies):
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                team[folder] = process = trainer.start(folder, (seconds + 2) * len(trainers))
+                stack.callback(process.kill)
+                process.send_signal(signal.SIGSTOP)
+            teams.append(team)
+        for team in itertools.cycle(teams):  # one that has ended keeps its turn
+            for process in team.values():
+                process.send_signal(signal.SIGCONT)
+            time.sleep(_TURN_SECONDS)
+            for folder, process in team.items():
+                process.send_signal(signal.SIGSTOP)
+                if process.poll():
+                    raise SystemExit((folder / "output").read_text())
+            if all(process.poll() == 0 for each in teams for process in each.values()):
+                break
+        return [len(teams) * min(map(x.rate, y)) for x, y in zip(trainers, teams, strict=True)]
 
 
 def small(
     commit: str, extra: Sequence[str], seconds: float, repeats: int, out: Path | None
 ) -> None:
     with checked_out(commit) as earlier:
-        races: dict[str, Rivals] = {}
+        races = {}
         for task in SMALL_TASKS:
             keys = [f"env.id={task}", *extra]
             races[task] = {
-                commit: partial(rate, earlier, keys, seconds),
-                "ddqn": partial(rate, None, keys, seconds),
-                "Stable-Baselines3": partial(in_new_process, peer.small_rate, task, seconds),
+                commit: Trainer(keys, earlier),
+                f"{commit}, `threads=1`": Trainer([*keys, "threads=1"], earlier),
+                "ddqn": Trainer(keys),
+                "ddqn, `threads=2`": Trainer([*keys, "threads=2"]),
+                "Stable-Baselines3": Trainer([], peer_task=task),
             }
-        _race(races, repeats, out)
+        _race(races, seconds, repeats, out)
 
 
 def atari(
     commit: str, extra: Sequence[str], seconds: float, repeats: int, out: Path | None
 ) -> None:
     with checked_out(commit) as earlier:
-        races: dict[str, Rivals] = {
+        races = {
             name: {
-                commit: partial(rate, earlier, [*keys, *extra], seconds),
-                "ddqn": partial(rate, None, [*keys, *extra], seconds),
-                "ddqn, two at once": partial(slower_of_two, None, [*keys, *extra], seconds),
+                commit: Trainer([*keys, *extra], earlier),
+                "ddqn": Trainer([*keys, *extra]),
+                "ddqn, two at once": Trainer([*keys, *extra], copies=2),
             }
             for name, keys in ATARI.items()
         }
-        _race(races, repeats, out)
+        races[_DEFAULT]["ddqn, `overlap=false`"] = Trainer(["env=pong", *extra, "overlap=false"])
+        _race(races, seconds, repeats, out)
 
 
-def _race(races: Mapping[str, Rivals], repeats: int, out: Path | None) -> None:
-    """The rivals take turns, to share the noise."""
+def _race(
+    races: Mapping[str, Mapping[str, Trainer]], seconds: float, repeats: int, out: Path | None
+) -> None:
     rows = [
-        {"work": work, "trainer": name, "turn": str(turn), "rate": f"{measure():.0f}"}
-        for work, rivals in races.items()
+        {"work": work, "trainer": name, "turn": str(turn), "rate": f"{rate:.0f}"}
+        for work, trainers in races.items()
         for turn in range(repeats)
-        for name, measure in rivals.items()
+        for name, rate in zip(trainers, rates([*trainers.values()], seconds), strict=True)
     ]
     print(speed_table(rows), end="")
     if out:

@@ -41,11 +41,10 @@ def score_table(rows: Rows) -> str:
             ", ".join(
                 format_score(float(run["score"])) + "*" * (run["capped"] != "0") for run in runs
             ),
-            f"{statistics.median(float(run['seconds']) for run in runs):.0f}",
         ]
         for task, runs in grouped(rows, "task").items()
     ]
-    return markdown(["Task", "Frames", "Score of each seed", "Seconds"], lines)
+    return markdown(["Task", "Frames", "Score of each seed"], lines)
 
 
 def speed_table(rows: Rows) -> str:
@@ -79,7 +78,7 @@ def list_runs(folder: Path, file: Path) -> None:
         settings = read_record(run).settings
         *_, last = csv.DictReader((run / "evaluations.csv").read_text().splitlines())
         row = {"task": settings.env.name, "seed": settings.seed, "score": last["mean"]}
-        rows.append(row | {name: last[name] for name in ("frames", "capped", "seconds")})
+        rows.append(row | {name: last[name] for name in ("frames", "capped")})
     file.write_bytes(as_csv(rows[0], rows))
 
 

@@ -24,6 +24,8 @@ KEYS += ["schedule.epsilon.frames=200", "env.num_envs=2", "buffer.capacity=120",
 KEYS += ["agent.batch_size=4", "model.hidden=[4]", "eval.episodes=1", "checkpoint.every=600"]
 KEYS += ["checkpoint.keep=2"]
 KINDS = json.loads((SECOND / "kinds.json").read_text())
+THIRD = DATA.with_name("format-3")
+THIRD_Q_VALUES = json.loads((THIRD / "q_values.json").read_text())
 
 
 @pytest.fixture
@@ -139,7 +141,7 @@ def test_an_agent_of_the_second_format_goes_on_learning():
 
 @pytest.fixture
 def frozen(monkeypatch):
-    """The module of tasks and parts that the second format's runs import."""
+    """The module of tasks and parts that the runs of the second and third formats import."""
     monkeypatch.syspath_prepend(SECOND)
     return importlib.import_module("frozen")
 
@@ -247,3 +249,37 @@ def test_an_agent_that_was_saved_between_act_and_observe_ends_where_its_release_
         actions = agent.act(obs)
     agent.learning = False
     assert agent.q_values(obs)[0] == close_to(expected["finished"])
+
+
+@pytest.mark.parametrize("name", ["gauge", "cockpit", "enduro", "padded"])
+def test_runs_of_the_third_format_end_where_their_release_would_have(name, frozen):
+    run, expected = shutil.copytree(THIRD / name, Path(name)), THIRD_Q_VALUES[name]
+    task = getattr(frozen, name.title(), None)
+    obs = late_observation(task()) if task else SCREENS
+    assert_values(run, obs, expected["stopped"])
+    assert resume(run, "trust=true").frames == 400
+    assert_values(run, obs, expected["finished"])
+    assert not (run / "damaged").exists()
+
+
+def test_an_agent_of_the_third_format_ends_where_its_release_did(frozen):
+    agent, task = Agent.load(THIRD / "agent.safetensors", device="cpu"), frozen.Gauge()
+    obs, _ = task.reset(seed=0)
+    for _ in range(40):
+        obs, reward, *_ = task.step(agent.act(obs))
+        agent.observe(obs, reward, False)
+    assert agent.q_values(obs) == close_to(THIRD_Q_VALUES["agent"]["finished"])
+
+
+def test_a_sweep_and_a_sequence_of_the_third_format_are_finished():
+    sweep, sequence = (shutil.copytree(THIRD / x, Path(x)) for x in ("sweep", "sequence"))
+    assert ddqn("resume", sweep) == 0
+    assert [record(sweep / f"seed={seed}")["frames"] for seed in (0, 1)] == [160, 160]
+    keys = """threads=1 device=cpu precision=fp32 schedule=smoke schedule.warmup=80
+        schedule.update_every=8 schedule.target_every=40 schedule.epsilon.frames=200 env.num_envs=2
+        buffer.capacity=60 agent.batch_size=4 model.hidden=[4] eval.episodes=1 checkpoint.every=0
+        log.every=100 eval.every=0 agent.n_step=2 run.dir=sequence"""
+    past = rows(sequence, "sequence")
+    assert ddqn("sequence", "cartpole@160", "CartPole-v1@240", *keys.split()) == 0
+    assert rows(sequence, "sequence")[: len(past)] == past
+    assert record(sequence / "2-CartPole-v1")["resumes"][0]["frames"] == 200

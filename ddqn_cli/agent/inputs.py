@@ -129,7 +129,7 @@ class InputScaling(nn.Module):
         if self._model.level_rows and self._spatial:
             floats = _levelled(floats)
         if self._model.squash_input:
-            floats.div_(_LARGEST).tanh_().mul_(_LARGEST)
+            floats.mul_(2 / _LARGEST).sigmoid_().sub_(0.5).mul_(2 * _LARGEST)  # a faster tanh
         # The permutation only relabels memory that stays channels-last.
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
 

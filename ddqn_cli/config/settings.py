@@ -490,7 +490,7 @@ class Settings(Section):
     """`fp32` or `bf16`, for the network's layers in an update. `auto` is `bf16` for convolutional
     networks on screens, on a CPU that multiplies it natively."""
     threads: Annotated[Threads, Role.OPERATIONAL]
-    """PyTorch's threads. `auto` is the usable physical cores, up to 4."""
+    """PyTorch's threads. `auto` is the usable physical cores, up to 4, or 1 for a tiny network."""
     overlap: Annotated[bool, Role.OPERATIONAL] = False
     """On a CPU, let two halves of the threads do different parts of a step, which suits small
     networks. Noise, batch or spectral norm and your own code in the agent turn it off."""

@@ -19,6 +19,7 @@ from ddqn_cli.hardware import cpu_name, has_bf16, usable_cores
 
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
+_ONE_THREAD_WIDTH = 128  # such dense layers are done before a second thread wakes
 _KEPT_BYTES = 31 * 2**20
 # Windows counts the wait for the lock in whole milliseconds, and with none it spins.
 _SWITCH_SECONDS = 1e-3 if sys.platform == "win32" else 5e-5
@@ -48,6 +49,9 @@ def choose_runtime(device: str, threads: int | str) -> Runtime:
 def training_runtime(settings: Settings, **chosen: Any) -> Runtime:
     """`chosen` stands in for settings that are `auto`, by the names of `Runtime`."""
     asked = asked_runtime(settings) | {"device": settings.asked_device} | chosen
+    widest = max(*settings.model.hidden, settings.agent.batch_size, 0)
+    if asked["threads"] == "auto" and settings.model.is_small and widest <= _ONE_THREAD_WIDTH:
+        asked["threads"] = 1
     # Threads do not give way to workers: their number changes how sums round.
     device, _, threads, _ = choose_runtime(asked["device"], asked["threads"])
     if device == "cpu" and settings.buffer.store == "device":

@@ -63,6 +63,14 @@ def test_a_small_network_without_convolutions_stays_on_the_cpu(overrides, device
     assert training_runtime(settings_for(*overrides.split())).device == device
 
 
+@pytest.mark.parametrize(
+    ("key", "threads"), [("seed=0", 1), ("model.hidden=[512]", 4), ("threads=2", 2)]
+)
+def test_a_tiny_network_gets_one_thread_unless_more_are_asked_for(key, threads, monkeypatch):
+    monkeypatch.setattr("ddqn_cli.training.runtime.usable_cores", lambda: 8)
+    assert training_runtime(settings_for("env=cartpole", key)).threads == threads
+
+
 @pytest.mark.usefixtures("_gpu")
 @pytest.mark.parametrize(
     ("keys", "before", "change", "after"),
