@@ -98,7 +98,7 @@ def test_weights_are_refused_a_screen_of_another_size(capsys):
 def test_every_finite_action_space_and_form_of_reward_is_converted(actions, paid):
     keys = [f"env.kwargs.actions={actions}", f"env.kwargs.paid={paid}"]
     env, cues = make_env(settings_for(*LEARN, *keys).env), set()
-    for seed, action in itertools.product(range(6), range(len(env.task.actions))):
+    for seed, action in itertools.product(range(20), range(len(env.task.actions))):
         cue = env.reset(seed).frame[0]
         if (reward := env.step(action).reward) != 0:
             cues.add((cue, reward))

@@ -95,7 +95,7 @@ def test_a_quoted_number_is_a_number_for_a_task_and_a_wrapper():
         ("mode: off", "off"),
         ("mode: false", False),
         ("kind: '1'", "1"),
-        ("free: 'no'", "no"),
+        ("free: 'yes'", "yes"),
         ("free: no", False),
     ],
 )

@@ -45,7 +45,7 @@ def whole_life(folder, keys, exports):
         statuses += [ddqn("export", run, "output=run.onnx")]
         statuses += [ddqn("evaluate", run, "episodes=1", "threads=1", "device=cpu")]
     steps = (x for x in itertools.pairwise(marks) if x[0].updates and x[0].saves == x[1].saves)
-    waits = [now.waits - then.waits for then, now in steps]
+    waits = [now.waits - then.waits for then, now in steps][1:]  # the first reads a scale too
     return record(run)["runtime"]["device"], is_exact, statuses, waits
 
 

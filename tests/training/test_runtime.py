@@ -32,7 +32,7 @@ def runtime(overrides):
     ("overrides", "chosen"),
     [
         ("", ("bf16", 4, 0)),
-        ("env=cartpole", ("fp32", 4, 0)),
+        ("env=cartpole", ("fp32", 1, 0)),
         ("env.workers=auto precision=fp32", ("fp32", 4, 4)),
         ("env.workers=auto threads=1 env.num_envs=5", ("bf16", 1, 5)),
     ],
