@@ -28,7 +28,7 @@ from ddqn_cli.files import as_csv
 ROOT = Path(__file__).parents[1]
 SMALL_TASKS = ("CartPole-v1", "Taxi-v4", "LunarLander-v3")
 _DEFAULT = "The default on Pong"
-ATARI = {_DEFAULT: ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC]}
+ATARI = {_DEFAULT: ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC, "log.every=96"]}
 _QUIET = ["device=cpu", "eval.every=0", "checkpoint.every=0", "checkpoint.replay=false"]
 _STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "log.every=640"]
 

@@ -1,4 +1,4 @@
-# About two minutes on a small task without frame skip.
+# About a minute on a small task without frame skip.
 defaults: [_base, _self_]
 
 frames: 200k
