@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("figure", nargs="?", default="docs/overestimation.png")
+    parser.add_argument("figure", nargs="?", default="outputs/overestimation.png")
     parser.add_argument("--seeds", type=int, default=10)
     flags = parser.parse_args()
 
