@@ -24,7 +24,7 @@ SHORTER = {
     r"^env=atari5$": "env=phoenix,qbert",
 }
 LEFT_OUT = re.compile(r"launcher=|hydra\.launcher\.|&$")  # tests/sweeps/test_sweep.py has those
-NOT_INSTALLED = re.compile("MinAtar|optuna")
+NOT_INSTALLED = re.compile("MinAtar|optuna|LunarLander|BipedalWalker|MiniGrid|popgym")
 
 
 def blocks_of(page, language):
