@@ -42,6 +42,8 @@ env:
   wrappers: []
   action_mask: false
   mask_key: action_mask
+  action_bins: 5
+  most_combinations: 4096
   scale_free: auto
   single_instance: false
   mode: null
@@ -99,6 +101,8 @@ agent:
   random_hold: 1  # steps
   hold_exponent: 2.0
   cut_returns: false
+  memory: false
+  curiosity: 0
 
 loss:
   path: null

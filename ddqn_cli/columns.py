@@ -18,6 +18,7 @@ class Use(Enum):
     STATE = auto()  # it describes an observation: a batch has NAME and next_NAME
     SUMMED = auto()  # a batch has its discounted sum, as it has the rewards'
     FACTOR = auto()  # it multiplies the step's discount
+    STRETCH = auto()  # a batch of stretches has it for each of their steps
     STOP = auto()  # a return ends before a step at which it is true
 
 
@@ -60,3 +61,4 @@ class MaskColumn(Column):
 
 
 EXPLORED = Column("explored", Use.STOP, "?")  # the action was a random one
+MEMORY = "memory"  # the state in which the agent came to an observation

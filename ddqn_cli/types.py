@@ -5,6 +5,7 @@ oldest first, along the last axis: [height, width, stack], on which convolutions
 A frame may also be a vector, or have planes: [height, width, planes].
 """
 
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Columns = dict[str, Array]  # by name; see `ddqn_cli.columns`
 State = dict[str, Any]  # nested dicts of JSON values, arrays and tensors
+Action = int | list[int]  # its number, or see `TaskSpec.choices`
 
 
 class TaskSpec(NamedTuple):
@@ -29,6 +31,37 @@ class TaskSpec(NamedTuple):
     is_masked: bool = False  # it says which actions are legal
     # Of a picture beside other numbers. A frame then is the bytes of the two, end to end.
     parts: "tuple[TaskSpec, ...]" = ()
+    # The options in each choice, where the combinations are too many to list. `actions` then names
+    # the options, and an action is a list with the number of one option for each choice.
+    choices: tuple[int, ...] = ()
+    is_binned: bool = False  # some choice stands for a continuous range
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return (len(self.choices),) if self.choices else ()
+
+    @property
+    def options(self) -> Array:
+        """The numbers [choices, most options] of each choice's options. The last is repeated."""
+        return _options(self.choices)
+
+    def best(self, values: Array) -> Array:
+        """The actions [L, ...] with the highest of `values` [L, actions]."""
+        if not self.choices:
+            return values.argmax(axis=1)
+        return self.options[:, 0] + values[:, self.options].argmax(axis=2)
+
+    def random_action(self, rng: np.random.Generator, mask: Array | None) -> Action:
+        if self.choices:
+            return self.random_actions(rng, 1, mask)[0].tolist()
+        legal = range(len(self.actions)) if mask is None else np.flatnonzero(mask)
+        return int(legal[rng.integers(len(legal))])
+
+    def random_actions(self, rng: np.random.Generator, lanes: int, masks: Array | None) -> Array:
+        if masks is None and not self.choices:
+            return rng.integers(len(self.actions), size=lanes)
+        draws = rng.random((lanes, len(self.actions)))
+        return self.best(draws if masks is None else np.where(masks, draws, -1))
 
     @property
     def signature(self) -> State:
@@ -75,6 +108,17 @@ class TaskSpec(NamedTuple):
         return (*self.frame_shape, self.frame_stack)
 
 
+@functools.cache
+def _options(choices: tuple[int, ...]) -> Array:
+    sizes = np.array(choices)[:, None]
+    return sizes.cumsum(axis=0) - sizes + np.minimum(np.arange(max(choices)), sizes - 1)
+
+
+def all_legal(masks: Array, actions: Array) -> Array:
+    """Whether the mask [L, A] of each lane allows its action [L, ...]."""
+    return np.take_along_axis(masks, actions.reshape(len(masks), -1), axis=1).all(axis=1)
+
+
 class Final(NamedTuple):
     """What an episode that was cut short showed last."""
 
@@ -86,7 +130,7 @@ class Transitions(NamedTuple):
     """One step of every lane."""
 
     frame: Array  # [L, ...] the newest frame of the observation that was acted on
-    action: Array  # [L]
+    action: Array  # [L], or [L, choices]
     reward: Array  # [L] as learned from, so clipped if rewards are
     terminated: Array  # [L] nothing follows, so no bootstrap; a lost life can be this alone
     last: Array  # [L] the episode ended, by its rules or by the cap, and another begins

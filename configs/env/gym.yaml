@@ -1,6 +1,6 @@
 # @package _global_
 # ddqn train env=gym env.id=Acrobot-v1
-# Any Gymnasium task with discrete actions, by env.id and env.kwargs.
+# Any Gymnasium task, by env.id and env.kwargs.
 defaults:
   - /model/auto
   - _self_
@@ -11,6 +11,7 @@ env:
   problem_seed: 0
   action_mask: auto
   mask_key: auto
+  most_combinations: auto
   single_instance: auto
   view: auto
   frame_skip: 1

@@ -13,6 +13,7 @@ input_scale: 255
 subtract_background: false
 level_rows: false
 squash_input: auto
+categories: false
 initializer: torch
 output_gain: 1.0
 native_screen: 84

@@ -12,3 +12,4 @@ subtract_background: auto
 level_rows: auto
 output_gain: auto
 native_screen: auto
+categories: auto

@@ -9,12 +9,13 @@ env:
 agent:
   dueling: true
   head: auto
-  gamma: 0.995
+  gamma: auto
   n_step: 5
   cut_returns: true
   advantage_learning: 0.6
   random_hold: 32
   hold_exponent: 1.5
+  curiosity: [[0, 1.0], [50%, 1.0], [80%, 0.0]]
   batch_size: 128
   v_min: -200  # what a reward of 1 a step adds up to
   v_max: 200

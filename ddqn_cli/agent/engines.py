@@ -26,6 +26,10 @@ _Result = TypeVar("_Result")
 _NORM_EVERY = 10  # updates; a norm reads every gradient once more
 
 
+def tensors_of(batch: Batch) -> dict[str, Tensor]:
+    return {name: torch.as_tensor(x) for name, x in batch.columns.items()}
+
+
 class Engine:
     """Gives each update its noise, seeds and precision, and keeps its metrics and the average."""
 
@@ -44,7 +48,7 @@ class Engine:
         if self._is_shared:
             self._notice_outside_changes()
         self._logs_norm = self._counts.get("loss", 0) % _NORM_EVERY == 0
-        found = self._run({name: torch.as_tensor(x) for name, x in batch.columns.items()}, lr)
+        found = self._run(tensors_of(batch), lr)
         self._add_metrics(found.metrics)
         return found
 

@@ -12,7 +12,9 @@ from ddqn_cli.agent.policy import Decision
 from ddqn_cli.errors import UsageError
 from ddqn_cli.guarded import Guarded
 from ddqn_cli.seeding import seeded_globals
-from ddqn_cli.types import Array, State
+from ddqn_cli.types import Array, State, TaskSpec, all_legal
+
+_SOME = 0.3  # of several choices, that a random action changes
 
 
 @dataclass
@@ -55,8 +57,8 @@ class EpsilonGreedy:
     that single random steps, which cancel, would not.
     """
 
-    def __init__(self, actions: int, hold: int = 1, hold_exponent: float = 2) -> None:
-        self._actions = actions
+    def __init__(self, task: TaskSpec, hold: int = 1, hold_exponent: float = 2) -> None:
+        self._task = task
         odds = np.arange(1.0, hold + 1) ** -hold_exponent
         chances = (odds / odds.sum()).cumsum()
         self._chances = chances / chances[-1]  # of holding for up to 0, 1, ... further steps
@@ -65,24 +67,24 @@ class EpsilonGreedy:
     def __call__(self, choice: Choice) -> tuple[Array, Array]:
         rng, mask, lanes = choice.rng, choice.mask, len(choice.obs)
         explores = rng.random(lanes) < choice.epsilon
-        if mask is None:
-            random = rng.integers(self._actions, size=lanes)
-        else:
-            random = np.where(mask, rng.random(mask.shape), -1).argmax(axis=1)
+        random = self._task.random_actions(rng, lanes, mask)
         if len(self._chances) > 1:
             explores, random = self._keep_holding(explores, random, choice)
-        if explores.all():
+        if explores.all() and (random.ndim == 1 or choice.epsilon == 1):
             return random, explores
-        return np.where(explores, random, choice.greedy.actions), explores
+        is_random = explores
+        if random.ndim > 1:  # most choices stay greedy, or the others' worth would drown in noise
+            is_random = explores[:, None] & (rng.random(random.shape) < max(choice.epsilon, _SOME))
+        return np.where(is_random, random, choice.greedy.actions), explores
 
     def _keep_holding(self, explores: Array, random: Array, choice: Choice) -> tuple[Array, Array]:
         if len(self._held) != len(random):
-            self._held, self._steps_left = random, np.zeros_like(random)
+            self._held, self._steps_left = random, np.zeros(len(random), np.int64)
         holds = self._steps_left > 0
         if choice.mask is not None:
-            holds &= choice.mask[np.arange(len(holds)), self._held]
+            holds &= all_legal(choice.mask, self._held)
         further = self._chances.searchsorted(choice.rng.random(len(random)), side="right")
-        self._held = np.where(holds, self._held, random)
+        self._held = np.where(holds, self._held.T, random.T).T
         self._steps_left = np.where(holds, self._steps_left - 1, further * explores)
         return holds | explores, self._held
 

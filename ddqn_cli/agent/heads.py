@@ -68,6 +68,29 @@ class Head(nn.Module):
         return errors if self.distributional else errors / reward_unit
 
 
+@pure
+class ScaledHead(Head):
+    """One Q-value for each action, counted in a multiple of the reward's unit."""
+
+    name, UNITS = "DQN (values in the reward's unit)", 10
+    scale: Tensor
+
+    def __init__(self, agent: AgentSettings) -> None:
+        super().__init__(agent)
+        self.register_buffer("scale", torch.ones(()))
+
+    def rescale(self, scale: float | Tensor) -> None:
+        self.scale.fill_(scale)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return values.squeeze(-1) * (self.UNITS * self.scale)
+
+    def losses(
+        self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
+    ) -> Tensor:
+        return losses.squared(outputs.squeeze(1), y / (self.UNITS * self.scale))
+
+
 class SoftmaxHead(Head):
     """The logits of fixed values, whose mean is the Q-value."""
 
@@ -272,6 +295,7 @@ def make_head(agent: AgentSettings) -> Head:
     heads: dict[str, Callable[[AgentSettings], Head]] = {
         "q": Head,
         "histogram": WideningHistogramHead if agent.histogram_limit else WideHistogramHead,
+        "scaled": ScaledHead,
         "c51": CategoricalHead,
         "qr": QuantileHead,
         "iqn": ImplicitQuantileHead,

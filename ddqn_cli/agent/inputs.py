@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ddqn_cli.agent.noise import to_device
 from ddqn_cli.agent.purity import pure
@@ -12,6 +13,7 @@ from ddqn_cli.agent.scales import usual_range
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.types import Array, TaskSpec
 
+BITS = 4  # of a grid's whole numbers, with `model.categories`
 _OUTGROWN = 8  # times the range that an input was fitted to
 _STALE = 5  # times too large or too small a gain, or units too far a mean
 _LARGEST = 8  # that a squashed input reaches
@@ -21,6 +23,7 @@ _BESIDE_PICTURE = {
     "standardize_input": True,
     "subtract_background": False,
     "level_rows": False,
+    "categories": False,
 }
 
 
@@ -34,6 +37,7 @@ class InputScaling(nn.Module):
 
     mean: Tensor
     gain: Tensor
+    bits: Tensor
     origin: Tensor | None  # taken off float64 inputs before they lose their last digits
 
     def __init__(self, task: TaskSpec, model: ModelSettings) -> None:
@@ -43,6 +47,8 @@ class InputScaling(nn.Module):
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("gain", torch.full(shape, 1 / self._scale))
         self.register_buffer("origin", torch.zeros(shape) if task.dtype == "float64" else None)
+        bits = [[number >> place & 1 for place in range(BITS)] for number in range(2**BITS)]
+        self.register_buffer("bits", 2.0 * torch.tensor(bits) - 1, persistent=False)
 
     @property
     def is_fitted(self) -> bool:
@@ -125,13 +131,21 @@ class InputScaling(nn.Module):
 
     def forward(self, obs: Array | Tensor) -> Tensor:
         """Vectors [B, F] or images [B, channels, height, width], on this module's device."""
-        floats = self._floats(obs).sub_(self.mean).mul_(self.gain)
+        floats = self._floats(obs)
+        flags = [self._bits(floats)] if self._model.categories and self._spatial else []
+        floats.sub_(self.mean).mul_(self.gain)
         if self._model.level_rows and self._spatial:
             floats = _levelled(floats)
         if self._model.squash_input:
             floats.mul_(2 / _LARGEST).sigmoid_().sub_(0.5).mul_(2 * _LARGEST)  # a faster tanh
+        if flags:
+            floats = torch.cat([floats.flatten(3), *flags], dim=3)
         # The permutation only relabels memory that stays channels-last.
         return floats.flatten(1) if floats.ndim == 3 else floats.flatten(3).permute(0, 3, 1, 2)
+
+    def _bits(self, cells: Tensor) -> Tensor:
+        """[B, height, width, planes * BITS], each -1 or 1, of the cells' whole numbers."""
+        return functional.embedding(cells.long() & (2**BITS - 1), self.bits).flatten(3)
 
     def _floats(self, obs: Array | Tensor) -> Tensor:
         values = obs if isinstance(obs, Tensor) else torch.from_numpy(obs)

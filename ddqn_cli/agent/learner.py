@@ -11,7 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from ddqn_cli.agent.descent import Descent
+from ddqn_cli.agent.memory import Stretch
 from ddqn_cli.agent.networks import Prediction, QNetwork
+from ddqn_cli.agent.noise import to_device
 from ddqn_cli.agent.objectives import Objective, TemporalDifference
 from ddqn_cli.agent.parts import make_parts
 from ddqn_cli.agent.targets import Sample
@@ -51,11 +53,22 @@ class Learner:
         return found
 
     def prepare(self, columns: dict[str, Tensor]) -> Sample:
-        scaled = {name: self.online.input(columns[name]) for name in ("obs", "next_obs")}
-        batch = Sample.of(columns | scaled, self.online.device)
+        batch = self.as_seen(columns)
         for part in self.parts.values():
             batch = part.transform(batch)
         return batch
+
+    def as_seen(self, columns: dict[str, Tensor]) -> Sample:
+        """On the device, with the observations as the networks take them."""
+        seen: dict[str, Any] = {
+            name: self.online.input(x) if name.endswith("obs") else to_device(x, self.online.device)
+            for name, x in columns.items()
+        }
+        if self.online.memory:  # all come from the same stretches
+            for name in [name for name in seen if name.endswith("obs_at")]:
+                whole = seen["stretches_obs"], seen["memory"]
+                seen[name.removesuffix("_at")] = Stretch(*whole, wanted=seen[name])
+        return Sample.of(seen)
 
     def target_of(self, batch: Sample) -> Any:
         with torch.no_grad():

@@ -33,11 +33,6 @@ def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, alpha: floa
     return alpha * (temperature * taken).clamp(-1, 0)
 
 
-def action_gap(every_q: Tensor, q: Tensor, mask: Tensor | None, limit: Tensor) -> Tensor:
-    """How far [B] each value q [B] is below the best legal one of every_q [B, A], up to `limit`."""
-    return (legal_only(every_q, mask).amax(dim=1) - q).minimum(limit)
-
-
 def huber(prediction: Tensor, target: Tensor) -> Tensor:
     """Losses whose slope is the error clipped to [-1, 1]: DQN's error clipping."""
     return functional.huber_loss(prediction, target, reduction="none")

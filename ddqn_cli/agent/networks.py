@@ -1,16 +1,18 @@
 """The Q-network: a torso, dense layers, and a head. Shapes: B batch, A actions, N outputs each."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
+from ddqn_cli.agent.memory import Memory, Stretch
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.agent.purity import is_pure, pure
 from ddqn_cli.agent.torsos import activation, initialized, make_torso
@@ -22,11 +24,17 @@ class Prediction(NamedTuple):
     outputs: Tensor  # [B, A, N]
     fractions: Tensor | None  # [B, N] where the outputs are quantiles
     hidden: Tensor  # [B, F], or for IQN [B * N, F]
+    inputs: Tensor  # [B, F] of the dense layers
 
     @property
     def features(self) -> Tensor:
         """[B, F], from the last layer that the value and the advantages share."""
-        return self.hidden.float().unflatten(0, (len(self.outputs), -1)).mean(dim=1)
+        if self.fractions is None:
+            return self.hidden.float()
+        return self.hidden.float().unflatten(0, (self.outputs.shape[0], -1)).mean(dim=1)
+
+
+Seen = Tensor | Stretch  # scaled observations; with memory, along with what came before
 
 
 class _Passes(NamedTuple):
@@ -64,12 +72,15 @@ class QNetwork(nn.Module):
         self.task = task
         self.input = (JoinedScaling if task.parts else InputScaling)(task, model)
         self.torso, features = make_torso(task.parts[0] if task.parts else task, model)
-        if task.parts:
-            features += task.parts[1].input_shape[0]
+        beside = task.parts[1].input_shape[0] if task.parts else 0
+        features += beside
+        numbers = features if isinstance(self.torso, nn.Identity) else beside
+        self.memory = Memory(task, features, numbers) if agent.memory else None
+        features = self.memory.features if self.memory else features
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
-        self.head = make_head(agent)
-        self.dense = Dense(features, len(task.actions), self.head.size, model, agent)
+        self.head, self.choices = make_head(agent), make_choices(task)
+        self.dense = Dense(features, task, self.head.size, model, agent)
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self.inspect_layers()
 
@@ -91,49 +102,66 @@ class QNetwork(nn.Module):
         named = self.dense.named_parameters("dense")
         return {name: size for name, size in named if name.endswith("_sigma")}
 
-    def predict(self, scaled: Tensor) -> Prediction:
-        noise, per_row, bf16 = _passes.get()
-        if not bf16:
-            return self._predict(scaled, noise, per_row)
+    def predict(self, seen: Seen) -> Prediction:
+        noise, per_row, _ = _passes.get()
+        with self._precision():
+            inputs = self._dense_inputs(seen)
+            batch = inputs.shape[0]  # `len` would fix it in an export
+            for layer in self._noisy:
+                layer.draw(noise, batch if per_row else 1)
+            fractions = self.head.fractions(batch, noise)
+            if self.embedding is None:
+                hidden = self.dense.trunk(inputs)
+                return Prediction(self.dense(hidden), fractions, hidden, inputs)
+            hidden = self.dense.trunk(self.embedding(inputs, fractions))
+            outputs = self.dense(hidden)  # [B * N, A, 1]
+            outputs = outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2)
+            return Prediction(outputs, fractions, hidden, inputs)
+
+    def _precision(self) -> AbstractContextManager[object]:
+        if not _passes.get().bf16:
+            return nullcontext()
         # PyTorch 2.7 would reuse the weights cast for a target, which pass no gradient.
-        with torch.autocast(scaled.device.type, torch.bfloat16, cache_enabled=False):
-            return self._predict(scaled, noise, per_row)
+        return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
 
-    def _predict(self, scaled: Tensor, noise: Noise | None, per_row: bool) -> Prediction:
-        batch = scaled.shape[0]  # `len` would fix it in an export
-        for layer in self._noisy:
-            layer.draw(noise, batch if per_row else 1)
-        features = self._torso_features(scaled)
-        fractions = self.head.fractions(batch, noise)
-        if self.embedding is None:
-            hidden = self.dense.trunk(features)
-            return Prediction(self.dense(hidden), fractions, hidden)
-        hidden = self.dense.trunk(self.embedding(features, fractions))
-        outputs = self.dense(hidden)  # [B * N, A, 1]
-        outputs = outputs.view(batch, -1, outputs.shape[1]).transpose(1, 2)
-        return Prediction(outputs, fractions, hidden)
-
-    def features(self, scaled: Tensor) -> Tensor:
+    def features(self, seen: Seen) -> Tensor:
         """[B, F], as an auxiliary loss is given them."""
-        return self.predict(scaled).features
+        if self.embedding or self._noisy:
+            return self.predict(seen).features
+        with self._precision():
+            return self.dense.trunk(self._dense_inputs(seen)).float()
+
+    def _dense_inputs(self, seen: Seen) -> Tensor:
+        if isinstance(seen, Tensor):
+            return self._torso_features(seen)
+        assert self.memory
+        inputs = self.memory(self._torso_features(seen.scaled), seen.states)
+        return inputs if seen.wanted is None else inputs.index_select(0, seen.wanted)
 
     def _torso_features(self, scaled: Tensor) -> Tensor:
         """Numbers beside a picture pass the torso by, and join its features."""
         is_plain = self._plain_input or scaled.is_mps  # where several layers get that layout wrong
         if not self.task.parts:
             return self.torso(scaled.contiguous() if is_plain else scaled)
-        channels, height, width = self.task.parts[0].input_shape
-        pixels, numbers = scaled.tensor_split([channels * height * width], dim=1)
-        picture = pixels.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+        _, height, width = self.task.parts[0].input_shape
+        pixels, numbers = scaled.tensor_split([-self.task.parts[1].input_shape[0]], dim=1)
+        picture = pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2)
         layout = torch.contiguous_format if is_plain else torch.channels_last
         return torch.cat([self.torso(picture.contiguous(memory_format=layout)), numbers], dim=1)
 
-    def values(self, scaled: Tensor) -> Tensor:
+    def values(self, seen: Seen) -> Tensor:
         """[B, A, N], in the form in which a target takes them."""
-        return self.head.values(self.predict(scaled).outputs)
+        return self.head.values(self.predict(seen).outputs)
 
-    def forward(self, scaled: Tensor) -> Tensor:
-        return self.head.mean(self.values(scaled))
+    def values_at(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        """The same [B, N] for one action each."""
+        return self.head.values(self.choices.take(outputs, actions))
+
+    def q_values(self, outputs: Tensor) -> Tensor:
+        return self.head.mean(self.head.values(outputs))
+
+    def forward(self, seen: Seen) -> Tensor:
+        return self.q_values(self.predict(seen).outputs)
 
 
 @pure
@@ -141,10 +169,11 @@ class Dense(nn.Module):
     """Dense layers from features [B, F] to outputs [B, A, size]: a trunk, and then streams."""
 
     def __init__(
-        self, features: int, actions: int, size: int, model: ModelSettings, agent: AgentSettings
+        self, features: int, task: TaskSpec, size: int, model: ModelSettings, agent: AgentSettings
     ) -> None:
         super().__init__()
         self._model, self._agent, self._size = model, agent, size
+        actions, self._choices = len(task.actions), len(task.choices)
         split = agent.dueling and model.split_streams
         shared, own = ((), model.hidden) if split else (model.hidden, ())
         self.trunk, features = self._hidden(features, shared)
@@ -156,6 +185,8 @@ class Dense(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """The outputs, from what `trunk` has made of the features."""
         outputs = self.actions(features).unflatten(1, (-1, self._size))
+        if self._choices:  # their advantages add up
+            outputs = outputs / self._choices
         if self.value is not None:
             outputs = dueling(self.value(features).unsqueeze(1), outputs)
         return outputs if self.shared_bias is None else outputs + self.shared_bias

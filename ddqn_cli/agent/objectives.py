@@ -49,15 +49,15 @@ class TemporalDifference:
         return self._online.predict(batch.obs)
 
     def losses(self, batch: Sample, target: Target, prediction: Prediction) -> Losses:
-        head, taken = self._online.head, losses.take_actions(prediction.outputs, batch.action)
+        online, head, outputs = self._online, self._online.head, prediction.outputs
+        taken = online.choices.take(outputs, batch.action)
         with torch.no_grad():
+            q = head.mean(head.values(taken))
             if share := self._agent.advantage_learning:
-                every_q = head.mean(head.values(prediction.outputs))
-                q = every_q.gather(1, batch.action.unsqueeze(1)).squeeze(1)
-                gap = losses.action_gap(every_q, q, batch.mask, head.reward_unit)
+                best = online.choices.best(online.q_values(outputs), batch.mask)
+                gap = head.mean(online.values_at(outputs, best)) - q
+                gap = gap.clamp(min=0).minimum(head.reward_unit)
                 target = targets.with_advantage_learning(target, gap, share)
-            else:
-                q = head.mean(head.values(taken))
             wanted = target.reward + target.discount * head.mean(target.next_values)
             errors = (q - wanted).abs()
         if self._weighs_first:

@@ -5,18 +5,21 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor, nn
 
+from ddqn_cli.agent.exploration import Choice
 from ddqn_cli.agent.networks import Prediction, QNetwork
 from ddqn_cli.agent.targets import Sample
 from ddqn_cli.columns import Column
 from ddqn_cli.config.parts import SEAMS
 from ddqn_cli.config.settings import Settings
-from ddqn_cli.types import Columns, State, Transitions
+from ddqn_cli.types import Array, Columns, State, Transitions
 
 
 class Part(ABC):
     """Override what you need. Its state is saved, and its metrics logged, under its section."""
 
     columns: tuple[Column, ...] = ()  # that it adds to the replay
+    looks_one_step_on = False  # a batch then has following_NAME beside each next_NAME
+    is_pure = False  # its share of an update is a plain function of tensors, which a graph can hold
 
     def __init__(self, settings: Settings, online: QNetwork, target: QNetwork) -> None:
         self.online, self.target = online, target
@@ -24,6 +27,13 @@ class Part(ABC):
     @classmethod
     @abstractmethod
     def is_wanted(cls, settings: Settings) -> bool: ...
+
+    def steer(self, choice: Choice) -> Choice:
+        """What the exploration rule chooses by."""
+        return choice
+
+    def end_episodes(self, ended: Array | bool) -> None:
+        return None
 
     def on_store(self, transitions: Transitions) -> Columns:
         """The values of its columns for a step that is about to be stored."""

@@ -5,49 +5,47 @@ The target network runs first in each, since both networks draw their noise from
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-import torch
 from torch import Tensor
 
 from ddqn_cli.agent import losses
 from ddqn_cli.agent.heads import Target
-from ddqn_cli.agent.networks import QNetwork
-from ddqn_cli.agent.noise import to_device
+from ddqn_cli.agent.networks import QNetwork, Seen
 
 
 @dataclass(frozen=True)
 class Sample:
     """A batch of n-step transitions on the device. A user's loss is given this too."""
 
-    obs: Tensor  # scaled, as the networks take them
-    action: Tensor  # [B]
+    obs: Seen  # scaled, as the networks take them
+    action: Tensor  # [B], or [B, choices]
     reward: Tensor  # [B] the discounted sum of up to n rewards
     discount: Tensor  # [B] multiplies the value of next_obs; 0 after a termination
-    next_obs: Tensor
+    next_obs: Seen
     weight: Tensor  # [B] importance weights, by which the learner multiplies the losses
     mask: Tensor | None = None  # [B, A] the legal actions, if the task says which
     next_mask: Tensor | None = None
-    columns: Mapping[str, Tensor] = field(default_factory=dict)  # those that parts have added
+    columns: Mapping[str, Any] = field(default_factory=dict)  # those that parts have added
 
     @classmethod
-    def of(cls, columns: Mapping[str, Tensor], device: torch.device) -> "Sample":
-        moved = {name: to_device(column, device) for name, column in columns.items()}
-        own = {name: moved.pop(name) for name in cls.__dataclass_fields__ if name in moved}
-        return cls(**own, columns=moved)
+    def of(cls, columns: dict[str, Any]) -> "Sample":
+        own = {name: columns[name] for name in cls.__dataclass_fields__ if name in columns}
+        return cls(**own, columns={name: x for name, x in columns.items() if name not in own})
 
 
 def dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
     """DQN: the target network chooses the next action, and values it."""
-    next_values = target.values(batch.next_obs)  # [B, A, N]
-    next_action = losses.legal_only(target.head.mean(next_values), batch.next_mask).argmax(dim=1)
-    return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
+    outputs = target.predict(batch.next_obs).outputs  # [B, A, N]
+    next_action = target.choices.best(target.q_values(outputs), batch.next_mask)
+    return Target(batch.reward, batch.discount, target.values_at(outputs, next_action))
 
 
 def double_dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
     """Double DQN: the online network chooses the next action, and the target network values it."""
-    next_values = target.values(batch.next_obs)  # [B, A, N]
-    next_action = losses.legal_only(online(batch.next_obs), batch.next_mask).argmax(dim=1)
-    return Target(batch.reward, batch.discount, losses.take_actions(next_values, next_action))
+    outputs = target.predict(batch.next_obs).outputs  # [B, A, N]
+    next_action = online.choices.best(online(batch.next_obs), batch.next_mask)
+    return Target(batch.reward, batch.discount, target.values_at(outputs, next_action))
 
 
 def munchausen_target(

@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from ddqn_cli import plugins
+from ddqn_cli.agent.inputs import BITS
 from ddqn_cli.agent.layers import FlattenPixels, MaxPoolTo, Residual
 from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.errors import UsageError
@@ -45,6 +46,8 @@ def initialized(layer: nn.Conv2d | nn.Linear, model: ModelSettings) -> nn.Module
 def make_torso(task: TaskSpec, model: ModelSettings) -> tuple[nn.Module, int]:
     """The layers, and the number of features that they give."""
     shape = task.input_shape
+    if model.categories and len(shape) > 1:  # each plane comes with its bits
+        shape = (shape[0] * (1 + BITS), *shape[1:])
     if model.path:
         return _users_own(shape, model.path, model)
     if len(shape) == 1:

@@ -55,7 +55,7 @@ class Agent:
                     f"{key} has no effect on an Agent, whose loop is yours. Leave it out."
                 )
         with composer(["env=gym", "env.id=Agent", "env.num_envs=1", *typed]) as config:
-            job = config.job(observation_space)
+            job = config.job((observation_space, action_space))
         settings = in_saved_form(job.settings, job.given, None)
         self._build(observation_space, action_space, settings)
         if settings.init.weights:
@@ -65,7 +65,7 @@ class Agent:
         self.learning, self._spaces = True, (observation_space, action_space)
         self._adapter = SpaceAdapter.of(observation_space, action_space, settings.env)
         self._runtime = training_runtime(settings)
-        build.check_memory(settings, self._adapter.task, self._runtime.device)
+        build.check_task(settings, self._adapter.task, self._runtime.device)
         engine = build.make_engine(settings, self._adapter.task, self._runtime)
         self._dqn = self._new_dqn(settings, build.make_actor(settings, engine), engine)
         self._acted: tuple[Array, Array] | None = None  # frames, and the actions taken there
@@ -96,14 +96,16 @@ class Agent:
         if self.learning:
             actions = self._dqn.act(stacks, masks)
         else:
-            actions = self._greedy_policy().act(stacks, masks).actions
+            past = self._dqn.actor.past
+            actions, _, memory, _ = self._greedy_policy().act(stacks, masks, past.of(len(frames)))
+            past.played(memory, actions)
         self._acted, self._acted_masks = (frames, actions), masks
         return self._adapter.actions(actions, single)
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """The value of each action, or -inf if it is illegal: [actions], or [batch, actions]."""
         network = self._dqn.engine.online if self.learning else self._greedy_policy().network
-        return Policy(network, self._adapter).q_values(obs, mask)
+        return Policy(network, self._adapter, past=self._dqn.actor.past).q_values(obs, mask)
 
     def _greedy_policy(self) -> GreedyPolicy:
         self._greedy = self._greedy or GreedyPolicy(self._dqn.engine.policy_network())
@@ -129,14 +131,15 @@ class Agent:
             raise UsageError("observe tells what followed an action. Call act before each.")
         frames, actions = self._acted
         try:
-            rewards = np.broadcast_to(np.asarray(reward, np.float32), actions.shape)
-            over, cut = (np.full(actions.shape, x, bool) for x in (terminated, truncated))
+            rewards = np.broadcast_to(np.asarray(reward, np.float32), len(actions))
+            over, cut = (np.full(len(actions), x, bool) for x in (terminated, truncated))
             following, single = self._adapter.frames_after(next_obs, frames, over)
             following = np.broadcast_to(following, frames.shape)
         except ValueError:
             raise UsageError(f"observe needs {len(actions)} of each, as act was given.") from None
         if not np.isfinite(rewards).all():
             raise UsageError(f"The reward {reward} is not finite.")
+        rewards = rewards.clip(-1, 1) if self._dqn.settings.env.clip_rewards else rewards
         masks = None
         if not over.all():  # a terminal observation may lack its mask too
             masks = self._adapter.masks(next_obs, mask, len(following), single)
@@ -144,7 +147,9 @@ class Agent:
         if action is not None:
             played = self._adapter.numbers(action, len(actions), self._acted_masks)
             if self.learning and (explored := self._dqn.actor.explored) is not None:
-                columns[EXPLORED.name] = explored | (played != actions)
+                columns[EXPLORED.name] = explored | (played != actions).reshape(
+                    len(played), -1
+                ).any(1)
             actions = played
         if self.learning:
             finals = _finals(following, masks, np.flatnonzero(cut & ~over).tolist())
@@ -153,7 +158,6 @@ class Agent:
                     "A truncated episode's last state is valued by its legal actions. Pass them, "
                     'as in observe(..., mask=info["action_mask"]).'
                 )
-            rewards = rewards.clip(-1, 1) if self._dqn.settings.env.clip_rewards else rewards
             step = Transitions(frames, actions, rewards, over, over | cut, columns, finals)
             self._autoresets.check(step, following)
             self._learn(step)
@@ -161,13 +165,16 @@ class Agent:
             self._expected_masks = masks
             self._adapter.reset(step.last)
         else:
+            self._dqn.actor.past.corrected(actions)
+            self._dqn.actor.past.paid(rewards)
             self.reset(over | cut)
         self._acted = None
 
     def _learn(self, step: Transitions) -> None:
         dqn, self._greedy = self._dqn_for(len(step.action)), None
         if left := self._left(step.frame):
-            if self._expected_masks is None and "mask" in step.columns:
+            lacks_mask = self._expected_masks is None and "mask" in step.columns
+            if lacks_mask or dqn.actor.past.is_kept:
                 dqn.replay.truncate_before_last(left)  # the last state cannot be valued
             else:
                 dqn.replay.truncate(_finals(self._expected, self._expected_masks, left))
@@ -200,7 +207,7 @@ class Agent:
         return self._dqn
 
     def reset(self, ended: Any = True) -> None:
-        """Forget earlier frames as an episode begins. `observe` does this where it ends one."""
+        """Forget the episode so far, as another begins. `observe` does so at an end."""
         self._adapter.reset(ended)
         self._dqn.actor.end_episodes(ended)
 

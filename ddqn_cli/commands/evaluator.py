@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ddqn_cli.config.checks import check_same_view
+from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.secrets import redacted
 from ddqn_cli.devices import idle_gpu_warning
@@ -21,7 +22,6 @@ from ddqn_cli.training.build import RngStream, evaluation_lanes, generator, load
 from ddqn_cli.training.evaluation import EpisodeObserver, Evaluation, play
 from ddqn_cli.training.own_code import check_code
 from ddqn_cli.training.runtime import choose_runtime, configured, worker_count
-from ddqn_cli.training.schedules import interpolate
 from ddqn_cli.training.summary import protocol
 from ddqn_cli.types import State
 

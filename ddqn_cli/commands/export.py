@@ -26,11 +26,12 @@ def export(path: Path, overrides: Sequence[str] = ()) -> None:
     require_extra("export", "ddqn export")
     weights, terminal = find_weights(path), Terminal()
     check_code(weights, weights.env, options.trust, terminal)
-    interface = Interface(weights.env)
+    interface = Interface(weights.env, weights.agent.memory)
     data = to_onnx(load_network(weights, interface.adapter.task, "cpu"), interface, weights)
     write_output(output, "output", data)
+    taken = [*interface.inputs.values(), *interface.memory_inputs]
     terminal.info(
         f"Wrote {output} ({format_bytes(len(data))}) from {weights.path}, after {weights.frames:,} "
-        f"frames.\nIt takes {', '.join(map(str, interface.inputs.values()))}.\n"
+        f"frames.\nIt takes {', '.join(map(str, taken))}.\n"
         f"It gives {', '.join(interface.outputs)}."
     )

@@ -134,29 +134,56 @@ def _rows(values: Tensor) -> Tensor:
     return values.unsqueeze(-1).flatten(1)
 
 
-def mask_encoder(mask: Space, actions: Space) -> Callable[[list[Tensor]], Tensor]:
+def mask_encoder(mask: Space, actions: Actions) -> Callable[[list[Tensor]], Tensor]:
     """The legal actions [B, A], from the entries of a mask, which may flag each choice apart."""
     count = spaces.flatdim(mask)
     needs = torch.arange(count)[:, None]  # for each action, the flags that must all be set
-    if not isinstance(actions, spaces.Discrete):
-        legal, each_off = Actions(actions).legal, ~np.eye(count, dtype=bool)
-        forbids = np.array([~legal(spaces.unflatten(mask, flags)) for flags in each_off])
+    if len(actions.options) > 1 and not actions.choices:
+        each_off = ~np.eye(count, dtype=bool)
+        forbids = np.array([~actions.legal(spaces.unflatten(mask, flags)) for flags in each_off])
         needs = torch.tensor(np.array([np.flatnonzero(action) for action in forbids.T]))
 
     def encode(entries: list[Tensor]) -> Tensor:
         flags = torch.cat([_rows(entry.float()) for entry in entries], dim=1)
         legal = checked(flags.long(), (flags == 0) | (flags == 1), 2)[:, needs].amin(dim=2) == 1
-        return legal | ~legal.any(dim=1, keepdim=True)
+        by_choice = legal.split(list(actions.choices or [len(needs)]), dim=1)
+        return torch.cat([x | ~x.any(dim=1, keepdim=True) for x in by_choice], dim=1)
 
     return encode
 
 
-def action_tables(actions: Actions) -> dict[Path, Array]:
-    """Each entry of an action, for every action [A, ...]. None, if a `OneOf` mixes shapes."""
+def action_decoders(actions: Actions) -> dict[Path, Callable[[Tensor], Tensor]]:
+    """For each entry of the task's action, what makes it from a batch of the network's actions.
+
+    There are none if a `OneOf` mixes shapes, or is one of several choices that are made apart.
+    """
+    if actions.choices:
+        return _by_choice(actions)
     each = [entries_of(actions[number]) for number in range(len(actions.names))]
     if len({tuple((path, x.shape) for path, x in entries.items()) for entries in each}) > 1:
         return {}
-    return {path: np.array([entries[path] for entries in each]) for path in each[0]}
+    return {path: _looked_up(np.array([entries[path] for entries in each])) for path in each[0]}
+
+
+def _looked_up(table: Array) -> Callable[[Tensor], Tensor]:
+    values = torch.from_numpy(table)
+    return lambda action: values.index_select(0, action)
+
+
+def _by_choice(actions: Actions) -> dict[Path, Callable[[Tensor], Tensor]]:
+    options = [option for each in actions.options for option in each]
+    if not all(map(np.isscalar, options)):
+        return {}
+
+    def decoder(like: Array, start: int) -> Callable[[Tensor], Tensor]:
+        values = torch.from_numpy(np.array(options).astype(like.dtype))
+        return lambda action: values[action[:, start : start + like.size]].reshape(-1, *like.shape)
+
+    entries = entries_of(actions[actions.first(None)])
+    starts = np.cumsum([0, *(entry.size for entry in entries.values())]).tolist()
+    return {
+        path: decoder(x, start) for (path, x), start in zip(entries.items(), starts, strict=False)
+    }
 
 
 def entries_of(value: Any, path: Path = ()) -> dict[Path, Array]:

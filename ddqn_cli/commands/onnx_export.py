@@ -14,6 +14,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from ddqn_cli.agent.inputs import JoinedScaling
+from ddqn_cli.agent.memory import with_reward, with_step
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.commands.onnx_encoding import checked, entries_of, mask_encoder
@@ -38,6 +39,8 @@ def to_onnx(network: QNetwork, interface: Interface, weights: Weights) -> bytes:
 
     samples = {at: _sampled(x, at in interface.flags) for at, x in interface.inputs.items()}
     feed = {interface.inputs[path].name: x for path, x in samples.items()}
+    if network.memory:
+        feed |= zip(interface.memory_inputs, _sampled_past(network), strict=True)
     try:
         model = _traced(_Policy(network, interface).eval(), feed)
         _name_ends(model.graph, list(feed), interface.outputs)
@@ -66,15 +69,14 @@ class _Policy(nn.Module):
     def __init__(self, network: QNetwork, interface: Interface) -> None:
         super().__init__()
         self.policy, self._interface = GreedyPolicy(network), interface
-        self._legal = mask_encoder(interface.mask, interface.actions) if interface.mask else None
-        self._tables = [torch.from_numpy(table) for table in interface.tables.values()]
+        self._legal = mask_encoder(interface.mask, interface.choices) if interface.mask else None
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         interface, network = self._interface, self.policy.network
         task, scaling = network.task, network.input
         stacks = {
             path: x if each.stack > 1 else x.unsqueeze(1)
-            for (path, each), x in zip(interface.inputs.items(), tensors, strict=True)
+            for (path, each), x in zip(interface.inputs.items(), tensors, strict=False)
         }
         singly = {path: stacks[path].flatten(0, 1) for path in interface.seen}
         frames = [x(singly).unflatten(0, (-1, interface.stack)) for x in interface.encoders]
@@ -84,10 +86,39 @@ class _Policy(nn.Module):
         ]
         scaled = scaling.join(*parts) if isinstance(scaling, JoinedScaling) else scaling(*parts)
         newest_flags = [stacks[path][:, -1] for path in interface.flags]
-        values = self.policy.of_scaled(scaled, self._legal(newest_flags) if self._legal else None)
+        legal = self._legal(newest_flags) if self._legal else None
+        memory = self._paid(*tensors[-2:]) if interface.remembers else None
+        values, memory, _ = self.policy.of_scaled(scaled, legal, memory)
         is_finite = torch.cat([x.float().flatten(1) for x in parts], dim=1).isfinite().all(dim=1)
-        action = checked(values.argmax(dim=1), is_finite, len(task.actions))
-        return action, values, *(x.index_select(0, action) for x in self._tables), *frames
+        best = network.choices.best(values)
+        action = checked(best, is_finite[:, None] if task.choices else is_finite, len(task.actions))
+        outputs = [action, values, *(decode(action) for decode in interface.decoders.values())]
+        if interface.remembers:
+            outputs.append(self._played(memory, action.unsqueeze(-1).flatten(1)))
+        return *outputs, *frames
+
+    def _paid(self, memory: Tensor, reward: Tensor) -> Tensor:
+        """As `agent.memory.with_reward`."""
+        reward = reward.clamp(-1, 1) if self._interface.clips_rewards else reward
+        is_told = ~reward.isnan() & (memory[:, -1] == 1)
+        paid = torch.stack([torch.where(is_told, reward, 0), is_told.float(), memory[:, -1]], dim=1)
+        return torch.cat([memory[:, :-3], paid], dim=1)
+
+    def _played(self, memory: Tensor, action: Tensor) -> Tensor:
+        """As `agent.memory.with_step`."""
+        unpaid = memory[:, -3:] + torch.tensor([0, 0, 1])
+        return torch.cat([memory[:, : -3 - action.shape[1]], action.float(), unpaid], dim=1)
+
+
+def _sampled_past(network: QNetwork) -> tuple[Array, Array]:
+    """States and rewards: of a first step, of one whose reward is unknown, and of others."""
+    assert network.memory
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(_SAMPLES, network.memory.size))
+    states = with_step(states, network.task.random_actions(rng, _SAMPLES, None))
+    rewards = rng.uniform(-1, 1, _SAMPLES).astype(np.float32)
+    states[0], rewards[1] = 0, np.nan
+    return states, rewards
 
 
 def _sampled(each: Input, is_mask: bool) -> Array:
@@ -154,11 +185,15 @@ def _difference(
         flags = np.hstack([now[path].reshape(_SAMPLES, -1) for path in interface.flags])
         given = [spaces.unflatten(interface.mask, row) for row in flags]
         masks = adapter.masks(batch, given, _SAMPLES, single=False)
-    ours = GreedyPolicy(network).act(stacks, masks).q
+    memory = with_reward(*_sampled_past(network)) if interface.remembers else None
+    _, ours, memory, _ = GreedyPolicy(network).act(stacks, masks, memory)
     if not np.allclose(ours, values, rtol=0, atol=1e-3 * (1 + abs(ours[np.isfinite(ours)]).max())):
         return "Q-values"
-    wanted = [entries_of(x) for x in adapter.actions(values.argmax(axis=1), single=False)]
-    columns = [values.argmax(axis=1), *([x[path] for x in wanted] for path in interface.tables)]
+    if interface.remembers and not np.allclose(chosen.pop(), with_step(memory, action), atol=1e-2):
+        return "memories"
+    best = task.best(values)
+    wanted = [entries_of(x) for x in adapter.actions(best, single=False)]
+    columns = [best, *([x[path] for x in wanted] for path in interface.decoders)]
     return None if all(map(np.array_equal, [action, *chosen], columns)) else "actions"
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ddqn_cli.commands.onnx_encoding import Encoder, action_tables, frame_encoders
+from ddqn_cli.commands.onnx_encoding import Encoder, action_decoders, frame_encoders
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.adapter import SpaceAdapter
@@ -19,6 +19,7 @@ from ddqn_cli.envs.spaces import Path, Space, arrays_in, without_mask
 from ddqn_cli.errors import UsageError
 
 OBSERVATION, ACTION, Q_VALUES, TASK_ACTION = "observation", "action", "q_values", "task_action"
+MEMORY, REWARD, NEXT_MEMORY = "memory", "last_reward", "next_memory"
 
 
 class Input(NamedTuple):
@@ -37,7 +38,8 @@ class Input(NamedTuple):
 class Interface:
     """`adapter` is the real preprocessing, which `encoders` repeat."""
 
-    def __init__(self, env: EnvSettings) -> None:
+    def __init__(self, env: EnvSettings, remembers: bool = False) -> None:
+        self.remembers, self.clips_rewards = remembers, env.clip_rewards
         self.mask: Space | None = None
         self.encoders: list[Encoder]
         if env.id:
@@ -55,16 +57,22 @@ class Interface:
             self.adapter, self.stack = SpaceAdapter.of_stacks(game), 1
             self.actions, self.seen = spaces.Discrete(len(game.actions)), {(): space}
             self.encoders = [lambda inputs: inputs[()].movedim(1, -1)]
-        self.tables = action_tables(Actions(self.actions))
-        self.outputs = [ACTION, Q_VALUES, *(_dotted(TASK_ACTION, *path) for path in self.tables)]
+        self.choices = Actions.of(self.actions, env)
+        self.decoders = action_decoders(self.choices)
+        self.outputs = [ACTION, Q_VALUES, *(_dotted(TASK_ACTION, *path) for path in self.decoders)]
+        self.outputs += [NEXT_MEMORY] * remembers
         self.flags = arrays_in(spaces.Dict({env.mask_key: self.mask})) if self.mask else {}
         self.inputs = self._inputs(space, env)
+
+    @property
+    def memory_inputs(self) -> list[str]:
+        return [MEMORY, REWARD] * self.remembers
 
     def _inputs(self, space: Space, env: EnvSettings) -> dict[Path, Input]:
         inputs = {}
         for path, entry in (self.flags | self.seen).items():
             has_key = isinstance(space, spaces.Dict) or path in self.flags
-            is_free = has_key and _dotted(*path) not in self.outputs
+            is_free = has_key and _dotted(*path) not in (*self.outputs, *self.memory_inputs)
             name = _dotted(*path) if is_free else _dotted(OBSERVATION, *path)
             is_observed = path in self.seen or _holds_mask(space, env)
             inputs[path] = Input(name, entry, self.stack if is_observed else 1)
@@ -91,7 +99,8 @@ def _mask_space(task: Instance, env: EnvSettings) -> Space:
     with blamed_on_task(env.name):
         obs, info = task.reset(0)
         mask = offered_mask(task.env, obs, info, env.mask_key)
-    return _boxes_like(Actions(task.env.action_space).legal(None) if mask is None else mask, bool)
+    every = Actions.of(task.env.action_space, env).legal(None)
+    return _boxes_like(every if mask is None else mask, bool)
 
 
 def _boxes_like(mask: Any, dtype: Any) -> Space:

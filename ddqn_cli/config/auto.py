@@ -21,14 +21,15 @@ if TYPE_CHECKING:
 AUTO = "auto"
 # For each kind of observation: the model, and the frames that it takes to see what moves.
 _FITS = {"vector": ("mlp", 1), "grid": ("grid", 1), "planes": ("small", 1), "screen": ("small", 4)}
+_HORIZON = 0.4  # of an episode
 _SHORTEST_SIDE = 24  # that the convolutions of `small` leave anything of
 
 
 class Fitter:
-    """Looks at each task once. An observation `space` stands in where there is no task to make."""
+    """Looks at each task once. Its two `spaces` stand in where there is no task to make."""
 
-    def __init__(self, space: Any = None) -> None:
-        self._space = space
+    def __init__(self, spaces: tuple[Any, Any] | None = None) -> None:
+        self._spaces = spaces
         self._seen: dict[str, Traits] = {}
 
     def choices(self, raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
@@ -36,12 +37,13 @@ class Fitter:
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
             return {}
-        env, fits = raw["env"], _for_rewards(raw)
+        env = raw["env"]
+        traits = self._traits(raw) if env.get("id") else None
+        fits = _for_rewards(raw, traits)
         screen = {"view": "screen", "frame_stack": 4, "screen_size": 40, "scale_free": False}
-        fits |= {"model": _preset("small"), "env": screen}
+        fits |= {"model": _preset("small"), "env": screen | {"most_combinations": 4096}}
         unless_given: dict[str, Any] = {}
-        if env.get("id"):
-            traits = self._traits(raw)
+        if traits:
             _check_mask(env, traits)
             fits |= _for_task(traits, str(env.get("view")))
             if traits.has_time_limit:
@@ -73,16 +75,17 @@ class Fitter:
         env = raw["env"]
         needs_several = env.get("num_envs") != 1 or raw["eval"].get("every") != 0
         tries_two = env.get("single_instance") == AUTO and needs_several
-        keys = ("id", "kwargs", "options", "wrappers", "action_mask", "mask_key")
-        if (key := repr([tries_two, *map(env.get, keys)])) not in self._seen:
+        plays = raw["agent"].get("gamma") == AUTO
+        keys = ("id", "kwargs", "options", "wrappers", "action_mask", "mask_key", "action_bins")
+        if (key := repr([tries_two, plays, *map(env.get, keys)])) not in self._seen:
             settings = _checked(env)
             # Only now, so that other mistakes are reported at once.
             from ddqn_cli.envs import probe
 
-            if self._space is None:
-                self._seen[key] = probe.traits_of_task(settings, tries_two)
+            if self._spaces is None:
+                self._seen[key] = probe.traits_of_task(settings, tries_two, plays)
             else:
-                self._seen[key] = probe.traits_of_space(self._space, settings)
+                self._seen[key] = probe.traits_of_spaces(*self._spaces, settings)
         return self._seen[key]
 
 
@@ -105,7 +108,7 @@ def _check_mask(env: dict[str, Any], traits: "Traits") -> None:
 def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
     view = view if view in _FITS else traits.view
     name, stack = _FITS[view]
-    model = _preset(name)
+    model = _preset(name) | {"categories": view == "grid" and traits.has_categories}
     # As many pixels as the model is made for, in the picture's own proportions.
     side, stretch = model["native_screen"], math.sqrt(traits.aspect)
     sides = [max(round(side * factor), _SHORTEST_SIDE) for factor in (stretch, 1 / stretch)]
@@ -117,8 +120,21 @@ def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
         "mask_key": traits.mask_key,
         "single_instance": traits.single_instance,
         "scale_free": True,
+        "most_combinations": _most_combinations(traits),
     }
     return {"model": model, "env": env}
+
+
+def _most_combinations(traits: "Traits") -> int:
+    return 4096 if traits.is_masked else 128  # a mask may forbid single combinations
+
+
+def _discount(traits: "Traits | None", frame_skip: int) -> float:
+    """Where every step pays and an episode's length is fixed, a horizon beyond it is only noise."""
+    horizon = (
+        traits.paid_steps / frame_skip * _HORIZON if traits and traits.paid_steps else math.inf
+    )
+    return round(1 - 1 / min(max(horizon, 10), 200), 3)
 
 
 def _for_strides(raw: dict[str, Any]) -> dict[str, Any]:
@@ -139,16 +155,19 @@ def _covered(side: int, model: ModelSettings) -> int:
     return model.receptive_field + round(spare / stride) * stride if spare > 0 else side
 
 
-def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
+def _for_rewards(raw: dict[str, Any], traits: "Traits | None") -> dict[str, Any]:
     """The Huber loss, and priorities that are only partly corrected, bend raw rewards' mean."""
     agent, is_raw = raw["agent"], str(raw["env"].get("clip_rewards")).lower() not in ("true", "1")
     head = agent.get("head")
     if head == AUTO:
         head = "q" if agent.get("loss") != AUTO or agent.get("shared_bias") is True else "histogram"
+        if head == "histogram" and traits and _is_factored(raw["env"], traits):
+            head = "scaled"  # bins for each of many options would cost much, and do not add up
     is_plain_q = head == "q" and not raw["loss"].get("path")
     return {
         "agent": {
             "head": head,
+            "gamma": _discount(traits, frame_skip_of(raw["env"], "env")),
             "loss": "mse" if is_raw and is_plain_q else "huber",
             "histogram_limit": None if is_raw else 50,
         },
@@ -156,9 +175,16 @@ def _for_rewards(raw: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _is_factored(env: dict[str, Any], traits: "Traits") -> bool:
+    is_auto = env.get("most_combinations") == AUTO
+    most = _most_combinations(traits) if is_auto else _checked(env).most_combinations
+    return traits.combinations > most
+
+
 def _checked(env: dict[str, Any]) -> EnvSettings:
     unsettled = {"view": "screen", "frame_stack": 1, "screen_size": 1, "max_episode_frames": 0}
     trial = env | unsettled | {"scale_free": True}
+    trial["most_combinations"] = str(env.get("most_combinations")).replace(AUTO, "4096")
     return parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
 
 

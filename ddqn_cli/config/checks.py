@@ -67,6 +67,8 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
         more["schedule.epsilon.points"] = None
     if given.get("loss.path") not in (None, "null"):  # it is given Q-values, and makes the target
         more |= {"agent.head": "q", "agent.advantage_learning": 0}
+    if any(given.get(key) not in (None, "null") for key in ("loss.path", "explore.path")):
+        more["agent.curiosity"] = 0  # so that the user's own part is all that learns or explores
     if str(given.get("agent.munchausen")).lower() == "true":  # its bonus widens the gaps already
         more["agent.advantage_learning"] = 0
     if str(given.get("optim.name", "AdamW")).lower() != "adamw":  # there, decay is an L2 penalty
@@ -167,6 +169,16 @@ def _agent_conflicts(settings: Settings) -> Iterator[str]:
         yield (
             "loss.path replaces the target and the loss, and is given Q-values. Use agent.head=q, "
             "agent.munchausen=false, agent.advantage_learning=0 and agent.loss=huber."
+        )
+    if agent.memory and settings.transform.path:
+        yield (
+            "transform.path changes single observations, and agent.memory=true learns from "
+            "stretches of them. Leave one out."
+        )
+    if agent.memory and settings.init.replay:
+        yield (
+            "agent.memory=true needs the memory with which each step was played, and init.replay "
+            "does not bring that. Leave one out."
         )
     if model.spectral_norm and not (model.residual_blocks and model.convs):
         yield (

@@ -104,8 +104,8 @@ class Composer:
             return False
         return self._compose(self._overrides).hydra.mode == RunMode.MULTIRUN
 
-    def job(self, space: Any = None) -> Job:
-        """`space` is that of the observations, if the caller has no task to make."""
+    def job(self, spaces: tuple[Any, Any] | None = None) -> Job:
+        """`spaces` are those of observations and actions, if the caller has no task to make."""
         if self._suite:
             raise UsageError(f"env={self._suite} is a suite of games. Add --multirun to run each.")
         for override in self._parsed:
@@ -116,7 +116,7 @@ class Composer:
                     f"{override.input_line} gives several values. Add --multirun to run each; "
                     "a number is written without commas, and a list in square brackets."
                 )
-        maker = JobMaker(self._hydra.config_loader, self._name, space=space)
+        maker = JobMaker(self._hydra.config_loader, self._name, spaces=spaces)
         with self._with_source_hint():
             given = maker.given(self._overrides)
             if given.get("hydra.mode") == RunMode.MULTIRUN.name:

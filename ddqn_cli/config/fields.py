@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Flag, auto
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -315,3 +315,13 @@ def applied(values: Mapping[str, Any], tree: Mapping[str, Any]) -> dict[str, Any
             node = node[parent]
         node[last] = value
     return result
+
+
+def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
+    """The value on straight lines through (frames, value) points. The end values hold."""
+    if frames < points[0][0]:
+        return points[0][1]
+    for (begin, first), (end, last) in itertools.pairwise(points):
+        if frames < end:
+            return first + (last - first) * (frames - begin) / (end - begin)
+    return points[-1][1]

@@ -60,11 +60,15 @@ class JobMaker:
     """
 
     def __init__(
-        self, loader: ConfigLoader, name: str, swept: Collection[str] = (), space: Any = None
+        self,
+        loader: ConfigLoader,
+        name: str,
+        swept: Collection[str] = (),
+        spaces: tuple[Any, Any] | None = None,
     ) -> None:
-        """`space` is that of the observations, for settings that have no task to make."""
+        """`spaces` are those of observations and actions, where there is no task to make."""
         self._loader, self._name, self._swept = loader, name, swept
-        self._has_task, self._fitter = space is None, Fitter(space)
+        self._has_task, self._fitter = spaces is None, Fitter(spaces)
         self._compose = functools.cache(self._compose_anew)
         self._plain = functools.cache(self._as_plain)
         self._sections: dict[str, Any] = {}

@@ -19,6 +19,7 @@ SEAMS = (
     Seam("loss", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnLoss"),
     Seam("transform", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnTransform"),
     Seam("aux", in_update=True, learner_part="ddqn_cli.agent.own_parts:OwnAuxiliary"),
+    Seam("curiosity", in_update=True, key=None, learner_part="ddqn_cli.agent.curiosity:Curiosity"),
     Seam("optim", in_update=True, key="name"),
     Seam("explore", in_update=False),
     Seam("buffer", in_update=False),

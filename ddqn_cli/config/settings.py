@@ -46,6 +46,7 @@ from ddqn_cli.config.parts import SEAMS, Seam
 from ddqn_cli.errors import UsageError
 
 _WIDEST_SMALL_LAYER = 512
+_STRETCH = 8
 ViewKind = Literal["vector", "grid", "screen", "planes", "ram"]
 Game = Annotated[str, AfterValidator(lambda name: name if name == GYM else find_game(name))]
 
@@ -70,6 +71,11 @@ class EnvSettings(Section):
     """Play only legal actions. `auto` is `true` if the task offers a mask."""
     mask_key: str = "action_mask"
     """The mask's name in `info` or in a `Dict`, or `auto`."""
+    action_bins: Annotated[Count, Role.PROTOCOL] = Field(5, ge=2, le=1000)
+    """The evenly spaced values that are tried in each dimension of a continuous action."""
+    most_combinations: Annotated[Size, Role.PROTOCOL] = Field(4096, le=4096)
+    """Several choices at once get an output for each combination up to this many, and beyond it
+    one for each option. `auto` is 128, or 4096 for a task with a mask."""
     scale_free: Annotated[bool, Role.IN_REPLAY] = False
     """Measure the units of observations and rewards. `auto` is `true` for Gymnasium tasks and
     `env.view=ram`."""
@@ -212,6 +218,9 @@ class ModelSettings(Section):
     squash_input: Annotated[bool, Role.IN_WEIGHTS] = False
     """Bend scaled inputs to within 8 of 0, and measure inputs and rewards without outliers.
     `auto` follows `env.scale_free`."""
+    categories: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Show the lowest four bits of a grid's numbers beside their sizes, since they may be the names
+    of things. `auto` is `true` for a grid of whole numbers below 16, unless all are 0 or 1."""
     initializer: Literal["torch", "xavier", "fan_in"] = "torch"
     """The first weights: `torch`'s, or those of Dopamine's DQN (`xavier`) or Rainbow (`fan_in`)."""
     output_gain: Positive
@@ -305,9 +314,10 @@ class AgentSettings(Section):
     `schedule.epsilon=0`."""
     noisy_sigma: Positive
     """The initial noise, before division by the root of a layer's number of inputs."""
-    head: Annotated[Literal["q", "histogram", "c51", "qr", "iqn"], Role.IN_WEIGHTS]
-    """Predict a value (`q`), a value spread over bins (`histogram`), or a distribution (`c51`,
-    `qr`, `iqn`). `auto` is `histogram`, or `q` if you set `agent.loss` or `agent.shared_bias`."""
+    head: Annotated[Literal["q", "scaled", "histogram", "c51", "qr", "iqn"], Role.IN_WEIGHTS]
+    """Predict a value (`q`), one in the reward's unit (`scaled`), one spread over bins
+    (`histogram`), or a distribution (`c51`, `qr`, `iqn`). `auto` is `histogram`, `scaled` for many
+    choices at once, or `q` if you set `agent.loss` or `agent.shared_bias`."""
     histogram_limit: Annotated[Number, Field(gt=0, le=1e9)] | None
     """The bins' reach, which doubles when a target passes it. With `null`, fixed bins reach a
     billion times the usual reward. `auto` is 50, or `null` for unclipped rewards."""
@@ -329,7 +339,8 @@ class AgentSettings(Section):
     advantage_learning: Number = Field(ge=0, lt=1)
     """Lower an action's target by this share of its gap to the best action, counted up to 1."""
     gamma: Curve[Probability]
-    """The discount for each step."""
+    """The discount for each step. `auto` is 0.995, or less for short episodes of a fixed length in
+    which every step's reward varies."""
     n_step: Curve[Annotated[Count, Field(ge=1, le=1000)]]
     """The steps whose rewards a target sums."""
     batch_size: Size
@@ -350,6 +361,10 @@ class AgentSettings(Section):
     """A hold of n steps has odds of 1/n to this power."""
     cut_returns: bool = False
     """End an n-step return before a random action."""
+    memory: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Remember the episode: its observations, actions and rewards."""
+    curiosity: Curve[NonNegative] = ((0, 0.0),)
+    """The weight of directed exploration in training's play; 0 for none."""
 
     @field_validator("loss", mode="before")
     @classmethod
@@ -360,8 +375,13 @@ class AgentSettings(Section):
 
     @property
     def horizon(self) -> int:
-        """The longest return, in steps."""
-        return max(steps for _, steps in self.n_step)
+        """The steps that a sample reaches ahead: the longest return, from a stretch's end."""
+        return max(steps for _, steps in self.n_step) + self.stretch - 1
+
+    @property
+    def stretch(self) -> int:
+        """The consecutive transitions that are learned from together."""
+        return _STRETCH if self.memory else 1
 
 
 class LossSettings(Section):

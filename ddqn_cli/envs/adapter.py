@@ -10,7 +10,7 @@ from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions, mask_in
 from ddqn_cli.envs.spaces import Space, numeric_entries, view_of
 from ddqn_cli.errors import TaskError, UsageError
-from ddqn_cli.types import Array, State, TaskSpec, stack_frames
+from ddqn_cli.types import Array, State, TaskSpec, all_legal, stack_frames
 
 
 class SpaceAdapter:
@@ -30,8 +30,8 @@ class SpaceAdapter:
 
     @classmethod
     def of(cls, observations: Space, actions: Space, env: EnvSettings) -> Self:
-        view, choices = view_of(observations, env), Actions(actions)
-        task = view.spec(env.frame_stack, choices.names, env.action_mask)
+        view, choices = view_of(observations, env), Actions.of(actions, env)
+        task = view.spec(env.frame_stack, choices, env.action_mask)
         return cls(observations, view.frame, env.frame_stack, task, choices, env.mask_key)
 
     @classmethod
@@ -114,7 +114,7 @@ class SpaceAdapter:
         if len(found) != count or None in found:
             raise UsageError(f"action={given} must be {count} of the task's actions.")
         numbers = np.array(found)
-        if masks is not None and not masks[np.arange(count), numbers].all():
+        if masks is not None and not all_legal(masks, numbers).all():
             raise UsageError(f"action={given} is illegal by the mask that act was given.")
         return numbers
 

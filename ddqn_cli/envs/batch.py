@@ -1,7 +1,6 @@
 """Episodes in progress: their frame stacks, scores and limits, alone and stepped together."""
 
 import zlib
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.base import SUCCESS_KEYS, Env, TimeStep, Watcher, numbers_in
 from ddqn_cli.envs.workers import Workers
-from ddqn_cli.types import Array, Episode, Final, State, Transitions, stack_frames
+from ddqn_cli.types import Action, Array, Episode, Final, State, Transitions, stack_frames
 
 
 class Step(NamedTuple):
@@ -26,9 +25,9 @@ class _Position(NamedTuple):
 
     seed: int
     snapshot: bytes
-    actions: "array[int]"  # shared with later positions, so only the first `steps` count
+    actions: list[Action]  # shared with later positions, so only the first `steps` count
     steps: int
-    before: tuple[int, Sequence[int]]  # the seed and the actions of the episode before
+    before: tuple[int, Sequence[Action]]  # the seed and the actions of the episode before
     frames: list[Array]  # oldest first
     trace: int  # a checksum of every frame shown
     lives: int
@@ -43,7 +42,7 @@ class Lane:
     def __init__(self, env: Env, settings: EnvSettings) -> None:
         self._env, self.settings = env, settings
         self.task = env.task
-        self.position = _Position(0, b"", array("i"), 0, (0, []), [], 0, 0)
+        self.position = _Position(0, b"", [], 0, (0, []), [], 0, 0)
 
     @property
     def frames(self) -> list[Array]:
@@ -53,10 +52,8 @@ class Lane:
         now = self.position
         return Final(now.frames[-1], {} if now.mask is None else {"mask": now.mask})
 
-    def random_action(self, rng: np.random.Generator) -> int:
-        mask = self.position.mask
-        legal = range(len(self.task.actions)) if mask is None else np.flatnonzero(mask)
-        return int(legal[rng.integers(len(legal))])
+    def random_action(self, rng: np.random.Generator) -> Action:
+        return self.task.random_action(rng, self.position.mask)
 
     def close(self) -> None:
         self._env.close()
@@ -71,14 +68,14 @@ class Lane:
         first = self._env.reset(seed)
         frames, trace = [first.frame] * self.settings.frame_stack, self._first_trace(first)
         self.position = _Position(
-            seed, self._env.snapshot, array("i"), 0, before, frames, trace, first.lives, first.mask
+            seed, self._env.snapshot, [], 0, before, frames, trace, first.lives, first.mask
         )
 
     def _first_trace(self, first: TimeStep) -> int:
         # An emulator that has loaded its snapshot shows nothing until it has stepped.
         return 0 if self._env.snapshot else zlib.crc32(first.frame.data)
 
-    def step(self, action: int) -> Step:
+    def step(self, action: Action) -> Step:
         settings, last = self.settings, self.position
         result = self._env.step(action)
         clipped = max(-1.0, min(1.0, result.reward))
@@ -134,7 +131,7 @@ class Lane:
         self.position = saved = _Position(
             seed=state["seed"],
             snapshot=state["origin"].tobytes(),
-            actions=array("i", state["actions"].tolist()),
+            actions=state["actions"].tolist(),
             steps=len(state["actions"]),
             before=(state["seed_before"], state["actions_before"].tolist()),
             frames=list(state["frames"]),
@@ -157,7 +154,7 @@ class Lane:
             trace, score = zlib.crc32(result.frame.data, trace), score + _scored(result)
         return (trace, score) == (saved.trace, saved.score)
 
-    def _play_again(self, seed: int, actions: Sequence[int]) -> None:
+    def _play_again(self, seed: int, actions: Sequence[Action]) -> None:
         if not actions:
             return
         result = self._env.reset(seed)
@@ -171,8 +168,8 @@ def _scored(result: TimeStep) -> float:
     return result.reward if result.score is None else result.score
 
 
-def _forbids(result: TimeStep, action: int) -> bool:
-    return result.mask is not None and not result.mask[action]
+def _forbids(result: TimeStep, action: Action) -> bool:
+    return result.mask is not None and not result.mask[action].all()
 
 
 def sample_play(lane: Lane) -> list[tuple[int, float]]:

@@ -15,7 +15,7 @@ from ddqn_cli.envs.pictures import as_picture
 from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
 from ddqn_cli.envs.spaces import view_of
 from ddqn_cli.errors import TaskError, UsageError
-from ddqn_cli.types import Array
+from ddqn_cli.types import Action, Array
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 _STEPS_FOR_STATISTICS = 1000
@@ -33,9 +33,9 @@ class GymEnv:
             self._more = {"render_mode": "rgb_array"}
             self._open()
         self.rate = float(self.env.metadata.get("render_fps") or 10)
-        self._actions = Actions(self.env.action_space)
+        self._actions = Actions.of(self.env.action_space, settings)
         self._view = view_of(self.env.observation_space, settings)
-        self.task = self._view.spec(settings.frame_stack, self._actions.names, settings.action_mask)
+        self.task = self._view.spec(settings.frame_stack, self._actions, settings.action_mask)
         self._seen = self._view.parts[0] if self._view.parts else self._view
         if watched and self.env.render_mode != "rgb_array" and len(self._seen.shape) == 1:
             raise UsageError(
@@ -64,7 +64,7 @@ class GymEnv:
         if self._unsettled:
             self._settle_statistics()
         self._rng = np.random.default_rng(seed) if self._settings.sticky_prob else None
-        self._held: int | None = None
+        self._held: Action | None = None
         with blamed_on_task(self._settings.name):
             self._note(*self._instance.reset(seed))
             return self._time_step(0.0, False, False)
@@ -77,7 +77,7 @@ class GymEnv:
         for _ in range(_STEPS_FOR_STATISTICS):
             if result is None or result.terminated or result.truncated:
                 result = self.reset(int(rng.integers(2**31)))
-            result = self.step(int(rng.choice(np.flatnonzero(self._actions.legal(result.mask)))))
+            result = self.step(self.task.random_action(rng, result.mask))
         self.watchers = watchers
         for wrapper in keepers:
             if hasattr(wrapper, "update_running_mean"):
@@ -85,14 +85,14 @@ class GymEnv:
         if on_rewards := [x for x in keepers if _changes_rewards(x)]:
             on_rewards[-1].env = self._scorer = _Scorer(on_rewards[-1].env)
 
-    def step(self, action: int) -> TimeStep:
+    def step(self, action: Action) -> TimeStep:
         try:
             return self._step(action)
         except BaseException:  # a context around every step would cost more than many a task
             with blamed_on_task(self._settings.name):
                 raise
 
-    def _step(self, action: int) -> TimeStep:
+    def _step(self, action: Action) -> TimeStep:
         """An action is repeated, or sticks, only while it is legal."""
         total = 0.0
         for _ in range(self._settings.frame_skip):
@@ -114,8 +114,8 @@ class GymEnv:
             key = self._settings.mask_key
             self._mask = self._actions.legal(offered_mask(self.env, obs, info, key))
 
-    def _is_legal(self, action: int) -> bool:
-        return self._mask is None or bool(self._mask[action])
+    def _is_legal(self, action: Action) -> bool:
+        return self._mask is None or bool(self._mask[action].all())
 
     def picture(self) -> Array:
         """What the task renders, or if it renders nothing, what it shows the agent."""

@@ -1,5 +1,6 @@
 """A first look at a Gymnasium task: what its `auto` settings depend on, and whether it can work."""
 
+import copy
 import inspect
 import re
 from collections.abc import Mapping
@@ -7,17 +8,28 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.gym import as_reward, offered_mask
+from ddqn_cli.envs.horizon import paid_steps
 from ddqn_cli.envs.instance import Instance, layers
 from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
-from ddqn_cli.envs.spaces import Space, kind_of, main_layout, without_mask
+from ddqn_cli.envs.spaces import (
+    Space,
+    arrays_in,
+    entry_at,
+    kind_of,
+    main_layout,
+    spatial_among,
+    without_mask,
+)
 from ddqn_cli.errors import DdqnError, TaskError, UsageError
 
 _LIKE_A_MASK = re.compile("mask|legal|valid_?(action|move)|avail.*action", re.I)
+_CATEGORIES = 16
 
 
 class Traits(NamedTuple):
@@ -29,11 +41,15 @@ class Traits(NamedTuple):
     possible_mask: str | None = None  # an entry with a flag for each action, under another name
     has_time_limit: bool = False
     single_instance: bool = False
+    has_categories: bool = False  # a grid's numbers seem to be names
+    combinations: int = 0  # of its actions, if they are several choices at once
+    paid_steps: int = 0  # see `horizon.paid_steps`
 
 
-def traits_of_space(space: Space, settings: EnvSettings) -> Traits:
+def traits_of_spaces(space: Space, actions: Space, settings: EnvSettings) -> Traits:
     key = _mask_key(settings, space.spaces if isinstance(space, spaces.Dict) else {}, {})
-    return _traits(space, key, settings.action_mask)
+    combinations = Actions.of(actions, settings).combinations
+    return _traits(space, key, settings.action_mask)._replace(combinations=combinations)
 
 
 def _traits(space: Space, mask_key: str, is_masked: bool) -> Traits:
@@ -42,11 +58,17 @@ def _traits(space: Space, mask_key: str, is_masked: bool) -> Traits:
     return Traits(kind_of(space), height / width, frames > 1, mask_key, is_masked)
 
 
-def traits_of_task(settings: EnvSettings, tries_two: bool) -> Traits:
-    """It plays one step. Unless a second instance is tried, the task may allow only one."""
+def traits_of_task(settings: EnvSettings, tries_two: bool, plays: bool) -> Traits:
+    """It takes one step, or if it `plays`, up to three short episodes.
+
+    Unless a second instance is tried, the task may allow only one.
+    """
     with blamed_on_task(settings.name):
         with closing(Instance(settings)) as first:
             traits = _first_step(first, settings)
+            if plays:
+                mask_key = traits.mask_key if traits.is_masked else None
+                traits = traits._replace(paid_steps=paid_steps(first, settings, mask_key))
             single = settings.single_instance and not (tries_two and _opens(settings))
         if single and tries_two:  # a task that cannot open again either has a fault of its own
             _open_and_reset(settings)
@@ -55,21 +77,35 @@ def traits_of_task(settings: EnvSettings, tries_two: bool) -> Traits:
 
 
 def _first_step(instance: Instance, settings: EnvSettings) -> Traits:
-    env, actions = instance.env, Actions(instance.env.action_space)
+    env, actions = instance.env, Actions.of(instance.env.action_space, settings)
     obs, info = _reset(instance, settings)
+    first_obs = copy.deepcopy(obs)
     entries, told = (x if isinstance(x, Mapping) else {} for x in (obs, info))
     key = _mask_key(settings, entries, told)
     mask = offered_mask(env, obs, info, key) if settings.action_mask else None
     flags = (name for name, x in {**told, **entries}.items() if _fits(name, x, actions))
     possible_mask = next(flags, None)
     try:
-        obs, reward, _, _, info = _step(env, actions[int(actions.legal(mask).argmax())], settings)
+        obs, reward, _, _, info = _step(env, actions[actions.first(mask)], settings)
         as_reward(reward, settings.name)
     except TaskError as error:
         raise UsageError(str(error)) from None
     is_offered = mask is not None or offered_mask(env, obs, info, key) is not None
     traits = _traits(env.observation_space, key, settings.action_mask and is_offered)
-    return traits._replace(possible_mask=possible_mask)
+    has_categories = traits.view == "grid" and _has_categories(env.observation_space, first_obs)
+    return traits._replace(
+        possible_mask=possible_mask,
+        has_categories=has_categories,
+        combinations=actions.combinations,
+    )
+
+
+def _has_categories(space: Space, obs: Any) -> bool:
+    """Whole numbers that may exceed 1, and are all small, are more likely names than sizes."""
+    ((path, grid),) = spatial_among(arrays_in(space), "grid").items()
+    if not isinstance(grid, spaces.Box) or grid.dtype.kind not in "iu" or grid.high.max() < 2:
+        return False
+    return bool(np.abs(entry_at(obs, path)).max() < _CATEGORIES)
 
 
 def _mask_key(settings: EnvSettings, entries: Mapping[str, Any], info: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Gymnasium's observation spaces as an agent sees them: each observation becomes one frame."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs import pictures
+from ddqn_cli.envs.actions import Actions
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array, TaskSpec
 
@@ -28,10 +29,10 @@ class View(NamedTuple):
     left_out: tuple[str, ...] = ()  # entries that are not numbers, such as a mission's text
     parts: "tuple[View, ...]" = ()  # a picture and the other numbers, if a frame holds both
 
-    def spec(self, frame_stack: int, actions: Sequence[str], is_masked: bool = False) -> TaskSpec:
+    def spec(self, frame_stack: int, actions: Actions, is_masked: bool = False) -> TaskSpec:
         parts = tuple(part.spec(frame_stack, actions) for part in self.parts)
-        names = tuple(actions)
-        return TaskSpec(self.shape, frame_stack, names, self.dtype, self.left_out, is_masked, parts)
+        frames = self.shape, frame_stack, actions.names, self.dtype, self.left_out
+        return TaskSpec(*frames, is_masked, parts, actions.choices, actions.is_binned)
 
 
 def without_mask(space: Space, mask_key: str) -> Space:
@@ -106,7 +107,7 @@ def _grid(entries: dict[Path, Space]) -> View:
     dtype = "uint8" if is_bytes else "float32"
 
     def frame(obs: Any) -> Array:
-        cells = _at(obs, path)
+        cells = entry_at(obs, path)
         if is_bytes:
             pictures.check_whole(cells)
         return np.array(pictures.as_planes(cells), dtype, order="C")
@@ -134,7 +135,9 @@ def _pictures(entries: dict[Path, Any], env: EnvSettings) -> View:
         return np.ceil(small - 0.01).astype(np.uint8)  # rounding up keeps a faint, small object
 
     def frame(obs: Any) -> Array:
-        planes = np.dstack([planes_of(_at(obs, path), space) for path, space in entries.items()])
+        planes = np.dstack(
+            [planes_of(entry_at(obs, path), space) for path, space in entries.items()]
+        )
         return planes[..., 0] if grey and planes.shape[2] == 1 else planes
 
     blank = [planes_of(np.zeros(x.shape, x.dtype), x) for x in entries.values()]
@@ -169,8 +172,8 @@ def _flattened(
     kind = kind_of_entry(space, any_range=False)
     if alone or kind == "vector" or len(space.shape or ()) > 3:
         if env.scale_free and isinstance(space, spaces.Box):  # not cast to the type it declares
-            return _size(space), lambda obs: np.asarray(_at(obs, path)).ravel()
-        return spaces.flatdim(space), lambda obs: _one_hot(space, _at(obs, path))
+            return _size(space), lambda obs: np.asarray(entry_at(obs, path)).ravel()
+        return spaces.flatdim(space), lambda obs: _one_hot(space, entry_at(obs, path))
     if kind == "grid":
         grid = _grid({path: space})
         return math.prod(grid.shape), lambda obs: grid.frame(obs).ravel()
@@ -205,7 +208,7 @@ def _packed(*parts: View) -> View:
     return View((size,), "uint8", frame, parts=parts)
 
 
-def _at(obs: Any, path: Path) -> Any:
+def entry_at(obs: Any, path: Path) -> Any:
     for key in path:
         obs = obs[key]
     return obs

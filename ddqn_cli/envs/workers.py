@@ -25,7 +25,7 @@ from ddqn_cli.envs.base import Env, TimeStep, Watcher, numbers_in
 from ddqn_cli.envs.factory import make_env
 from ddqn_cli.errors import DdqnError, TaskError
 from ddqn_cli.signals import STOPPING
-from ddqn_cli.types import Array, TaskSpec
+from ddqn_cli.types import Action, Array, TaskSpec
 
 _Call = tuple[int, str, tuple[Any, ...]]  # which of a worker's envs, its method, the arguments
 _SECONDS_TO_END = 2
@@ -44,7 +44,7 @@ class Workers:
             for index in range(len(worker.frames))
         ]
 
-    def step_async(self, actions: Sequence[int | None]) -> None:
+    def step_async(self, actions: Sequence[Action | None]) -> None:
         """Each environment that has an action must be stepped next, in order, with that action."""
         for worker, share in zip(self._workers, self._shares, strict=True):
             own = enumerate(actions[share])
@@ -75,7 +75,7 @@ class RemoteEnv:
     def close(self) -> None:
         """Its simulator ends with its worker."""
 
-    def step(self, action: int) -> TimeStep:
+    def step(self, action: Action) -> TimeStep:
         _, *rest = self._worker.answer((self._index, "step", (action,)))
         return TimeStep(self._worker.frames[self._index].copy(), *rest)
 

@@ -51,7 +51,10 @@ class WrappedAtariEnv:
             raise TaskError(
                 f"{error}\nenv.wrappers get frames already skipped and resized."
             ) from error
-        self._actions, seen = Actions(self._env.action_space), self._env.observation_space
+        self._actions, seen = (
+            Actions.of(self._env.action_space, settings),
+            self._env.observation_space,
+        )
         shape = seen.shape if isinstance(seen, spaces.Box) else ()
         if not 1 <= len(shape) <= 3 or (len(shape) == 3 and shape[0] < shape[2]):
             raise UsageError(
@@ -67,7 +70,9 @@ class WrappedAtariEnv:
             frame_shape=shape, dtype="uint8" if seen.dtype == np.uint8 else "float32"
         )
         if self._env.action_space is not self._game.action_space:
-            self.task = self.task._replace(actions=self._actions.names)
+            self.task = self.task._replace(
+                actions=self._actions.names, choices=self._actions.choices
+            )
 
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
         self._game.snapshot = snapshot

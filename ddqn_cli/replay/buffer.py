@@ -13,7 +13,7 @@ that `horizon` rows follow it until the ring reaches the first frame of its stac
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,10 @@ class Layout(NamedTuple):
     task: TaskSpec
     lanes: int
     capacity: int
-    horizon: int  # the longest return, in steps
+    horizon: int  # the steps that a sample reaches ahead: the longest return, after any stretch
     columns: tuple[Column, ...] = ()
+    looks_one_step_on: bool = False  # a batch has following_NAME beside each next_NAME
+    stretch: int = 1  # consecutive transitions that are sampled together
 
     @property
     def depth(self) -> int:
@@ -45,7 +47,8 @@ class Layout(NamedTuple):
 
     @property
     def row(self) -> np.dtype[np.void]:
-        return np.dtype(ROW.descr + [column.field for column in self.columns])
+        action = ("action", "<i4", self.task.action_shape)
+        return np.dtype([action, *ROW.descr[1:], *(column.field for column in self.columns)])
 
     @property
     def slots(self) -> int:
@@ -141,30 +144,42 @@ class ReplayBuffer:
 
     def sample(self, size: int, n_step: int, gamma: float, beta: float) -> Batch:
         slots, weight = self.sampler.sample(size, beta)
-        ahead = self._shifted(slots, np.arange(n_step + 1)[:, None])
-        rows = self._rows.take(ahead)  # [n + 1, B]
+        columns, lengths = self._transitions(slots, n_step, gamma)
+        looks = self._looks(lengths)
+        seen = np.concatenate([self._shifted(slots, steps) for steps in looks.values()])
+        observations = self._frames.observations(self._stacks(seen))
+        for index, name in enumerate(looks):
+            columns[name] = observations[index * size : (index + 1) * size]
+        return Batch(slots, columns | {"weight": weight})
+
+    def _looks(self, lengths: Array) -> dict[str, Any]:
+        """The columns of observations, and how many steps ahead each lies."""
+        looks = {"obs": 0, "next_obs": lengths}
+        return looks | {"following_obs": 1} if self.layout.looks_one_step_on else looks
+
+    def _transitions(self, slots: Array, n_step: int, gamma: float) -> tuple[dict[str, Any], Array]:
+        """All columns but the observations, and the steps [B] in each return."""
+        rows = self._rows.take(self._shifted(slots, np.arange(n_step + 1)[:, None]))  # [n + 1, B]
         length = self._return_lengths(rows)
-        end = length, np.arange(size)
+        end = length, np.arange(len(slots))
         discounts = self._discounts(rows, gamma)
         weights = discounts[:-1] * (np.arange(n_step)[:, None] < length)  # of each step's reward
         is_terminal = rows["terminated"][length - 1, end[1]]
-        both = self._frames.observations(self._stacks(np.concatenate([slots, ahead[end]])))
         columns = {
-            "obs": both[:size],
-            "next_obs": both[size:],
             "action": rows["action"][0].astype(np.int64),
             "reward": _summed(rows["reward"], weights),
             "discount": np.where(is_terminal, 0.0, discounts[end]).astype(np.float32),
-            "weight": weight,
         }
         for column in self.layout.columns:
             name, stored = column.name, rows[column.field[0]]
             if column.use is Use.STATE:
                 columns[name] = np.ascontiguousarray(column.unpacked(stored[0]))
                 columns[f"next_{name}"] = column.unpacked(stored[end])
+                if self.layout.looks_one_step_on:
+                    columns[f"following_{name}"] = np.ascontiguousarray(column.unpacked(stored[1]))
             elif column.use is Use.SUMMED:
                 columns[name] = _summed(stored, weights)
-        return Batch(slots, columns)
+        return columns, length
 
     def _return_lengths(self, rows: Array) -> Array:
         """The steps [B] in each return."""
@@ -187,7 +202,7 @@ class ReplayBuffer:
         """Give sampled transitions their new errors, before anything else is added."""
         self.sampler.update_priorities(slots, errors)
 
-    def _shifted(self, slots: Array, rows: Array) -> Array:
+    def _shifted(self, slots: Array, rows: Array | int) -> Array:
         return (slots + rows * self.layout.lanes) % self.layout.slots
 
     def _stacks(self, slots: Array) -> Array:

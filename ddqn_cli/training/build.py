@@ -14,7 +14,8 @@ from ddqn_cli.agent.exploration import EpsilonGreedy, OwnRule, Rule
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.optimizers import make_optimizer
-from ddqn_cli.columns import EXPLORED, Column, MaskColumn
+from ddqn_cli.columns import EXPLORED, MEMORY, Column, MaskColumn, Use
+from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.games import GYM
 from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
 from ddqn_cli.config.units import format_bytes, format_count
@@ -27,6 +28,7 @@ from ddqn_cli.hardware import free_memory
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import OwnSampler, PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.replay.storage import make_store, plan_store
+from ddqn_cli.replay.stretches import StretchReplay
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
@@ -37,7 +39,6 @@ from ddqn_cli.training.evaluation import Evaluation, play
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.run import Evaluator
 from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
-from ddqn_cli.training.schedules import interpolate
 from ddqn_cli.training.source import Play
 from ddqn_cli.training.state import TrainState
 from ddqn_cli.types import TaskSpec
@@ -131,7 +132,7 @@ def _open_envs(settings: Settings, runtime: Runtime, stack: ExitStack) -> EnvBat
     _check_evaluation_task(settings)
     lanes = stack.enter_context(open_lanes(env, 1, watched=env.render))
     task = lanes[0].task
-    check_memory(settings, task, runtime.device)
+    check_task(settings, task, runtime.device)
     if runtime.workers:
         lanes[0].close()
         remote = _remote_lanes(env, task, env.num_envs, runtime.workers)
@@ -171,37 +172,45 @@ def make_engine(
 
 
 def _suits_cpu_graph(settings: Settings, learner: Learner, runtime: Runtime) -> bool:
-    """Convolutions spend their time in kernels, and gain nothing."""
-    is_plain = learner.online.is_pure and not (learner.parts or settings.update_code)
+    """Convolutions over pictures spend their time in kernels, and gain nothing."""
+    is_plain = learner.online.is_pure and not settings.update_code
+    is_plain = is_plain and all(part.is_pure for part in learner.parts.values())
     on_cpu = (runtime.device, runtime.precision) == ("cpu", "fp32")
-    return is_plain and on_cpu and not settings.model.convs
+    return is_plain and on_cpu and (settings.env.view == "grid" or not settings.model.convs)
 
 
 def make_actor(settings: Settings, engine: Engine) -> Actor:
     network, rng = engine.online, generator(settings.seed, RngStream.ACTOR)
-    return Actor(
-        network, _make_rule(settings, network.task, rng), rng, isinstance(engine, GraphedEngine)
-    )
+    rule, parts = _make_rule(settings, network.task, rng), list(engine.learner.parts.values())
+    return Actor(network, rule, rng, isinstance(engine, GraphedEngine), parts)
 
 
 def _make_rule(settings: Settings, task: TaskSpec, rng: np.random.Generator) -> Rule:
     agent, own = settings.agent, settings.explore
     if not own.path:
-        return EpsilonGreedy(len(task.actions), agent.random_hold, agent.hold_exponent)
+        return EpsilonGreedy(task, agent.random_hold, agent.hold_exponent)
     return OwnRule(own.path, own.kwargs, len(task.actions), rng)
 
 
 def make_replay(settings: Settings, engine: Engine, runtime: Runtime) -> ReplayBuffer:
-    task, parts = engine.online.task, engine.learner.parts.values()
-    layout = _layout(settings, task, *(column for part in parts for column in part.columns))
+    task, memory, parts = engine.online.task, engine.online.memory, engine.learner.parts.values()
+    columns = [column for part in parts for column in part.columns]
+    if memory:
+        columns.append(Column(MEMORY, Use.STRETCH, shape=(memory.size,)))
+    layout = _layout(settings, task, columns, any(part.looks_one_step_on for part in parts))
     frames = make_store(plan_store(settings, task, runtime.device), layout, runtime.device)
-    return ReplayBuffer(layout, _make_sampler(settings, layout), frames)
+    return (StretchReplay if memory else ReplayBuffer)(
+        layout, _make_sampler(settings, layout), frames
+    )
 
 
-def _layout(settings: Settings, task: TaskSpec, *more: Column) -> Layout:
-    agent, lanes = settings.agent, settings.env.num_envs
-    columns = [MaskColumn(len(task.actions))] * task.is_masked + [EXPLORED] * agent.cut_returns
-    return Layout(task, lanes, settings.buffer.capacity, agent.horizon, (*columns, *more))
+def _layout(
+    settings: Settings, task: TaskSpec, more: Sequence[Column] = (), looks_one_step_on: bool = False
+) -> Layout:
+    agent, lanes, capacity = settings.agent, settings.env.num_envs, settings.buffer.capacity
+    own = [MaskColumn(len(task.actions))] * task.is_masked + [EXPLORED] * agent.cut_returns
+    columns = (*own, *more)
+    return Layout(task, lanes, capacity, agent.horizon, columns, looks_one_step_on, agent.stretch)
 
 
 def make_network(
@@ -305,6 +314,7 @@ def dry_run(settings: Settings) -> int:
     task = task_spec(settings.env)
     _check_trackers(settings)
     _check_evaluation_task(settings)
+    _check_choices(settings, task)
     needs = _memory_needs(settings, task, settings.device.replace("auto", "cuda"))
     make_optimizer([torch.zeros(1, requires_grad=True)], settings.optim)
     if settings.update_code:
@@ -317,17 +327,34 @@ def dry_run(settings: Settings) -> int:
 
 
 def _memory_needs(settings: Settings, task: TaskSpec, device: str) -> dict[str, int]:
-    weights = _meta_network(task, settings.model, settings.agent).parameters()
+    network = _meta_network(task, settings.model, settings.agent)
+    weights, states = network.parameters(), 4 * network.memory.size if network.memory else 0
     capacity, batch_size = format_count(settings.buffer.capacity), settings.agent.batch_size
     return {
-        f"The replay (buffer.capacity={capacity})": plan_store(settings, task, device).memory,
+        f"The replay (buffer.capacity={capacity})": plan_store(settings, task, device).memory
+        + states * settings.buffer.capacity,
         "The network (model.hidden, model.convs)": _BYTES_PER_WEIGHT
         * sum(weight.numel() for weight in weights),
         f"A batch (agent.batch_size={batch_size})": 16 * batch_size * math.prod(task.obs_shape),
     }
 
 
-def check_memory(settings: Settings, task: TaskSpec, device: str) -> None:
+def _check_choices(settings: Settings, task: TaskSpec) -> None:
+    listing = {
+        "agent.munchausen": settings.agent.munchausen,
+        "loss.path": settings.loss.path,
+        "explore.path": settings.explore.path,
+    }
+    for key in filter(listing.get, listing) if task.choices else ():
+        raise UsageError(
+            f"{key} needs a value for each action, and the task's {len(task.choices)} choices have "
+            f"more than env.most_combinations={settings.env.most_combinations} combinations. "
+            "Raise that, up to 4096, or leave the key out."
+        )
+
+
+def check_task(settings: Settings, task: TaskSpec, device: str) -> None:
+    _check_choices(settings, task)
     needs = _memory_needs(settings, task, device)
     if sum(needs.values()) > (free := free_memory()):
         largest = max(needs, key=needs.__getitem__)

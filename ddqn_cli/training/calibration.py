@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
-from ddqn_cli.agent.engines import Engine
-from ddqn_cli.agent.heads import HistogramHead, WideningHistogramHead
+from ddqn_cli.agent.engines import Engine, tensors_of
+from ddqn_cli.agent.heads import HistogramHead, ScaledHead, WideningHistogramHead
 from ddqn_cli.agent.inputs import InputScaling
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.agent.scales import ENOUGH_REWARDS, usual_rewards
@@ -84,7 +85,11 @@ class Calibration:
         if not len(sizes) or (self._is_settled and not self._is_too_large(sizes, batch)):
             return
         unit, head = float(np.median(sizes)), self._online.head
-        if not self._is_settled and self._settings.init.weights and isinstance(head, HistogramHead):
+        if (
+            not self._is_settled
+            and self._settings.init.weights
+            and isinstance(head, HistogramHead | ScaledHead)
+        ):
             loaded = head.scale.item()
             unit = loaded if loaded / _OTHER_UNIT < unit < loaded * _OTHER_UNIT else unit
         self._is_settled = len(sizes) >= ENOUGH_REWARDS
@@ -95,8 +100,10 @@ class Calibration:
         small = (self._reward_unit or 0) / _OTHER_UNIT
         if sizes[-1] >= small:
             return False
-        q = GreedyPolicy(self._online).act(batch.columns["obs"], batch.columns.get("mask")).q
-        return bool(np.median(np.abs(q.max(axis=1))) < small)
+        with torch.no_grad():
+            seen = self._engine.learner.as_seen(tensors_of(batch))
+            q = GreedyPolicy(self._online).q_of(self._online.predict(seen.obs), seen.mask)
+        return bool(np.median(q.amax(dim=1).abs().cpu().numpy()) < small)
 
     def _follow_extremes(self, batch: Batch) -> None:
         """Without `model.squash_input`, an input's gain falls whenever it outgrows its range."""
@@ -105,14 +112,17 @@ class Calibration:
             unit = float(np.median(np.abs(rewards[rewards != 0])))
             self._set_reward_unit(unit, rescales=not self._settings.init.weights)
         if self._levels:
-            self._online.input.follow(batch.columns["obs"], self._levels)
+            obs = batch.columns.get("obs", batch.columns.get("stretches_obs"))
+            self._online.input.follow(obs, self._levels)
 
     def _set_reward_unit(self, unit: float, rescales: bool) -> None:
         self._reward_unit = unit
         self._online.head.reward_unit.fill_(unit)
-        for head in (self._online.head, self._target.head):
-            if rescales and isinstance(head, HistogramHead):
-                head.rescale(unit)
+        for network in (self._online, self._target) if rescales else ():
+            if isinstance(network.head, HistogramHead | ScaledHead):
+                network.head.rescale(unit)
+            if network.memory:
+                network.memory.reward_unit.fill_(unit)
 
     def priorities(self, errors: Array) -> Array:
         return self._online.head.priorities(errors, self._reward_unit or 1.0)

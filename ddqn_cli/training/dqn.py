@@ -58,10 +58,10 @@ class Dqn:
 
     def store(self, transitions: Transitions) -> None:
         self.settle()
-        columns = self.actor.columns | transitions.columns
+        step = self.actor.completed(transitions)
         for part in self.engine.learner.parts.values():
-            columns |= part.on_store(transitions)
-        self.replay.add(transitions._replace(columns=columns))
+            step.columns.update(part.on_store(step))
+        self.replay.add(step)
         self.actor.end_episodes(transitions.last)
         self.counters.frames += self.settings.frames_per_step
 

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ddqn_cli.agent.memory import Past, with_reward, with_step
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.policy import Decision, GreedyPolicy
 from ddqn_cli.config.units import counted, format_score
@@ -87,6 +88,7 @@ class EpisodeObserver(Protocol):
 class _Episode:
     number: int
     rng: np.random.Generator
+    memory: Array  # [M]
     estimates: float = 0.0  # summed over its states
     steps: list[Step] = field(default_factory=list)
 
@@ -115,6 +117,7 @@ def play(
     sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
     begun = played = states = 0
     policy, resets = GreedyPolicy(network), dict.fromkeys(lanes, 0)
+    blank = Past(network.memory).of(1)[0]
     stuck = StuckWatch(lambda: on_step(len(results)))
     while True:
         for lane in lanes:
@@ -125,14 +128,14 @@ def play(
                     lane.start(skipped)
                 lane.start(int(own.integers(2**63)))
                 resets[lane] = begun + 1
-                playing[lane] = _Episode(begun, own)
+                playing[lane] = _Episode(begun, own, blank)
                 begun += 1
         if not playing:
             in_order = [results[number] for number in range(begun)]
             return Evaluation(in_order, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
 
         on_step(len(results))
-        best, values = _decide(policy, list(playing))
+        best, values, memory, _ = _decide(policy, playing)
         actions = {
             lane: lane.random_action(episode.rng) if episode.rng.random() < epsilon else greedy
             for (lane, episode), greedy in zip(playing.items(), best.tolist(), strict=True)
@@ -142,26 +145,30 @@ def play(
         if observer:
             observer.on_choice(values[0], actions[lanes[0]])
         steps = {lane: lane.step(action) for lane, action in actions.items()}
-        for (lane, step), value in zip(steps.items(), values.max(1).tolist(), strict=True):
+        memory = with_step(memory, np.array([*actions.values()]))
+        memory = with_reward(memory, np.array([step.reward for step in steps.values()]))
+        for (lane, step), value, state in zip(
+            steps.items(), values.max(1).tolist(), memory, strict=True
+        ):
             episode = playing[lane]
-            episode.estimates += value
-            loop = [] if epsilon else stuck.loop_after(lane, actions[lane], step)
+            episode.estimates, episode.memory = episode.estimates + value, state
+            loop = [] if epsilon or network.memory else stuck.loop_after(lane, actions[lane], step)
             if observer and lane is lanes[0] and (loop or step.episode):
                 observer.on_episode_end()
                 observer = None
             step = stuck.last_step(lane, loop) if loop else step
             episode.steps.append(step)
             if step.episode:
-                rest = float(_decide(policy, [lane]).q.max()) if step.truncated else 0.0
+                rest = float(_decide(policy, {lane: episode}).q.max()) if step.truncated else 0.0
                 sums.append((episode.estimates, *summed_returns(episode.steps, gamma, rest)))
                 results[episode.number] = step.episode
                 played, states = played + step.episode.length, states + len(episode.steps)
                 del playing[lane]
-                policy.reset(np.array([each is lane for each in lanes]))
 
 
-def _decide(policy: GreedyPolicy, lanes: Sequence[Lane]) -> Decision:
-    return policy.act(observe(lanes), masks_of(lanes))
+def _decide(policy: GreedyPolicy, playing: dict[Lane, _Episode]) -> Decision:
+    lanes, memory = list(playing), np.array([episode.memory for episode in playing.values()])
+    return policy.act(observe(lanes), masks_of(lanes), memory)
 
 
 def summed_returns(steps: Sequence[Step], gamma: float, rest: float) -> tuple[float, float]:

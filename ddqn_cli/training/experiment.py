@@ -34,7 +34,7 @@ class Experiment:
 
     def restart_episodes(self) -> None:
         """End the episodes in progress where they stand, as if they were truncated."""
-        self.agent.replay.truncate(self.source.restart())
+        self.agent.replay.truncate(self.agent.actor.remembered(self.source.restart()))
         self.agent.actor.end_episodes(True)
 
     def room_for_a_task(self) -> AbstractContextManager[None]:

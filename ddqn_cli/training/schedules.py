@@ -1,20 +1,10 @@
 """Values and triggers as functions of the frame count. Nothing here holds state."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.settings import OptimSettings, ScheduleSettings, Settings
-
-
-def interpolate(points: Sequence[tuple[int, float]], frames: int) -> float:
-    """The value on straight lines through (frames, value) points. The end values hold."""
-    if frames < points[0][0]:
-        return points[0][1]
-    for (begin, first), (end, last) in itertools.pairwise(points):
-        if frames < end:
-            return first + (last - first) * (frames - begin) / (end - begin)
-    return points[-1][1]
 
 
 def epsilon_curve(schedule: ScheduleSettings) -> Sequence[tuple[int, float]]:

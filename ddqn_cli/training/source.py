@@ -9,7 +9,7 @@ import numpy as np
 
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.batch import EnvBatch
-from ddqn_cli.types import Array, Episode, Final, State, TaskSpec, Transitions
+from ddqn_cli.types import Array, Episode, Final, State, TaskSpec, Transitions, all_legal
 
 Act = Callable[[Array, Array | None], Array]  # the actions for observations and their mask
 Finals = dict[int, Final]  # by lane
@@ -75,8 +75,8 @@ class Play:
     def restart(self) -> Finals:
         finals = self._envs.restart()
         if self._pending is not None and (masks := self._envs.masks()) is not None:
-            is_legal = masks[np.arange(len(masks)), self._pending]  # in the episodes that begin
-            self._pending = np.where(is_legal, self._pending, masks.argmax(axis=1))
+            is_legal = all_legal(masks, self._pending)  # in the episodes that begin
+            self._pending = np.where(is_legal, self._pending.T, self.task.best(masks).T).T
         return finals
 
     @contextmanager

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ddqn_cli.envs.batch import Lane, Step
-from ddqn_cli.types import Episode
+from ddqn_cli.types import Action, Episode
 
 STUCK_STEPS, _LONGEST_LOOP, _CHECKED_EVERY = 1000, 250, 100
 
 
 class _Move(NamedTuple):
-    action: int
+    action: Action
     reward: float
     frame: int  # a hash of the one that followed
 
     @classmethod
-    def made(cls, lane: Lane, action: int, step: Step) -> "_Move":
+    def made(cls, lane: Lane, action: Action, step: Step) -> "_Move":
         return cls(action, step.reward, hash(lane.frames[-1].tobytes()))
 
 
@@ -35,7 +35,7 @@ class StuckWatch:
             lambda: deque(maxlen=STUCK_STEPS)  # the score and the clipped return after each move
         )
 
-    def loop_after(self, lane: Lane, action: int, step: Step) -> list[_Move]:
+    def loop_after(self, lane: Lane, action: Action, step: Step) -> list[_Move]:
         """Note a step. Returns one round of the loop in which the lane is stuck, if it is."""
         env, now = lane.settings, lane.position
         if step.episode or not (env.id and env.max_episode_frames):

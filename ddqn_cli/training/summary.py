@@ -31,7 +31,7 @@ def opening(run: Path, record: RunRecord, experiment: Experiment, terminal: Term
     held = f"; held for up to {hold} steps" if hold > 1 and not settings.explore.path else ""
     lines = {
         "Task": f"{env.name}, {counted(env.num_envs, 'environment')}, seed {settings.seed}",
-        "Actions": _actions(task.actions),
+        "Actions": _actions(task, env),
         "Protocol": protocol(env, task),
         "Agent": _agent(settings, experiment.agent.engine.online.head.name),
         "Model": f"{weights:,} parameters; {settings.optim.name}, learning rate {rate}",
@@ -94,15 +94,24 @@ def _agent(settings: Settings, head: str) -> str:
     parts.append(f"discount {_course(agent.gamma)}")
     if agent.advantage_learning:
         parts.append(f"advantage learning {agent.advantage_learning:g}")
+    if agent.memory:
+        parts.append("memory")
+    if any(weight for _, weight in agent.curiosity):
+        parts.append(f"curiosity {_course(agent.curiosity)}")
     parts.append("clipped rewards" if env.clip_rewards else "raw rewards")
     if env.life_loss_terminal:
         parts.append("a lost life is terminal")
     return ", ".join(parts)
 
 
-def _actions(names: Sequence[str]) -> str:
-    more = " ..." if len(names) > _MOST_ACTIONS else ""
-    return f"{len(names)}: {' '.join(names[:_MOST_ACTIONS])}{more}"
+def _actions(task: TaskSpec, env: EnvSettings) -> str:
+    names = task.actions
+    text = f"{len(names)}: {' '.join(names[:_MOST_ACTIONS])}{' ...' * (len(names) > _MOST_ACTIONS)}"
+    if task.choices:
+        text = (
+            f"{len(task.choices)} choices at once, with an output for each of {len(names)} options"
+        )
+    return text + f"; continuous, in {env.action_bins} bins each" * task.is_binned
 
 
 def _hardware(settings: Settings, runtime: Runtime) -> str:

@@ -19,7 +19,7 @@ def network():
 
 
 def test_each_lane_explores_by_its_own_draw(network):
-    actor = Actor(network, EpsilonGreedy(10), np.random.default_rng(0))
+    actor = Actor(network, EpsilonGreedy(network.task), np.random.default_rng(0))
     (greedy,) = set(actor.act(OBS, epsilon=0))
     actions = actor.act(OBS, epsilon=0.5)
     assert (actions != greedy).mean() == pytest.approx(0.45, abs=0.07)
@@ -27,7 +27,7 @@ def test_each_lane_explores_by_its_own_draw(network):
 
 
 def test_a_random_action_is_held_for_n_steps_with_odds_of_one_in_n_squared(network):
-    actor = Actor(network, EpsilonGreedy(10, hold=3), np.random.default_rng(0))
+    actor = Actor(network, EpsilonGreedy(network.task, hold=3), np.random.default_rng(0))
     (greedy,) = set(actor.act(OBS, epsilon=0))
     first = actor.act(OBS, epsilon=1)
     later = np.array([actor.act(OBS, epsilon=0) for _ in range(3)])[:, first != greedy]
@@ -39,11 +39,13 @@ def test_a_random_action_is_held_for_n_steps_with_odds_of_one_in_n_squared(netwo
 def test_a_network_that_gives_nan_does_not_act(network):
     next(network.parameters()).detach().fill_(torch.nan)
     with pytest.raises(DivergedError):
-        Actor(network, EpsilonGreedy(10), np.random.default_rng(0)).act(OBS[:1], epsilon=0)
+        Actor(network, EpsilonGreedy(network.task), np.random.default_rng(0)).act(
+            OBS[:1], epsilon=0
+        )
 
 
 def test_a_held_action_ends_with_its_episode(network):
-    actor = Actor(network, EpsilonGreedy(10, hold=32), np.random.default_rng(0))
+    actor = Actor(network, EpsilonGreedy(network.task, hold=32), np.random.default_rng(0))
     (greedy,) = set(actor.act(OBS, epsilon=0))
     actor.act(OBS, epsilon=1)
     actor.end_episodes(ended := np.arange(len(OBS)) < 200)

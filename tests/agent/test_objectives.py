@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from ddqn_cli.agent.choices import OneChoice
 from ddqn_cli.agent.heads import Head
-from ddqn_cli.agent.networks import Prediction
+from ddqn_cli.agent.networks import Prediction, QNetwork
 from ddqn_cli.agent.objectives import TemporalDifference
 from ddqn_cli.agent.targets import Sample
 from tests.support import settings_for
@@ -10,21 +11,16 @@ from tests.support import settings_for
 HERE, NEXT = torch.tensor([0]), torch.tensor([1])
 
 
-class Table(torch.nn.Module):
+class Table(QNetwork):
     """A network that looks its Q-values up."""
 
     def __init__(self, agent, here, following):
-        super().__init__()
-        self.head, self.q = Head(agent), torch.tensor([here, following], dtype=torch.float64)
+        torch.nn.Module.__init__(self)
+        self.head, self.choices = Head(agent), OneChoice()
+        self.q = torch.tensor([here, following], dtype=torch.float64)
 
     def predict(self, state):
-        return Prediction(self.q[state][..., None], None, None)
-
-    def values(self, state):
-        return self.predict(state).outputs
-
-    def forward(self, state):
-        return self.q[state]
+        return Prediction(self.q[state][..., None], None, None, None)
 
 
 def losses_of(agent, batch, online, target):

@@ -76,7 +76,10 @@ def test_a_graph_acts_with_new_noise_in_each_step():
         make_engine("recipe=btr", "agent.noisy_sigma=5").online,
         make_batch().columns["obs"],
     )
-    actors = [Actor(network, EpsilonGreedy(3), np.random.default_rng(0), x) for x in (False, True)]
+    actors = [
+        Actor(network, EpsilonGreedy(network.task), np.random.default_rng(0), x)
+        for x in (False, True)
+    ]
     eager, graphed = ([actor.act(obs, 0).tolist() for _ in range(3)] for actor in actors)
     assert graphed == eager != [eager[0]] * 3
 

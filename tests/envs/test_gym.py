@@ -113,7 +113,6 @@ def test_a_task_that_does_not_repeat_starts_fresh_games_and_says_so(stop_at, cap
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("env.id=Pendulum-v1", "continuous actions"),
         ("env.id=CartPol-v1", "CartPole"),
         ("env.id=CartPole-v1 env.kwargs.colour=red", "colour"),
         ("env.id=nowhere:Task-v0", "cannot import nowhere"),
