@@ -12,16 +12,18 @@ agent:
   gamma: auto
   n_step: 5
   cut_returns: true
-  advantage_learning: 0.6
+  advantage_learning: 0.8
   random_hold: 32
   hold_exponent: 1.5
   curiosity: [[0, 1.0], [50%, 1.0], [80%, 0.0]]
   batch_size: 128
+  average_updates: 200
   v_min: -200  # what a reward of 1 a step adds up to
   v_max: 200
 buffer:
+  sampler: prioritized
   capacity: 200k
-  beta: auto
+  beta: [[0, 0.3], [60%, 1.0]]  # rare rewards spread quickly, and are then weighed as they occur
 optim:
   name: AdamW
   lr: 2e-3

@@ -8,6 +8,7 @@ from ddqn_cli.types import Array, State, TaskSpec
 CELLS = 2**20
 _FITTED_ON, _FEWEST_STEPS = 1000, 30  # observations, and steps of a lane
 _STEPS_WIDE = 8  # times an input's usual change in a step
+_LEVELS = 32  # of one input, that are told apart
 _BLOCKS, _SHADES = 8, 16  # along each side of a picture, and in its range
 
 
@@ -24,13 +25,16 @@ class Cells:
         self._centres = self._widths = np.zeros(0)
         size = self._numbers(np.zeros((1, *task.frame_shape), task.dtype)).shape[1]
         self._factors = np.random.default_rng(0).integers(2**40, size=size)
+        self.levels, self._first_levels = 1 + size * _LEVELS, 1 + np.arange(size) * _LEVELS
 
-    def __call__(self, frames: Array) -> Array:
-        """[L], for frames [L, ...]."""
+    def __call__(self, frames: Array) -> tuple[Array, Array]:
+        """The cells [L] of frames [L, ...], and a number [L, inputs] for each input's level."""
+        numbers = self._numbers(frames)
         if not len(self._widths):
-            return np.zeros(len(frames), np.int64)
-        steps = np.rint((self._numbers(frames) - self._centres) / self._widths)
-        return steps.clip(-1e6, 1e6).astype(np.int64) @ self._factors % (CELLS - 3) + 1
+            return np.zeros(len(frames), np.int64), np.zeros(numbers.shape, np.int64)
+        steps = np.rint((numbers - self._centres) / self._widths).clip(-1e6, 1e6).astype(np.int64)
+        levels = (steps & _LEVELS - 1) + self._first_levels
+        return (steps @ self._factors + CELLS // 2) % (CELLS - 3) + 1, levels
 
     def watch(self, frames: Array) -> None:
         """Each step of every lane, in turn."""

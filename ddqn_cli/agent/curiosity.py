@@ -24,32 +24,36 @@ from ddqn_cli.config.settings import Settings
 from ddqn_cli.types import Array, Columns, State, Transitions
 
 _DISCOUNT = 0.95
-_USUAL_BONUS = 0.2
-_UNTRIED = 3.0  # the worth of an action that was never tried in a cell
+_MEAN_BONUS, _MOST_BONUS = 0.2, 4.0  # of a step
+_LEVEL = 5  # how much more a rare level of one input counts than a rare cell
+_UNTRIED = 0.5  # the worth of an action that was never tried in a cell
 _REPEATED = 0.1  # the cost of each time that this episode has already tried it there
-_CURIOUS_SHARE = 0.5  # of the episodes
+_CURIOUS_SHARE = 0.5  # of the episodes, once there has been a reward
 _LEAST_WEIGHT, _MOST_WEIGHT = 2, 300
-_LOSS = 1
-_RARE = 0.5
 _IN_EPISODE = 2**14  # counters of each lane
 
 
 class Curiosity(Part):
-    columns = (Column("cell", Use.STATE, "<i8"), Column("is_new", Use.STATE, "?"))
+    columns = (
+        Column("cell", Use.STATE, "<i8"),
+        Column("level", Use.STATE, "<i8"),  # the rarest among its inputs
+        Column("is_new", Use.STATE, "?"),  # the cell, in its episode
+    )
     looks_one_step_on = is_pure = True
 
     def __init__(self, settings: Settings, online: QNetwork, target: QNetwork) -> None:
         super().__init__(settings, online, target)
-        task, self._curve = online.task, settings.agent.curiosity
-        self._cells = Cells(task, settings.env.view in ("screen", "planes"))
-        self._head = nn.Linear(online.dense.shared_size, len(task.actions), device=online.device)
+        actions, self._curve = len(online.task.actions), settings.agent.curiosity
+        self._cells = Cells(online.task, settings.env.view in ("screen", "planes"))
+        self._head = nn.Linear(online.dense.shared_size, actions).to(online.device)
         nn.init.zeros_(self._head.weight)
-        self._offsets = np.arange(len(task.actions))  # an action's counter follows its cell's
-        self._device_offsets = torch.tensor(self._offsets, device=online.device)
-        self._tries = torch.zeros(CELLS + len(task.actions), device=online.device)
-        self._tries[: len(task.actions)] = 100  # as if the cell of the first steps were well known
-        self._episodes = np.zeros((0, _IN_EPISODE), np.uint8)
+        self._offsets = torch.arange(actions, device=online.device)  # from a cell's number
+        self._tries = torch.zeros(CELLS + actions, device=online.device)
+        self._visits = torch.zeros(self._cells.levels, device=online.device)
+        self._tries[:actions], self._visits[0] = 100, 1e6  # what came before the cells is no news
+        self._in_episode = np.zeros((0, _IN_EPISODE), np.uint8)  # each lane's tries
         self._weights = np.zeros(0)  # of each lane's episode; NaN until it is drawn
+        self._was_paid = False
 
     @classmethod
     def is_wanted(cls, settings: Settings) -> bool:
@@ -58,104 +62,109 @@ class Curiosity(Part):
     def steer(self, choice: Choice) -> Choice:
         self._fit_lanes(len(choice.obs))
         if (is_due := np.isnan(self._weights)).any():
-            is_curious, size = choice.rng.random((2, is_due.sum()))
-            self._weights[is_due] = (
-                (is_curious < _CURIOUS_SHARE)
-                * _LEAST_WEIGHT
-                * (_MOST_WEIGHT / _LEAST_WEIGHT) ** size
-            )
+            chance, size = choice.rng.random((2, is_due.sum()))
+            is_curious = chance < (_CURIOUS_SHARE if self._was_paid else 1)
+            self._weights[is_due] = is_curious * _LEAST_WEIGHT ** (1 - size) * _MOST_WEIGHT**size
         weights = self._weights * interpolate(self._curve, choice.frames)
         if not weights.any():
             return choice
         return dataclasses.replace(choice, _decide=lambda: self._curious(choice, weights))
 
     def _curious(self, choice: Choice, weights: Array) -> Decision:
-        """The weights count in the usual gap between Q-values, so the rewards' unit is lost."""
-        greedy, counters = choice.greedy, self._counters(choice.obs[..., -1])
+        """Q-values count in their usual gap to the best, so the rewards' unit does not matter."""
+        greedy, counters = choice.greedy, self._counters(self._cells(choice.obs[..., -1])[0])
         with torch.inference_mode():
-            features, tried = (
-                to_device(torch.from_numpy(x), self._tries.device)
-                for x in (greedy.features, counters)
-            )
-            ahead = (self._head(features) + _untried(self._tries[tried])).cpu().numpy()
-        ahead -= _REPEATED * np.take_along_axis(self._episodes, counters % _IN_EPISODE, axis=1)
+            tries = self._tries[self._moved(counters)]
+            ahead = (self._head(self._moved(greedy.features)) + _untried(tries)).cpu().numpy()
+        ahead -= _REPEATED * np.take_along_axis(self._in_episode, counters % _IN_EPISODE, axis=1)
         gaps = greedy.q - greedy.q.max(axis=1, keepdims=True)
-        usual = -gaps[np.isfinite(gaps)].mean() or 1
-        q = gaps / usual + weights[:, None] * ahead
+        q = gaps / (-gaps[np.isfinite(gaps)].mean() or 1) + weights[:, None] * ahead
         return greedy._replace(actions=self.online.task.best(q), q=q)
 
-    def _counters(self, frames: Array) -> Array:
-        return self._cells(frames)[:, None] + self._offsets
-
-    def _fit_lanes(self, lanes: int) -> None:
-        if lanes != len(self._weights):
-            self._episodes = np.zeros((lanes, _IN_EPISODE), np.uint8)
-            self._weights = np.full(lanes, np.nan)
-
     def on_store(self, transitions: Transitions) -> Columns:
-        self._fit_lanes(lanes := len(transitions.frame))
+        self._fit_lanes(count := len(transitions.frame))
+        self._was_paid |= bool(transitions.reward.any())
         self._cells.watch(transitions.frame)
-        counters, rows = self._counters(transitions.frame), np.arange(lanes)[:, None]
-        is_new = ~self._episodes[rows, counters % _IN_EPISODE].any(axis=1)
-        tried = counters[:, :1] + transitions.action.reshape(lanes, -1)
-        here = rows, tried % _IN_EPISODE
-        self._episodes[here] = np.minimum(self._episodes[here], 254) + 1
-        index = to_device(torch.from_numpy(tried.ravel()), self._tries.device)
-        self._tries.index_add_(0, index, torch.ones_like(index, dtype=torch.float32))
-        return {"cell": counters[:, 0], "is_new": is_new}
+        (cells, levels), lanes = self._cells(transitions.frame), np.arange(count)[:, None]
+        is_new = ~self._in_episode[lanes, self._counters(cells) % _IN_EPISODE].any(axis=1)
+        tried = cells[:, None] + transitions.action.reshape(count, -1)
+        here = lanes, tried % _IN_EPISODE
+        self._in_episode[here] = np.minimum(self._in_episode[here], 254) + 1
+        self._count(self._tries, tried)
+        self._count(self._visits, levels[is_new])
+        rarest = self._visits.take(self._moved(levels)).cpu().numpy().argmin(axis=1)
+        return {"cell": cells, "level": levels[lanes[:, 0], rarest], "is_new": is_new}
 
     def end_episodes(self, ended: Array | bool) -> None:
         if np.shape(ended) in ((), self._weights.shape):
             ended = np.broadcast_to(np.asarray(ended, bool), self._weights.shape)
-            self._episodes[ended], self._weights[ended] = 0, np.nan
-
-    def _tries_of(self, batch: Sample) -> Tensor:
-        counters = batch.columns["cell"].unsqueeze(1) + batch.action.unsqueeze(-1).flatten(1)
-        return self._tries[counters].mean(dim=1).clamp(min=1)
-
-    def transform(self, batch: Sample) -> Sample:
-        """What has been tried least counts most. That does not depend on how it turned out."""
-        rarity = self._tries_of(batch).pow(-_RARE)
-        return dataclasses.replace(batch, weight=batch.weight * rarity / rarity.mean())
+            self._in_episode[ended], self._weights[ended] = 0, np.nan
 
     def loss(self, batch: Sample, prediction: Prediction | None) -> Tensor:
-        """A step earns 1/sqrt(visits) for a cell that is new to its episode.
-
-        What lies ahead includes the next episode, or curiosity would shun every goal.
-        """
-        choices, after = self.online.choices, batch.columns
+        """What lies ahead includes the next episode, or curiosity would shun every goal."""
+        choices = self.online.choices
         with torch.no_grad():
-            tries = self._tries[after["following_cell"].unsqueeze(1) + self._device_offsets]
-            bonus = after["following_is_new"] * tries.sum(dim=1).clamp(min=1).rsqrt()
-            bonus += 0.3 * self._tries_of(batch).rsqrt()
-            bonus = _USUAL_BONUS * (bonus / (bonus.mean() + 1e-6)).clamp(max=20)
-            ahead = self._head(self.target.features(after["following_obs"])) + _untried(tries)
-            best = choices.best(ahead, after.get("following_mask"))
-            wanted = bonus + _DISCOUNT * choices.take(ahead.unsqueeze(2), best).squeeze(1)
+            ahead = self._head(self.target.features(batch.columns["following_obs"]))
+            best = choices.best(ahead, batch.columns.get("following_mask"))
+            wanted = self._bonus(batch) + _DISCOUNT * choices.take(ahead[..., None], best)[:, 0]
         features = (prediction or self.online.predict(batch.obs)).features
-        taken = choices.take(self._head(features).unsqueeze(2), batch.action).squeeze(1)
-        return _LOSS * (batch.weight * huber(taken, wanted)).mean()
+        taken = choices.take(self._head(features)[..., None], batch.action).squeeze(1)
+        return (batch.weight * huber(taken, wanted)).mean()
+
+    def _bonus(self, batch: Sample) -> Tensor:
+        """For coming to a cell that is new to the episode, by today's counts. It never fades."""
+        cell, level, is_new = (batch.columns[f"following_{each.name}"] for each in self.columns)
+        tries = self._tries[cell.unsqueeze(1) + self._offsets]
+        rarity = _rarity(tries.sum(dim=1)) + _LEVEL * _rarity(self._visits[level])
+        bonus = is_new * (rarity + _untried(tries).amax(dim=1))
+        return (bonus * (_MEAN_BONUS / (bonus.mean() + 1e-6))).clamp(max=_MOST_BONUS)
+
+    def _counters(self, cells: Array) -> Array:
+        return cells[:, None] + np.arange(len(self._offsets))
+
+    def _count(self, counts: Tensor, places: Array) -> None:
+        counts.index_add_(0, self._moved(places.ravel()), counts.new_ones(places.size))
+
+    def _moved(self, array: Array) -> Tensor:
+        return to_device(torch.from_numpy(array), self._tries.device)
+
+    def _fit_lanes(self, lanes: int) -> None:
+        if lanes != len(self._weights):
+            self._in_episode = np.zeros((lanes, _IN_EPISODE), np.uint8)
+            self._weights = np.full(lanes, np.nan)
 
     def weights(self) -> list[nn.Parameter]:
         return list(self._head.parameters())
 
     def state_dict(self) -> State:
-        tried = self._tries.nonzero().squeeze(1)
         return {
             "head": self._head.state_dict(),
             "cells": self._cells.state_dict(),
-            "tried": tried,
-            "tries": self._tries[tried],
-            "episodes": self._episodes,
+            "tries": _sparse(self._tries.cpu().numpy()),
+            "visits": _sparse(self._visits.cpu().numpy()),
+            "in_episode": _sparse(self._in_episode),
             "weights": self._weights,
+            "was_paid": self._was_paid,
         }
 
     def load_state_dict(self, state: State) -> None:
         self._head.load_state_dict(state["head"])
         self._cells.load_state_dict(state["cells"])
-        self._tries.zero_()[state["tried"]] = state["tries"].to(self._tries.device)
-        self._episodes, self._weights = state["episodes"].copy(), state["weights"].copy()
+        self._fit_lanes(len(state["weights"]))
+        self._weights[:], self._was_paid = state["weights"], state["was_paid"]
+        np.put(self._in_episode, *state["in_episode"])
+        for name, counts in (("tries", self._tries), ("visits", self._visits)):
+            places, values = (torch.tensor(x, device=counts.device) for x in state[name])
+            counts[places] = values
+
+
+def _rarity(count: Tensor) -> Tensor:
+    return count.clamp(min=1).rsqrt()
 
 
 def _untried(tries: Tensor) -> Tensor:
     return _UNTRIED / (1 + tries).square()
+
+
+def _sparse(counts: Array) -> tuple[Array, Array]:
+    return (places := np.flatnonzero(counts)), counts.take(places)

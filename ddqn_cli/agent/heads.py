@@ -70,25 +70,33 @@ class Head(nn.Module):
 
 @pure
 class ScaledHead(Head):
-    """One Q-value for each action, counted in a multiple of the reward's unit."""
+    """One Q-value for each action, counted in the reward's unit times the root of the horizon.
 
-    name, UNITS = "DQN (values in the reward's unit)", 10
+    That is about how far a return strays by chance.
+    """
+
+    name = "DQN (values in the reward's unit)"
     scale: Tensor
+    spread: Tensor
 
     def __init__(self, agent: AgentSettings) -> None:
         super().__init__(agent)
         self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("spread", torch.tensor(max(1 - agent.gamma[-1][1], 1e-3) ** -0.5))
 
     def rescale(self, scale: float | Tensor) -> None:
         self.scale.fill_(scale)
 
     def mean(self, values: Tensor) -> Tensor:
-        return values.squeeze(-1) * (self.UNITS * self.scale)
+        return values.squeeze(-1) * (self.spread * self.scale)
 
     def losses(
         self, outputs: Tensor, fractions: Tensor | None, target: Target, y: Tensor
     ) -> Tensor:
-        return losses.squared(outputs.squeeze(1), y / (self.UNITS * self.scale))
+        return losses.squared(outputs.squeeze(1), y / (self.spread * self.scale))
+
+    def priorities(self, errors: Array, reward_unit: float) -> Array:
+        return np.arcsinh(errors / reward_unit)
 
 
 class SoftmaxHead(Head):

@@ -15,6 +15,7 @@ from ddqn_cli.types import Array, State, TaskSpec
 
 _LEARNED = 64  # numbers in the recurrent layer
 _WINDOW, _DECAYS = 3, (0.8, 0.95, 1.0)
+_COUNTED = 6
 _MOST_TRACED = 32  # more inputs are traced as this many random mixtures
 _UNTOLD = 0.25  # of training's episodes
 
@@ -47,9 +48,9 @@ class Memory(nn.Module):
         events = self._actions + 4
         self._traced = slice(features - numbers, features + events)
         traced = min(numbers + events, _MOST_TRACED)
-        self._traces = traced * (_WINDOW + len(_DECAYS))
+        self._traced_inputs, self._traces = traced, traced * (_WINDOW + len(_DECAYS))
         self.size = _LEARNED + self._traces + self._choices + 3
-        self.features = features + events + _LEARNED + self._traces
+        self.features = features + events + self._traces + traced + _LEARNED
 
         mixing = torch.randn(numbers + events, traced) / (numbers + events) ** 0.5
         self.register_buffer("mixing", mixing if len(mixing) > traced else None)
@@ -79,7 +80,8 @@ class Memory(nn.Module):
         learned = [states[:, 0, :_LEARNED]]
         for share, new in zip(kept, added, strict=True):
             learned.append(torch.addcmul(new, share, learned[-1]))
-        recalled = traces.sign() * traces.abs().log1p()
+        sums = traces[:, -self._traced_inputs :] / _COUNTED  # in even steps, to be counted by
+        recalled = torch.cat([traces.sign() * traces.abs().log1p(), sums.clamp(-16, 16)], dim=1)
         return torch.cat([present, recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
 
     def after(self, features: Tensor, state: Tensor) -> Tensor:

@@ -5,12 +5,13 @@ They are settled before a run begins, so saved settings do not depend on a later
 
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.fits import classic_for
 from ddqn_cli.config.presets import shipped
 from ddqn_cli.config.settings import EnvSettings, ModelSettings, frame_skip_of
 from ddqn_cli.errors import UsageError
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 AUTO = "auto"
 # For each kind of observation: the model, and the frames that it takes to see what moves.
 _FITS = {"vector": ("mlp", 1), "grid": ("grid", 1), "planes": ("small", 1), "screen": ("small", 4)}
-_HORIZON = 0.4  # of an episode
+_HORIZON = 200  # steps
 _SHORTEST_SIDE = 24  # that the convolutions of `small` leave anything of
 
 
@@ -32,13 +33,18 @@ class Fitter:
         self._spaces = spaces
         self._seen: dict[str, Traits] = {}
 
-    def choices(self, raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
-        """The values, by dotted key, that fit the task of `raw`. `given` are the user's keys."""
+    def choices(
+        self, raw: dict[str, Any], given: Collection[str], groups: Mapping[str, str | None]
+    ) -> dict[str, Any]:
+        """The values, by dotted key, that fit the task of `raw`.
+
+        `given` are the user's keys, and `groups` the option that is chosen for each group.
+        """
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
             return {}
         env = raw["env"]
-        traits = self._traits(raw) if env.get("id") else None
+        traits = self._traits(raw, groups.get("recipe") == "classic") if env.get("id") else None
         fits = _for_rewards(raw, traits)
         screen = {"view": "screen", "frame_stack": 4, "screen_size": 40, "scale_free": False}
         fits |= {"model": _preset("small"), "env": screen | {"most_combinations": 4096}}
@@ -46,13 +52,18 @@ class Fitter:
         if traits:
             _check_mask(env, traits)
             fits |= _for_task(traits, str(env.get("view")))
+            if groups.get("recipe") == "classic":
+                own = classic_for(traits, _is_factored(env, traits)).items()
+                unless_given = {key: x for key, x in own if not groups.get(key.partition(".")[0])}
             if traits.has_time_limit:
                 unless_given["env.max_episode_frames"] = 0
             if env.get("single_instance") is True or traits.single_instance:
                 unless_given["env.num_envs"] = 1
         elif env.get("view") == "ram":
             fits["env"]["scale_free"] = True
-            if "model" not in given:  # a recipe's convolutions cannot read it
+            if (
+                not groups.get("model") and "model" not in given
+            ):  # a recipe's convolutions cannot read it
                 unless_given = {
                     f"model.{key}": value
                     for key, value in _preset("mlp").items()
@@ -71,11 +82,11 @@ class Fitter:
             autos |= _for_strides(applied(autos, raw))
         return autos | {key: value for key, value in unless_given.items() if key not in given}
 
-    def _traits(self, raw: dict[str, Any]) -> "Traits":
+    def _traits(self, raw: dict[str, Any], is_fitted: bool) -> "Traits":
         env = raw["env"]
         needs_several = env.get("num_envs") != 1 or raw["eval"].get("every") != 0
         tries_two = env.get("single_instance") == AUTO and needs_several
-        plays = raw["agent"].get("gamma") == AUTO
+        plays = is_fitted or raw["agent"].get("gamma") == AUTO
         keys = ("id", "kwargs", "options", "wrappers", "action_mask", "mask_key", "action_bins")
         if (key := repr([tries_two, plays, *map(env.get, keys)])) not in self._seen:
             settings = _checked(env)
@@ -126,15 +137,13 @@ def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
 
 
 def _most_combinations(traits: "Traits") -> int:
-    return 4096 if traits.is_masked else 128  # a mask may forbid single combinations
+    """A mask may forbid single combinations, though hardly those of bins."""
+    return 4096 if traits.is_masked and not traits.is_binned else 128
 
 
 def _discount(traits: "Traits | None", frame_skip: int) -> float:
-    """Where every step pays and an episode's length is fixed, a horizon beyond it is only noise."""
-    horizon = (
-        traits.paid_steps / frame_skip * _HORIZON if traits and traits.paid_steps else math.inf
-    )
-    return round(1 - 1 / min(max(horizon, 10), 200), 3)
+    horizon = traits.rewards.horizon / frame_skip if traits and traits.rewards.horizon else _HORIZON
+    return round(1 - 1 / max(horizon, 2), 3)
 
 
 def _for_strides(raw: dict[str, Any]) -> dict[str, Any]:
@@ -161,8 +170,13 @@ def _for_rewards(raw: dict[str, Any], traits: "Traits | None") -> dict[str, Any]
     head = agent.get("head")
     if head == AUTO:
         head = "q" if agent.get("loss") != AUTO or agent.get("shared_bias") is True else "histogram"
-        if head == "histogram" and traits and _is_factored(raw["env"], traits):
-            head = "scaled"  # bins for each of many options would cost much, and do not add up
+        # Bins cost much for many options, and gain nothing where all rewards are of one size.
+        if (
+            head == "histogram"
+            and traits
+            and (traits.rewards.horizon or _is_factored(raw["env"], traits))
+        ):
+            head = "scaled"
     is_plain_q = head == "q" and not raw["loss"].get("path")
     return {
         "agent": {

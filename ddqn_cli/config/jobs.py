@@ -125,7 +125,7 @@ class JobMaker:
         typed_keys = layers[-1].keys()
         spellings = {key: x for key, x in FilesRead().spellings.items() if key not in typed_keys}
         raw = as_meant(applied(own | derived, composition.tree), spellings)
-        derived |= self._fitter.choices(raw, [*given, *filter(composition.choices.get, ["model"])])
+        derived |= self._fitter.choices(raw, given, composition.choices)
         return applied(derived, raw), composition.choices, given, derived
 
     def _compose_with(self, overrides: Sequence[str]) -> tuple[_Composition, Values]:

@@ -14,9 +14,9 @@ from gymnasium import spaces
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.gym import as_reward, offered_mask
-from ddqn_cli.envs.horizon import paid_steps
 from ddqn_cli.envs.instance import Instance, layers
 from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
+from ddqn_cli.envs.rewards import Rewards, rewards_of
 from ddqn_cli.envs.spaces import (
     Space,
     arrays_in,
@@ -43,23 +43,24 @@ class Traits(NamedTuple):
     single_instance: bool = False
     has_categories: bool = False  # a grid's numbers seem to be names
     combinations: int = 0  # of its actions, if they are several choices at once
-    paid_steps: int = 0  # see `horizon.paid_steps`
+    is_binned: bool = False
+    rewards: Rewards = Rewards()
 
 
 def traits_of_spaces(space: Space, actions: Space, settings: EnvSettings) -> Traits:
     key = _mask_key(settings, space.spaces if isinstance(space, spaces.Dict) else {}, {})
-    combinations = Actions.of(actions, settings).combinations
-    return _traits(space, key, settings.action_mask)._replace(combinations=combinations)
+    return _traits(space, Actions.of(actions, settings), key, settings.action_mask)
 
 
-def _traits(space: Space, mask_key: str, is_masked: bool) -> Traits:
+def _traits(space: Space, actions: Actions, mask_key: str, is_masked: bool) -> Traits:
     space = without_mask(space, mask_key) if is_masked else space
     frames, height, width, _ = main_layout(space) or (1, 1, 1, 1)
-    return Traits(kind_of(space), height / width, frames > 1, mask_key, is_masked)
+    traits = Traits(kind_of(space), height / width, frames > 1, mask_key, is_masked)
+    return traits._replace(combinations=actions.combinations, is_binned=actions.is_binned)
 
 
 def traits_of_task(settings: EnvSettings, tries_two: bool, plays: bool) -> Traits:
-    """It takes one step, or if it `plays`, up to three short episodes.
+    """It takes one step, or if it `plays`, a few short episodes.
 
     Unless a second instance is tried, the task may allow only one.
     """
@@ -68,7 +69,7 @@ def traits_of_task(settings: EnvSettings, tries_two: bool, plays: bool) -> Trait
             traits = _first_step(first, settings)
             if plays:
                 mask_key = traits.mask_key if traits.is_masked else None
-                traits = traits._replace(paid_steps=paid_steps(first, settings, mask_key))
+                traits = traits._replace(rewards=rewards_of(first, settings, mask_key))
             single = settings.single_instance and not (tries_two and _opens(settings))
         if single and tries_two:  # a task that cannot open again either has a fault of its own
             _open_and_reset(settings)
@@ -91,13 +92,9 @@ def _first_step(instance: Instance, settings: EnvSettings) -> Traits:
     except TaskError as error:
         raise UsageError(str(error)) from None
     is_offered = mask is not None or offered_mask(env, obs, info, key) is not None
-    traits = _traits(env.observation_space, key, settings.action_mask and is_offered)
+    traits = _traits(env.observation_space, actions, key, settings.action_mask and is_offered)
     has_categories = traits.view == "grid" and _has_categories(env.observation_space, first_obs)
-    return traits._replace(
-        possible_mask=possible_mask,
-        has_categories=has_categories,
-        combinations=actions.combinations,
-    )
+    return traits._replace(possible_mask=possible_mask, has_categories=has_categories)
 
 
 def _has_categories(space: Space, obs: Any) -> bool:

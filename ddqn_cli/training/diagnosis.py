@@ -1,16 +1,19 @@
 """Whether a finished run has learned, and if not, what its own figures say of the cause."""
 
+import math
+
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.runs.baselines import is_no_better_than_random, mean_and_error, standard_error
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.hidden_state import what_history_predicts
 
 _FEW_UPDATES = 2000
 _MOSTLY_COLLECTED = 0.1  # the share of a return that may be only estimated
 
 
 def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | None) -> str | None:
-    """A warning, if the run ended no better than random play."""
+    """A warning, if the run ended no better than random play, or is short of memory."""
     state, baselines = experiment.state, record.baselines
     if record.score is not None:
         mean = record.score
@@ -19,10 +22,24 @@ def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | Non
         mean, error = mean_and_error(state.recent_scores)
     else:
         return None
+    is_solved = mean >= baselines.get("threshold", math.inf)
+    if not state.updates or is_solved or state.evaluation.get("success_rate") == 1:
+        hint = None
+    else:
+        hint = _memory_hint(record, experiment)
     if not (state.updates and is_no_better_than_random(baselines, mean, error)):
-        return None
-    cause = _cause(record, experiment, best_score, error)
+        return hint
+    cause = hint or _cause(record, experiment, best_score, error)
     return f"This is not clearly better than random play. {cause}"
+
+
+def _memory_hint(record: RunRecord, experiment: Experiment) -> str | None:
+    if record.settings.agent.memory or not (what := what_history_predicts(experiment.agent.replay)):
+        return None
+    return (
+        f"In the replay, an episode's history predicts its {what} much better than the newest "
+        "observation does. To let the agent remember, train with agent.memory=true."
+    )
 
 
 def _cause(

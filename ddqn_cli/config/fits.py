@@ -1,0 +1,29 @@
+"""How the recipe `classic` differs by the kind of task, wherever the user has not chosen."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ddqn_cli.envs.probe import Traits
+
+# Every step's reward already points the way, and curious episodes would only lead away from it.
+_SHAPED = {"agent.curiosity": 0}
+# Nothing lies ahead, so there is nowhere to go. What is left to try is each action, often.
+_ONE_STEP = _SHAPED | {"agent.random_hold": 1, "schedule.epsilon.end": 0.15, "agent.n_step": 1}
+# Each option's small share of the return must be told from the others', by many small changes.
+_MANY_CHOICES = {
+    "agent.random_hold": 1,
+    "agent.advantage_learning": 0,
+    "schedule.epsilon.end": 0.2,
+    "optim.lr": 5e-4,
+}
+_CONTROL = {"schedule.frames": "1.5M", "buffer.capacity": "500k"}
+
+
+def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
+    kinds = [
+        (traits.rewards.are_shaped, _SHAPED),
+        (not traits.rewards.have_lasting_causes, _ONE_STEP),
+        (is_factored, _MANY_CHOICES),
+        (is_factored and traits.is_binned, _CONTROL),
+    ]
+    return {key: value for applies, keys in kinds if applies for key, value in keys.items()}
