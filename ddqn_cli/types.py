@@ -116,7 +116,7 @@ def _options(choices: tuple[int, ...]) -> Array:
 
 def all_legal(masks: Array, actions: Array) -> Array:
     """Whether the mask [L, A] of each lane allows its action [L, ...]."""
-    return np.take_along_axis(masks, actions.reshape(len(masks), -1), axis=1).all(axis=1)
+    return np.take_along_axis(masks, actions.reshape(len(masks), -1), axis=1).min(axis=1)
 
 
 class Final(NamedTuple):

@@ -83,8 +83,9 @@ class Actor:
 
     def end_episodes(self, ended: Array | bool) -> None:
         self.past.forget(ended)
-        for each in (self.rule, *self._parts):
-            each.end_episodes(ended)
+        self.rule.end_episodes(ended)
+        for part in self._parts:
+            part.end_episodes(ended)
 
     def state_dict(self) -> State:
         rng = self._rng.bit_generator.state

@@ -47,8 +47,7 @@ class InputScaling(nn.Module):
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("gain", torch.full(shape, 1 / self._scale))
         self.register_buffer("origin", torch.zeros(shape) if task.dtype == "float64" else None)
-        bits = [[number >> place & 1 for place in range(BITS)] for number in range(2**BITS)]
-        self.register_buffer("bits", 2.0 * torch.tensor(bits) - 1, persistent=False)
+        self.register_buffer("bits", _bit_table(torch.get_default_device()), persistent=False)
 
     @property
     def is_fitted(self) -> bool:
@@ -153,6 +152,18 @@ class InputScaling(nn.Module):
             values = (values - self.origin.to(values.device)).float()
         moved = to_device(values, self.mean.device)  # a screen as bytes
         return moved.to(torch.float32, copy=True)
+
+
+def _bit_table(device: torch.device) -> Tensor:
+    """[numbers, BITS], each -1 or 1."""
+    numbers, worths = torch.arange(2**BITS, device=device), 2 ** torch.arange(BITS, device=device)
+    return 2.0 * (numbers[:, None] // worths % 2) - 1
+
+
+def tallies(grids: Tensor, planes: int) -> Tensor:
+    """How many cells [B, planes * numbers] hold each number, in scaled grids with their bits."""
+    bits = grids[:, planes:].flatten(2).unflatten(1, (planes, BITS))  # [B, planes, BITS, cells]
+    return (_bit_table(grids.device) @ bits == BITS).sum(dim=3).flatten(1).float()
 
 
 def _levelled(screens: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from ddqn_cli.types import Array, State, TaskSpec
 _LEARNED = 64  # numbers in the recurrent layer
 _WINDOW, _DECAYS = 3, (0.8, 0.95, 1.0)
 _COUNTED = 6
-_MOST_TRACED = 32  # more inputs are traced as this many random mixtures
+_MOST_TRACED = 64  # more inputs are traced as this many random mixtures
 _UNTOLD = 0.25  # of training's episodes
 
 
@@ -41,18 +41,22 @@ class Memory(nn.Module):
     carry: Tensor
     intake: Tensor
 
-    def __init__(self, task: TaskSpec, features: int, numbers: int) -> None:
-        """The last `numbers` of the `features` are the task's own, and not learned."""
+    def __init__(self, task: TaskSpec, features: int, numbers: int, tallies: int = 0) -> None:
+        """The last `numbers` of the `features` are the task's own, and not learned.
+
+        Those are traced, along with `tallies` further numbers about each observation.
+        """
         super().__init__()
         self._actions, self._choices = len(task.actions), len(task.choices) or 1
         events = self._actions + 4
         self._traced = slice(features - numbers, features + events)
-        traced = min(numbers + events, _MOST_TRACED)
+        inputs = numbers + events + tallies
+        traced = min(inputs, _MOST_TRACED)
         self._traced_inputs, self._traces = traced, traced * (_WINDOW + len(_DECAYS))
         self.size = _LEARNED + self._traces + self._choices + 3
         self.features = features + events + self._traces + traced + _LEARNED
 
-        mixing = torch.randn(numbers + events, traced) / (numbers + events) ** 0.5
+        mixing = torch.randn(inputs, traced) / inputs**0.5
         self.register_buffer("mixing", mixing if len(mixing) > traced else None)
         self.register_buffer("reward_unit", torch.ones(()))
         carry = torch.block_diag(torch.ones(_WINDOW - 1).diag(-1), torch.tensor(_DECAYS).diag())
@@ -84,10 +88,10 @@ class Memory(nn.Module):
         recalled = torch.cat([traces.sign() * traces.abs().log1p(), sums.clamp(-16, 16)], dim=1)
         return torch.cat([present, recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
 
-    def after(self, features: Tensor, state: Tensor) -> Tensor:
+    def after(self, features: Tensor, tallies: Tensor, state: Tensor) -> Tensor:
         """The state [S, M] after one step, with what `forward` gave. Its last part is still 0."""
         _, traces, last = self._split(state)
-        inputs = features[:, self._traced]
+        inputs = torch.cat([features[:, self._traced], tallies], dim=1)
         inputs = inputs if self.mixing is None else inputs @ self.mixing
         traces = self.carry @ traces.unflatten(1, (len(self.carry), -1))
         traces = traces + self.intake * inputs.unsqueeze(1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
-from ddqn_cli.agent.inputs import InputScaling, JoinedScaling
+from ddqn_cli.agent.inputs import BITS, InputScaling, JoinedScaling, tallies
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.memory import Memory, Stretch
 from ddqn_cli.agent.noise import Noise
@@ -35,6 +35,9 @@ class Prediction(NamedTuple):
 
 
 Seen = Tensor | Stretch  # scaled observations; with memory, along with what came before
+
+
+_G = 0.5
 
 
 class _Passes(NamedTuple):
@@ -74,13 +77,20 @@ class QNetwork(nn.Module):
         self.torso, features = make_torso(task.parts[0] if task.parts else task, model)
         beside = task.parts[1].input_shape[0] if task.parts else 0
         features += beside
+        own = slice(features - beside, features)
         numbers = features if isinstance(self.torso, nn.Identity) else beside
-        self.memory = Memory(task, features, numbers) if agent.memory else None
+        is_grid = model.categories and len((task.parts or [task])[0].frame_shape) > 1
+        self._tallied = (task.parts or [task])[0].input_shape[0] if is_grid else 0  # planes
+        self.memory = (
+            Memory(task, features, numbers, self._tallied * 2**BITS) if agent.memory else None
+        )
         features = self.memory.features if self.memory else features
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
         self.head, self.choices = make_head(agent), make_choices(task)
         self.dense = Dense(features, task, self.head.size, model, agent)
+        if beside and not self.embedding:  # or a few numbers would drown among the picture's
+            self.dense.strengthen(own, max(1, _G * (features / beside) ** 0.5))
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self.inspect_layers()
 
@@ -143,11 +153,22 @@ class QNetwork(nn.Module):
         is_plain = self._plain_input or scaled.is_mps  # where several layers get that layout wrong
         if not self.task.parts:
             return self.torso(scaled.contiguous() if is_plain else scaled)
-        _, height, width = self.task.parts[0].input_shape
-        pixels, numbers = scaled.tensor_split([-self.task.parts[1].input_shape[0]], dim=1)
-        picture = pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2)
+        picture, numbers = self._apart(scaled)
         layout = torch.contiguous_format if is_plain else torch.channels_last
         return torch.cat([self.torso(picture.contiguous(memory_format=layout)), numbers], dim=1)
+
+    def _apart(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
+        _, height, width = self.task.parts[0].input_shape
+        pixels, numbers = scaled.tensor_split([-self.task.parts[1].input_shape[0]], dim=1)
+        return pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2), numbers
+
+    def remembered(self, scaled: Tensor, prediction: Prediction, state: Tensor) -> Tensor:
+        """The memory's state after one step. Of a grid, it traces how many of each thing it held."""
+        assert self.memory
+        counts = state[:, :0]
+        if self._tallied:
+            counts = tallies(self._apart(scaled)[0] if self.task.parts else scaled, self._tallied)
+        return self.memory.after(prediction.inputs, counts, state)
 
     def values(self, seen: Seen) -> Tensor:
         """[B, A, N], in the form in which a target takes them."""
@@ -190,6 +211,12 @@ class Dense(nn.Module):
         if self.value is not None:
             outputs = dueling(self.value(features).unsqueeze(1), outputs)
         return outputs if self.shared_bias is None else outputs + self.shared_bias
+
+    @torch.no_grad()
+    def strengthen(self, inputs: slice, gain: float) -> None:
+        """Multiply the first weights of these inputs."""
+        for layers in filter(None, [self.trunk] if self.trunk else [self.actions, self.value]):
+            next(layers.parameters())[:, inputs] *= gain
 
     @torch.no_grad()
     def remap_outputs(self, matrix: Tensor, offset: Tensor) -> None:

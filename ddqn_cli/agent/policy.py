@@ -54,7 +54,7 @@ class GreedyPolicy(nn.Module):
             blank = scaled.new_zeros(scaled.shape[0], network.memory.size)
             memory = blank if memory is None else memory
             prediction = network.predict(Stretch(scaled, memory.unsqueeze(1)))
-            memory = network.memory.after(prediction.inputs, memory)
+            memory = network.remembered(scaled, prediction, memory)
         return Outputs(self.q_of(prediction, mask), memory, prediction.features)
 
     def q_of(self, prediction: Prediction, mask: Tensor | None) -> Tensor:

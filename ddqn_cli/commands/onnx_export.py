@@ -193,7 +193,7 @@ def _difference(
         return "memories"
     best = task.best(values)
     wanted = [entries_of(x) for x in adapter.actions(best, single=False)]
-    columns = [best, *([x[path] for x in wanted] for path in interface.decoders)]
+    columns: list[Any] = [best, *([x[path] for x in wanted] for path in interface.decoders)]
     return None if all(map(np.array_equal, [action, *chosen], columns)) else "actions"
 
 

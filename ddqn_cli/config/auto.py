@@ -69,6 +69,8 @@ class Fitter:
                     for key, value in _preset("mlp").items()
                     if key not in ("defaults", "path", "kwargs", "squash_input")
                 }
+        if raw["model"].get("path"):  # it may count on the grid's own planes
+            fits["model"] = fits["model"] | {"categories": False}
         is_free = (fits["env"] if env.get("scale_free") == AUTO else env).get("scale_free")
         fits["model"] = fits["model"] | {"squash_input": is_free}
         autos = {

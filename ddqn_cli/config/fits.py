@@ -1,12 +1,13 @@
 """How the recipe `classic` differs by the kind of task, wherever the user has not chosen."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ddqn_cli.envs.probe import Traits
 
-# Every step's reward already points the way, and curious episodes would only lead away from it.
-_SHAPED = {"agent.curiosity": 0}
+# Every step's reward already points the way. None is rare, and curiosity would only lead away.
+_SHAPED = {"agent.curiosity": 0, "agent.advantage_learning": 0.6, "buffer.sampler": "uniform"}
 # Nothing lies ahead, so there is nowhere to go. What is left to try is each action, often.
 _ONE_STEP = _SHAPED | {"agent.random_hold": 1, "schedule.epsilon.end": 0.15, "agent.n_step": 1}
 # Each option's small share of the return must be told from the others', by many small changes.
@@ -16,14 +17,19 @@ _MANY_CHOICES = {
     "schedule.epsilon.end": 0.2,
     "optim.lr": 5e-4,
 }
-_CONTROL = {"schedule.frames": "1.5M", "buffer.capacity": "500k"}
+_CONTROL = {
+    "schedule.frames": "600k",
+    "buffer.capacity": "400k",
+    "agent.gamma": 0.99,
+    "model.hidden": [256, 256],
+}
 
 
 def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
-    kinds = [
+    kinds: list[tuple[object, Mapping[str, object]]] = [
         (traits.rewards.are_shaped, _SHAPED),
         (not traits.rewards.have_lasting_causes, _ONE_STEP),
         (is_factored, _MANY_CHOICES),
-        (is_factored and traits.is_binned, _CONTROL),
+        (is_factored and traits.is_binned and not traits.rewards.horizon, _CONTROL),
     ]
     return {key: value for applies, keys in kinds if applies for key, value in keys.items()}

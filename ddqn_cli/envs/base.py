@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from ddqn_cli.types import Action, Array, TaskSpec
+from ddqn_cli.types import Array, TaskSpec
 
 SUCCESS_KEYS = ("is_success", "success")
 
@@ -66,7 +66,8 @@ class Env(Protocol):
     def reset(self, seed: int, snapshot: bytes | None = None) -> TimeStep:
         """Begin an episode; given a `snapshot`, begin that episode again."""
 
-    def step(self, action: Action) -> TimeStep: ...
+    def step(self, action: Any) -> TimeStep:
+        """The action has the form that `task` describes."""
 
     def close(self) -> None:
         """Let go of the simulator. The next `reset` opens it again."""

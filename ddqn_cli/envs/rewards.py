@@ -88,4 +88,4 @@ def _played(
 
 
 def _are_paid(rewards: list[float]) -> bool:
-    return np.count_nonzero(rewards) > 0.7 * len(rewards)
+    return sum(reward != 0 for reward in rewards) > 0.7 * len(rewards)

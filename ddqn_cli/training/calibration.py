@@ -112,7 +112,7 @@ class Calibration:
             unit = float(np.median(np.abs(rewards[rewards != 0])))
             self._set_reward_unit(unit, rescales=not self._settings.init.weights)
         if self._levels:
-            obs = batch.columns.get("obs", batch.columns.get("stretches_obs"))
+            obs = batch.columns["stretches_obs" if self._online.memory else "obs"]
             self._online.input.follow(obs, self._levels)
 
     def _set_reward_unit(self, unit: float, rescales: bool) -> None:

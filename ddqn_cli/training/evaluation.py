@@ -15,7 +15,7 @@ from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.training.stuck import StuckWatch
-from ddqn_cli.types import Array, Episode
+from ddqn_cli.types import Action, Array, Episode
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def describe_scores(summary: Mapping[str, float]) -> str:
 class EpisodeObserver(Protocol):
     """Follows the first episode, which the first lane plays."""
 
-    def on_choice(self, values: Array, action: int) -> None: ...
+    def on_choice(self, values: Array, action: Action) -> None: ...
 
     def on_episode_end(self) -> None: ...
 

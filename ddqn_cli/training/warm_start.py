@@ -20,8 +20,14 @@ from ddqn_cli.training.build import check_fits
 from ddqn_cli.training.dqn import Dqn
 
 # What a release may change in the defaults, and saved weights or frames cannot follow.
-_FORM = ("env.screen_size", "model.level_rows", "model.squash_input", "agent.histogram_limit")
-_FORM += ("model.categories", "env.most_combinations")
+_FORM = (
+    "env.screen_size",
+    "model.level_rows",
+    "model.squash_input",
+    "agent.histogram_limit",
+    "model.categories",
+    "env.most_combinations",
+)
 
 
 def in_saved_form(settings: Settings, given: Collection[str], run: Settings | None) -> Settings:
