@@ -15,7 +15,7 @@ from ddqn_cli.types import Array, State, TaskSpec
 
 _LEARNED = 64  # numbers in the recurrent layer
 _WINDOW, _DECAYS = 3, (0.8, 0.95, 1.0)
-_COUNTED = 6
+_SIZE, _LARGEST = 1.0, 8  # of a scaled trace
 _MOST_TRACED = 64  # more inputs are traced as this many random mixtures
 _UNTOLD = 0.25  # of training's episodes
 
@@ -38,6 +38,8 @@ class Memory(nn.Module):
 
     reward_unit: Tensor
     mixing: Tensor | None
+    mean: Tensor
+    gain: Tensor
     carry: Tensor
     intake: Tensor
 
@@ -59,6 +61,8 @@ class Memory(nn.Module):
         mixing = torch.randn(inputs, traced) / inputs**0.5
         self.register_buffer("mixing", mixing if len(mixing) > traced else None)
         self.register_buffer("reward_unit", torch.ones(()))
+        self.register_buffer("mean", torch.zeros(self._traces + traced))
+        self.register_buffer("gain", torch.ones(self._traces + traced))
         carry = torch.block_diag(torch.ones(_WINDOW - 1).diag(-1), torch.tensor(_DECAYS).diag())
         intake = torch.tensor([1.0] + [0.0] * (_WINDOW - 1) + [1.0] * len(_DECAYS))
         self.register_buffer("carry", carry, persistent=False)
@@ -84,8 +88,7 @@ class Memory(nn.Module):
         learned = [states[:, 0, :_LEARNED]]
         for share, new in zip(kept, added, strict=True):
             learned.append(torch.addcmul(new, share, learned[-1]))
-        sums = traces[:, -self._traced_inputs :] / _COUNTED  # in even steps, to be counted by
-        recalled = torch.cat([traces.sign() * traces.abs().log1p(), sums.clamp(-16, 16)], dim=1)
+        recalled = ((self._readable(traces) - self.mean) * self.gain).clamp(-_LARGEST, _LARGEST)
         return torch.cat([present, recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
 
     def after(self, features: Tensor, tallies: Tensor, state: Tensor) -> Tensor:
@@ -96,6 +99,17 @@ class Memory(nn.Module):
         traces = self.carry @ traces.unflatten(1, (len(self.carry), -1))
         traces = traces + self.intake * inputs.unsqueeze(1)
         return torch.cat([features[:, -_LEARNED:], traces.flatten(1), 0 * last], dim=1)
+
+    def _readable(self, traces: Tensor) -> Tensor:
+        """Logarithms show a single cue, and the plain sums can be counted by."""
+        sums = traces[:, -self._traced_inputs :]
+        return torch.cat([traces.sign() * traces.abs().log1p(), sums], dim=1)
+
+    def fit(self, states: Array) -> None:
+        """Centre and scale the traces as these states [N, M] have them."""
+        readable = self._readable(self._split(torch.tensor(states))[1])
+        self.mean.copy_(readable.mean(dim=0))
+        self.gain.copy_(_SIZE / (readable.std(dim=0) + 0.25))
 
     def _split(self, states: Tensor) -> tuple[Tensor, ...]:
         return states.split([_LEARNED, self._traces, self._choices + 3], dim=1)

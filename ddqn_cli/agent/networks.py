@@ -163,7 +163,7 @@ class QNetwork(nn.Module):
         return pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2), numbers
 
     def remembered(self, scaled: Tensor, prediction: Prediction, state: Tensor) -> Tensor:
-        """The memory's state after one step. Of a grid, it traces how many of each thing it held."""
+        """The memory's state after one step. It traces how many of each thing a grid held."""
         assert self.memory
         counts = state[:, :0]
         if self._tallied:

@@ -233,8 +233,8 @@ class ReplayBuffer:
         slots = self._newest_slots(steps)
         return self._frames.gather(slots[:: -(-len(slots) // _FRAMES_FOR_STATISTICS)])
 
-    def newest_rewards(self, steps: int) -> Array:
-        return self._rows["reward"][self._newest_slots(steps)]
+    def newest(self, column: str, steps: int) -> Array:
+        return self._rows[column][self._newest_slots(steps)]
 
     def _newest_slots(self, steps: int) -> Array:
         back = np.arange(1, min(steps, (self.written - self.oldest).min()) + 1)

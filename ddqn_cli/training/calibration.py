@@ -10,12 +10,14 @@ from ddqn_cli.agent.heads import HistogramHead, ScaledHead, WideningHistogramHea
 from ddqn_cli.agent.inputs import InputScaling
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.agent.scales import ENOUGH_REWARDS, usual_rewards
+from ddqn_cli.columns import MEMORY
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.state import Counters
 from ddqn_cli.types import Array, Batch, State
 
 _MEASURED_EVERY = 250  # updates
+_MEMORY_MEASURED_AT = 100  # updates, by when its states are those of scaled inputs
 _OTHER_UNIT = 5  # times the unit that is in use
 _OTHER_BACKGROUND = 0.1  # of the pixels
 
@@ -46,6 +48,8 @@ class Calibration:
         if self._counters.updates == 0:
             self._engine.wait()
             self._fit_input()
+        if self._counters.updates == _MEMORY_MEASURED_AT:
+            self._fit_memory()
         if not self._settings.env.scale_free:
             return
         if not self._settings.model.squash_input:
@@ -54,7 +58,7 @@ class Calibration:
         is_due = self._counters.updates % _MEASURED_EVERY == 0
         if is_due or (not self._is_settled and batch.columns["reward"].any()):
             self._engine.wait()
-            self._fit_reward_unit(usual_rewards(self._replay.newest_rewards(self._played)), batch)
+            self._fit_reward_unit(usual_rewards(self._replay.newest("reward", self._played)), batch)
         if is_due and self._levels:
             self._online.input.refit(self._replay.newest_frames(self._played), self._levels)
 
@@ -72,6 +76,13 @@ class Calibration:
         elif isinstance(scaling, InputScaling) and model.subtract_background:
             scaling.centre_on(replay.background())
         self._target.input.load_state_dict(scaling.state_dict())
+
+    def _fit_memory(self) -> None:
+        if self._online.memory and self._target.memory and not self._settings.init.weights:
+            self._engine.wait()
+            states = self._replay.newest(MEMORY, _MEMORY_MEASURED_AT)
+            self._online.memory.fit(states)
+            self._target.memory.fit(states)
 
     def _replace_other_background(self) -> None:
         scaling = self._online.input
