@@ -1,4 +1,4 @@
-"""Where experience comes from. Playing a simulator is one source, and need not be the only one."""
+"""Where experience comes from. It is a simulator that is played, or a log."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ import numpy as np
 
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.envs.batch import EnvBatch
+from ddqn_cli.logs.log import Log
 from ddqn_cli.types import Array, Episode, Final, State, TaskSpec, Transitions, all_legal
 
 Act = Callable[[Array, Array | None], Array]  # the actions for observations and their mask
@@ -24,7 +25,7 @@ class Source(Protocol):
     def start(self, act: Act) -> None:
         """Begin a step of every lane. The agent learns meanwhile."""
 
-    def finish(self) -> tuple[Transitions, list[Episode]]:
+    def finish(self) -> tuple[Transitions | None, list[Episode]]:
         """That step, and the episodes that it ended. If this fails, the step can be taken again."""
 
     def restart(self) -> Finals:
@@ -98,3 +99,31 @@ class Play:
     def load_state_dict(self, state: State) -> bool:
         self._pending = None if state["pending"] is None else np.array(state["pending"])
         return self._envs.load_state_dict(state)
+
+
+class Logged:
+    """The replay holds the whole log from the start, so a step brings nothing but its updates."""
+
+    seconds = 0.0
+
+    def __init__(self, log: Log, settings: Settings) -> None:
+        self.task, self.frames_per_step = log.task, settings.frames_per_step
+        self.droppable: Callable[[], AbstractContextManager[None]] = nullcontext
+
+    def start(self, act: Act) -> None:
+        pass
+
+    def finish(self) -> tuple[None, list[Episode]]:
+        return None, []
+
+    def restart(self) -> Finals:
+        return {}
+
+    def paused(self, on_restart: Callable[[], None]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def state_dict(self) -> State:
+        return {}
+
+    def load_state_dict(self, state: State) -> bool:
+        return True

@@ -1,0 +1,1 @@
+"""Logs of past decisions: reading them, writing them, and judging a policy by them."""
