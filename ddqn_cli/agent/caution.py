@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from ddqn_cli.agent.purity import pure
 
 _WIDTH = 128
+_RARE, _LEAST = 0.003, 1e-5  # chances; below the first, the penalty grows far faster than the log
 
 
 @pure
@@ -24,6 +25,7 @@ class Caution(nn.Module):
         self.register_buffer("price", torch.zeros(()))
 
     def forward(self, q: Tensor, features: Tensor) -> Tensor:
-        preference = q + self.price * self.habit(features.float())
+        chance = self.habit(features.float()).softmax(dim=1) + _LEAST
+        preference = q + self.price * (chance.log() - _RARE / chance)
         best, choice = preference.max(dim=1, keepdim=True)
         return preference - best + q.gather(1, choice)

@@ -51,5 +51,5 @@ class Conservative(Part):
         as_taken = Target(torch.zeros_like(q), torch.ones_like(q), taken)
         rivals = losses.take_actions(prediction.outputs, rival)
         pulls = head.losses(rivals, prediction.fractions, as_taken, q)
-        cloning = functional.cross_entropy(caution.habit(prediction.seen.float()), batch.action)
+        cloning = functional.cross_entropy(caution.habit(prediction.inputs.float()), batch.action)
         return cloning + self._doubt * (pulls * (logged & (rival != batch.action))).mean()

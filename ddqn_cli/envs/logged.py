@@ -8,8 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from ddqn_cli.envs.category import Category
 from ddqn_cli.envs.saved_spaces import pack_space, unpack_space
-from ddqn_cli.envs.spaces import Category, Path, Space, arrays_in
+from ddqn_cli.envs.spaces import Path, Space, arrays_in
 from ddqn_cli.errors import UsageError
 from ddqn_cli.types import Array
 
@@ -85,7 +86,7 @@ def places(logged: Space, task: Space, key: str) -> list[int]:
     A column goes to the entry whose name it has or begins with. The others follow in order.
     """
     for path, entry in arrays_in(logged).items():
-        if isinstance(entry, Category) and isinstance(entry.values[0], str):
+        if isinstance(entry, Category) and entry.has_words:
             raise UsageError(
                 f"The log's {dotted(path) or key} has words, such as {entry.values[0]!r}, and the "
                 "task has numbers. Write the task's numbers in that column."

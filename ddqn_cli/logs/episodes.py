@@ -10,7 +10,8 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import DataSettings
 from ddqn_cli.config.units import format_bytes
-from ddqn_cli.envs.spaces import Category, Space
+from ddqn_cli.envs.category import Category
+from ddqn_cli.envs.spaces import Space
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import free_memory
 from ddqn_cli.logs.roles import Roles, action_space, declared_range, find_roles, observation_space
@@ -18,7 +19,7 @@ from ddqn_cli.logs.steps import Steps
 from ddqn_cli.logs.table import MOST_WORDS, Table, Words
 from ddqn_cli.types import Array
 
-_MOST_ACTIONS = 4096
+_MOST_ACTIONS, _MOST_LEVELS = 4096, 100
 _BYTES_PER_CELL = 30  # at the peak of reading
 _BLUR = 1e-3  # the share of a column's deviation that 32 bits may lose
 _LARGEST = float(np.finfo(np.float32).max)
@@ -109,7 +110,7 @@ class _Columns:
         return np.concatenate(parts), words
 
     def observations(self, order: Array) -> tuple[Space, Array, Array | None]:
-        """Their space, the observations [R, columns], and those that followed, if they are known."""
+        """Their space, the observations [R, columns], and those that followed, if known."""
         roles, kinds, columns = self._roles, {}, []
         for at, name in enumerate(roles.observation):
             values, words = self._take(name, *roles.next_observation[at : at + 1])
@@ -141,6 +142,11 @@ class _Columns:
             values, words = self._take(name)
             numbers, code = np.unique(values, return_inverse=True)
             is_whole = not (numbers % 1).any()
+            if not is_whole and len(numbers) > _MOST_LEVELS:
+                raise UsageError(
+                    f"The action {name} has {len(numbers):,} different values, and a DQN chooses "
+                    "among a few. Round them to the levels that matter."
+                )
             kinds[name] = Category(words or (numbers.astype(int) if is_whole else numbers).tolist())
             codes.append(code)
         sizes = [len(kind.values) for kind in kinds.values()]

@@ -76,7 +76,7 @@ def _look(network: QNetwork, log: Log, rows: Array) -> tuple[Choices, Tensor]:
     for batch in np.array_split(rows, -(-len(rows) // _BATCH)):
         scaled = network.input(log.stacks(batch))
         prediction = network.predict(scaled)
-        q, features = network.q_of(prediction).cpu(), prediction.features.cpu()
+        q, features = network.to_choose_by(prediction).cpu(), prediction.features.cpu()
         action = legal_only(q, None if masks is None else torch.from_numpy(masks[batch])).argmax(1)
         parts.append((features, action, scaled.cpu() if scaled.ndim == 2 else features))
     features, action, inputs = map(torch.cat, zip(*parts, strict=True))

@@ -8,8 +8,9 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions
-from ddqn_cli.envs.logged import dotted, flat, nested, places, sizes_of, split
-from ddqn_cli.envs.spaces import Category, Space, arrays_in, kind_of_entry, view_of, without_mask
+from ddqn_cli.envs.category import Category
+from ddqn_cli.envs.logged import dotted, nested, places, sizes_of, split
+from ddqn_cli.envs.spaces import Space, arrays_in, kind_of_entry, view_of, without_mask
 from ddqn_cli.errors import UsageError
 from ddqn_cli.logs.steps import Steps
 from ddqn_cli.replay.buffer import ReplayBuffer
@@ -32,8 +33,8 @@ class Log:
             self._space = without_mask(observations, env.mask_key)
         self._places = _places(steps.observation_space, self._space, "data.observation")
         self._check_categories()
-        choices = Actions(actions)
-        self.task = self._view.spec(env.frame_stack, choices.names, env.action_mask)
+        choices = Actions.of(actions, env)
+        self.task = self._view.spec(env.frame_stack, choices, env.action_mask)
         self.action = _numbers(steps, actions, choices)[steps.action]
         self._starts, rows = steps.starts, np.arange(len(steps.reward))
         self.is_held_out = np.zeros(len(rows), bool)
@@ -60,13 +61,11 @@ class Log:
             if isinstance(entry, spaces.Discrete | spaces.MultiDiscrete):
                 values = self.steps.obs[:, numbers[path].ravel()]
                 first, counts = _ranges(entry)
-                if (
-                    wrong := (values < first) | (values >= first + counts) | (values % 1 > 0)
-                ).any():
+                wrong = (values < first) | (values >= first + counts) | (values % 1 > 0)
+                if wrong.any():
                     raise UsageError(
-                        f"The log has {values[wrong][0]:g} for {dotted(path) or 'the observation'}, "
-                        f"which the task has as {entry}. Check the order of data.observation, "
-                        f"which now gives {self}."
+                        f"The log has {values[wrong][0]:g} where the task has {entry}. Check the "
+                        f"order of data.observation, which now gives {self}."
                     )
 
     def observations(self, rows: Array) -> list[Any]:
@@ -144,15 +143,13 @@ def _ranges(space: Any) -> tuple[Array, Array]:
 def _numbers(steps: Steps, space: Space, choices: Actions) -> Array:
     """The task's number for each of the log's different actions."""
     order = _places(steps.action_space, space, "data.action")
-    known = {_key(flat(space, choices[x])): x for x in range(len(choices.names))}
-    options = [[option[at] for at in order] for option in steps.options]
-    if unknown := [option for option in options if _key(option) not in known]:
+    options = np.array(steps.options, object)[:, order]
+    entries = {path: values.tolist() for path, values in split(space, options).items()}
+    each = (dict(zip(entries, row, strict=True)) for row in zip(*entries.values(), strict=True))
+    numbers = [choices.number_of(nested(space, action)) for action in each]
+    if None in numbers:
         raise UsageError(
-            f"The log has the action {', '.join(map(str, unknown[0]))}, which is not among the "
-            f"task's, {space}. Write the task's own numbers in the columns of data.action."
+            f"The log has the action {options[numbers.index(None)].tolist()}, which is not among "
+            f"the task's, {space}. Write the task's own numbers in the columns of data.action."
         )
-    return np.array([known[_key(option)] for option in options], np.int32)
-
-
-def _key(values: list[Any]) -> tuple[Any, ...]:
-    return tuple(x if isinstance(x, str) else float(np.float32(x)) for x in values)
+    return np.array(numbers, np.int32)

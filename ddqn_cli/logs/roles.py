@@ -94,7 +94,7 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 def observation_space(columns: Mapping[str, Space]) -> Space:
-    """An entry for each column, but one array for `x[0]`, `x[1]` and so on, if they are in order."""
+    """An entry for each column, but one array for `x[0]`, `x[1]` and so on in their order."""
     groups: dict[str, list[str]] = {}
     for name in columns:
         groups.setdefault(_parts(name)[0], []).append(name)

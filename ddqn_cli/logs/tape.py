@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ddqn_cli import plugins
-from ddqn_cli.config.settings import Settings
+from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.base import TimeStep
 from ddqn_cli.envs.batch import Lane
@@ -16,6 +16,7 @@ from ddqn_cli.envs.gym import GymEnv
 from ddqn_cli.envs.logged import flat
 from ddqn_cli.errors import UsageError
 from ddqn_cli.logs.steps import Played, Steps, from_episodes, number_type
+from ddqn_cli.types import Action
 
 _Moment = tuple[Any, Any, TimeStep]  # an action, and the observation and the step that followed
 
@@ -26,7 +27,7 @@ class Tape:
     def __init__(self, lanes: Sequence[Lane]) -> None:
         self._episodes: list[list[_Moment]] = []
         for lane in lanes:
-            lane.env = self._taped = _Taped(lane.env, self._episodes)
+            lane.env = self._taped = _Taped(lane.env, self._episodes, lane.settings)
 
     def steps(self) -> Steps:
         task = self._taped.inner.env
@@ -42,10 +43,11 @@ class Tape:
 
 
 class _Taped:
-    def __init__(self, inner: Any, episodes: list[list[_Moment]]) -> None:
+    def __init__(self, inner: Any, episodes: list[list[_Moment]], env: EnvSettings) -> None:
         self.inner: GymEnv = inner
+        actions = Actions.of(inner.env.action_space, env)
         self.task, self.watchers, self.snapshot = inner.task, inner.watchers, inner.snapshot
-        self._episodes, self._actions = episodes, Actions(inner.env.action_space)
+        self._episodes, self._actions = episodes, actions
         self._space = inner.env.observation_space
         self._type = number_type(self._space)
 
@@ -54,7 +56,7 @@ class _Taped:
         self._episodes.append(self._moments)
         return self._noted(None, self.inner.reset(seed))
 
-    def step(self, action: int) -> TimeStep:
+    def step(self, action: Action) -> TimeStep:
         return self._noted(self._actions[action], self.inner.step(action))
 
     def _noted(self, action: Any, result: TimeStep) -> TimeStep:
@@ -72,7 +74,7 @@ def play_teacher(settings: Settings, rng: np.random.Generator) -> Steps:
     culprit = f"data.teacher={settings.data.teacher}"
     teacher = plugins.load(str(settings.data.teacher), "data.teacher")
     with closing(GymEnv(settings.env)) as task:
-        lane, actions = Lane(task, settings.env), Actions(task.env.action_space)
+        lane, actions = Lane(task, settings.env), Actions.of(task.env.action_space, settings.env)
         tape, room = Tape([lane]), settings.buffer.capacity // 2
         for _ in range(settings.data.episodes):
             lane.start(int(rng.integers(2**63)))
@@ -80,7 +82,7 @@ def play_teacher(settings: Settings, rng: np.random.Generator) -> Steps:
                 with plugins.blamed(culprit):
                     action = teacher(copy.deepcopy(task.obs))
                 number, mask = actions.number_of(action), lane.position.mask
-                if number is None or not (mask is None or mask[number]):
+                if number is None or not (mask is None or mask[number].all()):
                     raise UsageError(f"{culprit} chose {action!r}, which is no legal action there.")
                 if lane.step(number).episode:
                     break
