@@ -56,8 +56,9 @@ def estimate(network: QNetwork, log: Log, rng: np.random.Generator) -> Estimates
     redrawn = rng.exponential(size=(_STRETCHES, _REPLICATES))[stretch]
     weights = np.column_stack([np.ones(len(rows)), is_checked, redrawn]).astype(np.float32)
     columns = map(torch.from_numpy, (steps.reward[rows], goes_on, weights))
-    scores = fitted_q(now._replace(action=taken), after, first, *columns, horizon=horizon).numpy()
-    margin = _STUDENT * scores[2:].std(ddof=1)
+    each = fitted_q(now._replace(action=taken), after, first, *columns, horizon=horizon).numpy()
+    scores = each.mean(axis=0)
+    margin = _STUDENT * np.sqrt(scores[2:].var(ddof=1) + each[:, 0].var() / len(each))
     return Estimates(
         agreement=(now.action == taken)[is_checked].double().mean().item(),
         uncovered=(~is_covered).double().mean().item(),

@@ -27,7 +27,7 @@ def fitted_q(
     weights: Tensor,
     horizon: int,
 ) -> Tensor:
-    """The undiscounted score [K] of a policy that chooses so `after` each step, and at `first`.
+    """The undiscounted scores [first states, K] of a policy that chooses so `after` each step.
 
     Each pass adds one step. It is a ridge regression for all actions together, and then one for
     each on what is left, so an action with few steps gets about the usual value.
@@ -59,7 +59,7 @@ def fitted_q(
         value, at_first = (
             (level + _predicted(groups, own, shared)).clamp(*bounds) for groups in (chosen, starts)
         )
-        before, score = score, at_first.mean(dim=0)
+        before, score = score, at_first
     return score + (score - before) * max(horizon - _LONGEST, 0)
 
 

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,9 @@ MOST_WORDS = 1000  # in a column
 _ROWS_ABOVE_HEADER = 50
 _MISSING = "('', '-', '?', 'n/a', '#n/a', 'nan', 'null')"
 _PLAINLY = "Save the numbers with a decimal point, and nothing between thousands."
+# No row is taken for a comment, and a short one is kept, so that its missing cell can be named.
+_AS_TEXT: dict[str, Any] = {"header": False, "all_varchar": True, "comment": ""}
+_AS_TEXT |= {"null_padding": True, "parallel": False}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
 
 
@@ -42,9 +46,7 @@ class Table:
                 self._rows = self._connection.read_parquet(pattern)
                 header, self._above = self._rows.columns, 0
             else:
-                self._rows = self._connection.read_csv(
-                    pattern, header=False, all_varchar=True, null_padding=True, comment=""
-                )
+                self._rows = self._connection.read_csv(pattern, **_AS_TEXT)
                 header, self._above = self._header(anchor)
         self._cells = [f"trim({_quoted(name)}::varchar)" for name in self._rows.columns]
         self._header_names, self.names = header, [name for name in header if name]
@@ -143,9 +145,9 @@ class Table:
             )
         listed = ", ".join("'{}'".format(word.replace("'", "''")) for word in words)
         (codes,) = self._fetch([f"coalesce(list_position([{listed}], {cell}) - 1, 0)"])
-        for _, alike in itertools.groupby(sorted(words, key=str.casefold), str.casefold):
+        for _, alike in itertools.groupby(sorted(words, key=_plain), _plain):
             if len(pair := list(alike)) > 1:
-                problem = f"is also written {pair[1]!r}. Write it in one way."
+                problem = f"is also written {pair[1]!a}. Write it in one way."
                 self.refuse(name, codes == words.index(pair[0]), problem)
         return Words(codes, words)
 
@@ -190,6 +192,11 @@ class Table:
                 f"Cannot read {self.file}. {' '.join(cause.split())[:400]}\nA log is a Parquet "
                 "file, or a CSV file in UTF-8 with a header."
             ) from None
+
+
+def _plain(word: str) -> str:
+    """The same for words that a reader takes for one."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().rstrip(".").split())
 
 
 def _quoted(name: str) -> str:

@@ -11,4 +11,4 @@ def test_it_scores_the_policy_and_not_the_log(action, horizon, score):
     policy = Choices(features, torch.full((2000,), action))
     rest = 1 + 2.0 * taken, taken == 0, torch.ones(2000, 1), horizon
     found = fitted_q(Choices(features, taken), policy, policy, *rest)
-    assert found.item() == pytest.approx(score, rel=0.1)
+    assert found.mean().item() == pytest.approx(score, rel=0.1)

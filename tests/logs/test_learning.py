@@ -76,7 +76,7 @@ def test_the_export_takes_and_gives_words(walks):
     session = onnxruntime.InferenceSession("policy.onnx")
     feed = {"sky": np.array(["rain", SUN["sky"]]), "heat": np.float32([10, 20])}
     assert session.run(["task_action"], feed)[0].tolist() == ["on", "off"]
-    with pytest.raises(Exception, match="out of data bounds"):
+    with pytest.raises(Exception, match="INVALID_ARGUMENT"):
         session.run(None, feed | {"sky": np.array(["rain", "snow"])})
 
 

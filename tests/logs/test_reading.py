@@ -54,6 +54,7 @@ SAVED = {
     "spaces": [x.replace(",", " , ") for x in (HEADER, *ROWS)],
     "interleaved": [HEADER, *(ROWS[x] for x in (0, 3, 1, 4, 2))],
     "an index": [f",{HEADER}", *(f"{at},{x}" for at, x in enumerate(ROWS))],
+    "a note of two lines": [f"{HEADER},note", *(f'{x},"late,\nagain"' for x in ROWS)],
     "a label like a comment": [HEADER, *(x.replace("a,", "#1,", 1) for x in ROWS)],
 }
 
