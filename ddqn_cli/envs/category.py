@@ -8,7 +8,7 @@ from gymnasium import spaces
 from ddqn_cli.errors import UsageError
 
 
-class Category(spaces.Discrete):  # type: ignore[type-arg]
+class Category(spaces.Discrete):
     """A log's column, with the words or the numbers that stand for its options."""
 
     def __init__(self, values: Sequence[Any]) -> None:

@@ -55,8 +55,9 @@ def estimate(network: QNetwork, log: Log, rng: np.random.Generator) -> Estimates
     stretch = np.arange(len(rows)) * _STRETCHES // len(rows)
     redrawn = rng.exponential(size=(_STRETCHES, _REPLICATES))[stretch]
     weights = np.column_stack([np.ones(len(rows)), is_checked, redrawn]).astype(np.float32)
-    columns = map(torch.from_numpy, (steps.reward[rows], goes_on, weights))
-    each = fitted_q(now._replace(action=taken), after, first, *columns, horizon=horizon).numpy()
+    reward, more, weighted = map(torch.from_numpy, (steps.reward[rows], goes_on, weights))
+    logged = now._replace(action=taken)
+    each = fitted_q(logged, after, first, reward, more, weighted, horizon).numpy()
     scores = each.mean(axis=0)
     margin = _STUDENT * np.sqrt(scores[2:].var(ddof=1) + each[:, 0].var() / len(each))
     return Estimates(
