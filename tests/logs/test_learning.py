@@ -10,7 +10,7 @@ import pytest
 
 import ddqn_cli
 from ddqn_cli.training.from_log import logged_observations
-from tests.support import column, ddqn, record, results, resumed_copy, rows, train
+from tests.support import column, ddqn, record, results, resumed_copy, rows, slow, train
 
 FAST = ["threads=1", "device=cpu", "model.hidden=[32]", "agent.batch_size=32"]
 WORDS = ["data.observation=[sky,heat]", "data.action=coat", "data.reward=joy", "data.episode=walk"]
@@ -113,7 +113,7 @@ def test_a_simulator_that_comes_later_is_seen_through_the_columns(inventory, cap
     assert ddqn_cli.load_policy(run).act(obs).tolist() == [int(row["action"]) for row in played]
 
 
-@pytest.mark.parametrize("file", ["play.csv", "play.parquet"])
+@pytest.mark.parametrize("file", ["play.csv", *slow("play.parquet")])
 def test_a_recording_is_a_log_that_needs_no_other_key(inventory, file):
     run = train(Path("run"), *BRIEF, "env.id=inventory:Shop", "data.only=true", base=SHOP)
     assert len(column(run, "evaluations", "data.estimate")) == 2
