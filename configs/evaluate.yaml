@@ -7,6 +7,7 @@ device: auto
 threads: auto
 output: null
 video: null
+record: null
 q_values: false
 render: false
 weights: latest

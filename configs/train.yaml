@@ -37,6 +37,7 @@ env:
   id: null
   kwargs: {}
   options: {}
+  spaces: null
   number_argument: null
   problem_seed: null
   wrappers: []
@@ -103,6 +104,7 @@ agent:
   cut_returns: false
   memory: false
   curiosity: 0
+  caution: 0.0
 
 loss:
   path: null
@@ -147,6 +149,23 @@ init:
   weights: null
   replay: null
   fresh_noise: false
+
+data:
+  path: null
+  teacher: null
+  episodes: 50
+  only: false
+  observation: null
+  action: null
+  episode: null
+  terminated: null
+  truncated: null
+  next_observation: null
+  reward: reward
+  categories: []
+  continued: null
+  updates: 1000
+  checksum: null
 
 hydra:
   output_subdir: null

@@ -12,6 +12,8 @@ _EXTRAS = {
     "slurm": ("hydra_plugins", "hydra_plugins.hydra_submitit_launcher"),
     "video": ("av", "pygame"),
     "export": ("onnx", "onnxscript", "onnxruntime"),
+    "data": ("duckdb",),
+    "minari": ("minari", "h5py"),
     "wandb": ("wandb",),
     "mlflow": ("mlflow",),
 }

@@ -1,5 +1,6 @@
 """The commands and the code of each page, in order, and cut down to a few hundred frames."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -53,6 +54,8 @@ def test_the_commands_of_a_page_have_keys_and_values_that_exist(page, monkeypatc
     for verb, *words in commands_of(page if page == "README.md" else f"docs/{page}"):
         flags = parser_for(verb).parse_intermixed_args([word for word in words if word != "&"])
         if verb == "train":
+            if "data.path=orders.csv" in words:
+                importlib.import_module("inventory").write_log("orders.csv", shops=10)
             with composer(flags.words) as config:
                 assert config.plan().jobs
         else:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent.caution import Caution
 from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.inputs import BITS, InputScaling, JoinedScaling, tallies
@@ -91,6 +92,7 @@ class QNetwork(nn.Module):
         self.dense = Dense(features, task, self.head.size, model, agent)
         if beside and not self.embedding:  # or a few numbers would drown among the picture's
             self.dense.strengthen(own, max(1, _G * (features / beside) ** 0.5))
+        self.caution = Caution(features, len(task.actions)) if agent.caution else None
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self.inspect_layers()
 
@@ -181,8 +183,13 @@ class QNetwork(nn.Module):
     def q_values(self, outputs: Tensor) -> Tensor:
         return self.head.mean(self.head.values(outputs))
 
+    def to_choose_by(self, prediction: Prediction) -> Tensor:
+        """The Q-values, lowered where a log speaks against an action."""
+        q = self.q_values(prediction.outputs)
+        return self.caution(q, prediction.inputs) if self.caution else q
+
     def forward(self, seen: Seen) -> Tensor:
-        return self.q_values(self.predict(seen).outputs)
+        return self.to_choose_by(self.predict(seen))
 
 
 @pure

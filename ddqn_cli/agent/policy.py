@@ -60,7 +60,7 @@ class GreedyPolicy(nn.Module):
     def q_of(self, prediction: Prediction, mask: Tensor | None) -> Tensor:
         """An option of one choice among several is valued along with the best of the others."""
         network, choices = self.network, self.network.choices
-        q = legal_only(network.q_values(prediction.outputs), mask)
+        q = legal_only(network.to_choose_by(prediction), mask)
         if not isinstance(choices, SeveralChoices):
             return q
         best = choices.best(q)

@@ -98,6 +98,8 @@ def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> Sta
         terminal.info(f"Human-normalised: {summary['human_normalized']:.1%}{unlike}")
     if options.video:
         terminal.info(f"Wrote the first episode to {options.video}")
+    if options.record:
+        terminal.info(f"Wrote the episodes to {options.record}")
     context = {"code_changes": evaluator.code_changes, "protocol": redacted(evaluator.protocol)}
     return {"game": evaluator.game, "weights": str(weights.path), **summary, **context}
 

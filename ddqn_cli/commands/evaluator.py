@@ -14,6 +14,7 @@ from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.envs.video import Recorder
 from ddqn_cli.envs.window import Window
+from ddqn_cli.logs.recording import check_recording, recorded
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
@@ -47,6 +48,8 @@ class WeightsEvaluator:
             typed += [wrapper.path for wrapper in env.wrappers]
         self.code_changes = check_code(weights, env, options.trust, terminal, typed)
         self._task = task_spec(env)
+        if options.record:
+            check_recording(Path(options.record), env, self._task)
 
     def __str__(self) -> str:
         rules = protocol(self._env, self._task)
@@ -84,6 +87,7 @@ class WeightsEvaluator:
                     workers,
                 ),
                 self._watched(lanes[0]) as observer,
+                recorded(lanes, options.record),
                 self._terminal.progress(options.episodes, "episodes") as progress,
             ):
 

@@ -166,7 +166,8 @@ def action_decoders(actions: Actions) -> dict[Path, Callable[[Tensor], Tensor]]:
 
 
 def _looked_up(table: Array) -> Callable[[Tensor], Tensor]:
-    values = torch.from_numpy(table)
+    is_text = table.dtype.kind == "U"  # a log's words, which are sorted, by their numbers
+    values = torch.from_numpy(np.unique(table, return_inverse=True)[1] if is_text else table)
     return lambda action: values.index_select(0, action)
 
 

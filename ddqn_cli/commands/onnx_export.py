@@ -19,6 +19,7 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.commands.onnx_encoding import checked, entries_of, mask_encoder
 from ddqn_cli.commands.onnx_interface import Input, Interface
+from ddqn_cli.commands.onnx_words import add_words, spelled
 from ddqn_cli.config.secrets import redacted
 from ddqn_cli.envs.spaces import Path
 from ddqn_cli.errors import DdqnError
@@ -44,6 +45,9 @@ def to_onnx(network: QNetwork, interface: Interface, weights: Weights) -> bytes:
     try:
         model = _traced(_Policy(network, interface).eval(), feed)
         _name_ends(model.graph, list(feed), interface.outputs)
+        add_words(model, interface.ends)
+        samples = {at: spelled(interface.inputs[at].space, x) for at, x in samples.items()}
+        feed |= {interface.inputs[path].name: x for path, x in samples.items()}
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), providers=["CPUExecutionProvider"]
         )

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ddqn_cli.commands.onnx_encoding import Encoder, action_decoders, frame_encoders
+from ddqn_cli.commands.onnx_words import words_of
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.adapter import SpaceAdapter
@@ -32,7 +33,8 @@ class Input(NamedTuple):
         return [self.stack] * (self.stack > 1) + list(self.space.shape or ())
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.space.dtype} [{', '.join(map(str, ['batch', *self.shape]))}])"
+        kind = "string" if words_of(self.space) else self.space.dtype
+        return f"{self.name} ({kind} [{', '.join(map(str, ['batch', *self.shape]))}])"
 
 
 class Interface:
@@ -63,6 +65,12 @@ class Interface:
         self.outputs += [NEXT_MEMORY] * remembers
         self.flags = arrays_in(spaces.Dict({env.mask_key: self.mask})) if self.mask else {}
         self.inputs = self._inputs(space, env)
+
+    @property
+    def ends(self) -> dict[str, Space]:
+        """Those of the inputs and of the task's action, by name."""
+        actions = {_dotted(TASK_ACTION, *at): x for at, x in arrays_in(self.actions).items()}
+        return actions | {each.name: each.space for each in self.inputs.values()}
 
     @property
     def memory_inputs(self) -> list[str]:

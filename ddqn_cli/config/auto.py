@@ -12,6 +12,7 @@ import yaml
 
 from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.fits import classic_for
+from ddqn_cli.config.games import LOG
 from ddqn_cli.config.presets import shipped
 from ddqn_cli.config.settings import EnvSettings, ModelSettings, frame_skip_of
 from ddqn_cli.errors import UsageError
@@ -90,7 +91,7 @@ class Fitter:
         tries_two = env.get("single_instance") == AUTO and needs_several
         plays = is_fitted or raw["agent"].get("gamma") == AUTO
         keys = ("id", "kwargs", "options", "wrappers", "action_mask", "mask_key", "action_bins")
-        if (key := repr([tries_two, plays, *map(env.get, keys)])) not in self._seen:
+        if (key := repr([tries_two, plays, *map(env.get, (*keys, "spaces"))])) not in self._seen:
             settings = _checked(env)
             # Only now, so that other mistakes are reported at once.
             from ddqn_cli.envs import probe
@@ -100,6 +101,19 @@ class Fitter:
             else:
                 self._seen[key] = probe.traits_of_spaces(*self._spaces, settings)
         return self._seen[key]
+
+
+def for_data(raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
+    """The values, by dotted key, that follow from the log."""
+    if not all(isinstance(raw.get(name), dict) for name in ("data", "env", "agent", "buffer")):
+        return {}
+    if raw["data"].get("path"):
+        from ddqn_cli.logs.fitting import fitted_to_log
+
+        return fitted_to_log(raw, given)
+    if raw["env"].get("id") == LOG:
+        raise UsageError("env=log needs the log, as in data.path=orders.csv.")
+    return {}
 
 
 def _check_mask(env: dict[str, Any], traits: "Traits") -> None:

@@ -13,12 +13,12 @@ from pydantic import BaseModel
 from ddqn_cli.config import units
 from ddqn_cli.config.fields import Frames, flatten, is_argument, parse
 from ddqn_cli.config.parts import SEAMS
-from ddqn_cli.config.settings import EnvSettings, Settings, frame_skip_of
+from ddqn_cli.config.settings import DataSettings, EnvSettings, Settings, frame_skip_of
 from ddqn_cli.errors import UsageError
 
 _OTHER_LENGTH = {"eval.episodes": "eval.frames", "eval.frames": "eval.episodes"}
 # A % in these is no share.
-_TEXT_KEYS = re.compile(r"init\.|log\.info|env\.(id|rom|wrappers)|eval\.env\.")
+_TEXT_KEYS = re.compile(r"init\.|data\.|log\.info|env\.(id|rom|wrappers)|eval\.env\.")
 
 
 class _Budget(BaseModel):
@@ -41,7 +41,7 @@ def parse_settings(raw: Mapping[str, Any], seen: dict[str, Any] | None = None) -
         if text not in seen:
             seen[text] = getattr(settings, name), _shares_in({name: raw[name]})
         shares |= seen[text][1]
-    for check in (_conflicts, _agent_conflicts, _runtime_conflicts):
+    for check in (_conflicts, _agent_conflicts, _runtime_conflicts, _data_conflicts):
         for problem in check(settings):
             raise UsageError(problem)
     return settings
@@ -65,6 +65,10 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
         more["optim.lr_factor"] = 1
     if any(key.startswith("schedule.epsilon.") for key in given):  # or a recipe's curve would win
         more["schedule.epsilon.points"] = None
+    if {given.get("data.teacher"), str(given.get("data.path"))} - {None, "None", "null"}:
+        # Exploring at full strength would throw a head start away.
+        more |= {"agent.curiosity": 0, "schedule.epsilon.start": 0.05}
+        more |= {"agent.caution": 1, "env.most_combinations": 4096}
     if given.get("loss.path") not in (None, "null"):  # it is given Q-values, and makes the target
         more |= {"agent.head": "q", "agent.advantage_learning": 0}
     if any(given.get(key) not in (None, "null") for key in ("loss.path", "explore.path")):
@@ -185,6 +189,26 @@ def _agent_conflicts(settings: Settings) -> Iterator[str]:
             "model.spectral_norm acts on residual blocks, and this model has none. "
             "Use model=impala, or set model.residual_blocks."
         )
+
+
+def _data_conflicts(settings: Settings) -> Iterator[str]:
+    data, env = settings.data, settings.env
+    if data.path and data.teacher:
+        yield "data.path and data.teacher each give a log. Leave one out."
+    if not data.is_given and data != DataSettings():
+        yield "The keys under data describe a log. Name one with data.path or data.teacher."
+    if data.is_given and not env.id:
+        yield "A log is for a Gymnasium task, in env.id. Atari games have init.replay."
+    if data.is_given and settings.init.replay:
+        yield "A log and init.replay each fill the replay. Leave one out."
+    if data.is_given and settings.agent.memory:
+        yield "agent.memory=true needs each step's memory, which no log has. Try env.frame_stack."
+    if data.only and any(weight for _, weight in settings.agent.curiosity):
+        yield "agent.curiosity steers play, and data.only=true plays nothing. Leave it out."
+    if settings.agent.caution and settings.loss.path:
+        yield "loss.path replaces the loss that agent.caution adds to. Add agent.caution=0."
+    if data.only and settings.checkpoint.every.unit + settings.eval.every.unit != "frames" * 2:
+        yield "data.only=true plays no episodes. Give eval.every and checkpoint.every in frames."
 
 
 def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:

@@ -160,6 +160,10 @@ def _import_paths(value: object) -> object:
     return value if value is None else import_path(str(value))
 
 
+def _names(value: object) -> object:
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
 _T = TypeVar("_T")
 Count = Annotated[int, BeforeValidator(units.parse_count)]
 Frames = Annotated[int, BeforeValidator(_frames)]
@@ -177,6 +181,7 @@ ImportPaths = Annotated[str | tuple[str, ...] | None, BeforeValidator(_import_pa
 Arguments = Annotated[
     dict[str, Any], BeforeValidator(lambda x: {} if x is None else x), AfterValidator(_arguments)
 ]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]  # one, or a list
 TaskId = Annotated[str, AfterValidator(as_module)]
 ScreenSize = Annotated[int | tuple[int, int], BeforeValidator(_screen_size)]
 # Where no task is looked at to settle an `auto`, it means true.

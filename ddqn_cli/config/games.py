@@ -11,6 +11,7 @@ from pathlib import Path
 from ddqn_cli.errors import UsageError, did_you_mean
 
 GYM = "gym"  # in place of a game: the Gymnasium task that `env.id` names
+LOG = "log"  # in place of such an id: no simulator, but the spaces of a log
 # ale-py ships these, but loading one ends the process: they have no one-player mode.
 _UNLOADABLE = {"combat", "joust", "maze_craze", "warlords"}
 _GYMNASIUM_PARTS = re.compile(

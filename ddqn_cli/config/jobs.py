@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config import overrides as typed
 from ddqn_cli.config.arguments import as_meant
-from ddqn_cli.config.auto import Fitter
+from ddqn_cli.config.auto import Fitter, for_data
 from ddqn_cli.config.checks import check_updates, implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten, keys_of, unknown_key
 from ddqn_cli.config.games import all_games
@@ -89,6 +89,9 @@ class JobMaker:
             key: typed.relative_path(path) for key, path in settings.init if isinstance(path, str)
         }:
             settings = settings.model_copy(update={"init": settings.init.model_copy(update=init)})
+        if paths := [typed.relative_path(str(Path(x).expanduser())) for x in settings.data.paths]:
+            data = settings.data.model_copy(update={"path": (*paths,) if paths[1:] else paths[0]})
+            settings = settings.model_copy(update={"data": data})
         if settings.env.rom:
             env = settings.env.model_copy(update={"rom": typed.relative_path(settings.env.rom)})
             settings = settings.model_copy(update={"env": env})
@@ -125,6 +128,8 @@ class JobMaker:
         typed_keys = layers[-1].keys()
         spellings = {key: x for key, x in FilesRead().spellings.items() if key not in typed_keys}
         raw = as_meant(applied(own | derived, composition.tree), spellings)
+        derived |= for_data(raw, given)
+        raw = applied(derived, raw)
         derived |= self._fitter.choices(raw, given, composition.choices)
         return applied(derived, raw), composition.choices, given, derived
 

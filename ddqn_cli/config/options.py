@@ -36,6 +36,8 @@ class EvaluateSettings(Section):
     """A JSON file for the scores and the protocol."""
     video: str | None
     """A file for a recording of the first episode."""
+    record: str | None
+    """A CSV or Parquet file for the episodes, as a log that `data.path` reads."""
     q_values: bool
     """Draw the Q-values beside the recording."""
     render: bool
@@ -62,6 +64,8 @@ class EvaluateSettings(Section):
             raise UsageError(
                 "video and render show an episode of this process. Leave out env.workers."
             )
+        if self.record and (self.env.get("workers") or self.draws_curve):
+            raise UsageError("record is for one set of weights, and for no env.workers.")
         refuse_reward_keys(self.env, "env")
         if self.draws_curve and (self.video or self.render or self.weights == "best"):
             raise UsageError(

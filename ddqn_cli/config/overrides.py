@@ -24,7 +24,7 @@ from ddqn_cli.config.yaml_limits import excess_in
 from ddqn_cli.errors import UsageError
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
-PATH_KEYS = ("run.dir", "output", "video", "init.weights", "init.replay", "env.rom")
+PATH_KEYS = ("run.dir", "output", "video", "record", "init.weights", "init.replay", "env.rom")
 OPEN_ENDED = re.compile(r"(eval\.env|env\.options|\w+\.kwargs)\b")  # these take any key
 WHOLE = ("kwargs", "options", "params")  # sections whose own keys may hold dots
 _GRAMMAR = re.compile(r"""[,'"()\[\]{}]""")
@@ -45,6 +45,8 @@ def split(override: str) -> tuple[str, str]:
 def with_task(overrides: Sequence[str]) -> list[str]:
     """For a new run, `env.id` alone means a Gymnasium task, and an Atari id means that game."""
     typed = dict(map(split, overrides))
+    if chosen := {group: x for group, x in for_log(typed).items() if group not in typed}:
+        return with_task([*(f"{group}={x}" for group, x in chosen.items()), *overrides])
     names = typed.get("env.id", "").split(",")
     if any(map(is_atari_id, names)) and typed.get("env", "gym") == "gym":
         if not all(map(is_atari_id, names)):
@@ -54,6 +56,14 @@ def with_task(overrides: Sequence[str]) -> list[str]:
     if "-ram" in typed.get("env", "") and "env.view" not in typed:
         return [*overrides, "env.view=ram"]
     return ["env=gym", *overrides] if "env.id" in typed and "env" not in typed else list(overrides)
+
+
+def for_log(given: Mapping[str, Any]) -> dict[str, str]:
+    """The groups that these keys choose, if a run is to learn from a log alone."""
+    if str(given.get("data.only")).lower() == "true" and given.keys() & {"env", "env.id"}:
+        return {"recipe": "log"}
+    has_log = given.get("data.path") not in (None, "null")
+    return {"env": "log"} if has_log and not given.keys() & {"env", "env.id", "env.game"} else {}
 
 
 def for_hydra(override: str, env_options: Collection[str]) -> str:
@@ -67,6 +77,8 @@ def for_hydra(override: str, env_options: Collection[str]) -> str:
         return f"++{key}={literal(value)}"
     if key == "schedule.epsilon" and value[:1] != "{":
         return f"schedule.epsilon.points={value}"
+    if key.startswith("data.") and "=" in override and not _GRAMMAR.search(value):
+        return f"{key}={literal(value)}" if _NEEDS_QUOTES.search(value) else override
     if key == "hydra.mode":
         return f"{key}={value.upper()}"
     return f"++{key}={_as_one_value(key, value)}" if OPEN_ENDED.match(override) else override
@@ -170,7 +182,7 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for override in overrides:
         key, text = split(override)
-        if key in PATH_KEYS:
+        if key in PATH_KEYS or (key == "data.path" and not _GRAMMAR.search(text)):
             values[key] = typed_path(key, text)
         elif key == "run.label":
             values[key] = text

@@ -4,7 +4,7 @@ A user's is a section of the settings with a `path` and `kwargs`. The checks, th
 trusted, the columns of `metrics.csv` and the learner's parts all follow from this table.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Seam(NamedTuple):
@@ -12,6 +12,10 @@ class Seam(NamedTuple):
     in_update: bool  # the update runs it
     key: str | None = "path"  # within the section, that names the code; None for a part of ours
     learner_part: str | None = None  # the class of `agent.parts.Part` that the learner makes
+
+    def code_in(self, settings: object) -> Any:
+        """The import path or paths. An optimiser's `name` need not be one."""
+        return getattr(getattr(settings, self.section), str(self.key).replace("name", "path"))
 
 
 SEAMS = (
@@ -23,5 +27,6 @@ SEAMS = (
     Seam("optim", in_update=True, key="name"),
     Seam("explore", in_update=False),
     Seam("buffer", in_update=False),
+    Seam("data", False, "teacher", "ddqn_cli.agent.conservative:Conservative"),
     Seam("callback", in_update=False),
 )

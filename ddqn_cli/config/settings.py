@@ -21,6 +21,7 @@ from ddqn_cli.config.fields import (
     Frames,
     ImportPath,
     ImportPaths,
+    Names,
     NonNegative,
     Number,
     Positive,
@@ -41,7 +42,7 @@ from ddqn_cli.config.fields import (
     keys_with,
     parse,
 )
-from ddqn_cli.config.games import GYM, find_game
+from ddqn_cli.config.games import GYM, LOG, find_game
 from ddqn_cli.config.parts import SEAMS, Seam
 from ddqn_cli.errors import UsageError
 
@@ -60,6 +61,8 @@ class EnvSettings(Section):
     """The Gymnasium task's arguments."""
     options: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY] = Field(default={})
     """The `options` that the task's `reset` is given."""
+    spaces: Annotated[str | None, Role.INCIDENTAL | Role.RUN_ONLY] = None
+    """The observations and actions of the log that a run learned from alone. The run sets it."""
     number_argument: Annotated[str | None, Role.RUN_ONLY] = None
     """The argument that tells each open copy of the task its own number."""
     problem_seed: Annotated[Annotated[Seed, Field(lt=2**32)] | None, Role.RUN_ONLY] = None
@@ -124,6 +127,11 @@ class EnvSettings(Section):
     @property
     def name(self) -> str:
         return self.id or self.game
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it has the spaces of a log, and no simulator."""
+        return self.id == LOG
 
     @property
     def imports(self) -> list[str]:
@@ -365,6 +373,8 @@ class AgentSettings(Section):
     """Remember the episode: its observations, actions and rewards."""
     curiosity: Curve[NonNegative] = ((0, 0.0),)
     """The weight of directed exploration in training's play; 0 for none."""
+    caution: Annotated[NonNegative, Role.IN_WEIGHTS] = 0.0
+    """How closely the policy keeps to what a log did; 0 turns that off. A log makes it 1."""
 
     @field_validator("loss", mode="before")
     @classmethod
@@ -498,6 +508,49 @@ class InitSettings(Section):
     """Give loaded noisy layers their initial noise again, so that they explore."""
 
 
+class DataSettings(Section):
+    path: Annotated[str | tuple[str, ...] | None, Role.RESUMABLE] = None
+    """The log to learn from: a CSV or Parquet file, a folder, pattern or list of those, or a
+    Minari data set. A resume may name another copy."""
+    teacher: ImportPath | None = None
+    """A function from the task's observation to its action, whose play is the log."""
+    episodes: Size = 50
+    """The episodes that the teacher plays."""
+    only: bool = False
+    """Learn from the log alone, and keep the task for evaluations. Without a task it is `true`."""
+    observation: Names | None = None
+    """The columns of the observation. With `null`, this key and the next five take the columns
+    that are named like the key."""
+    action: Names | None = None
+    """The columns of the action."""
+    episode: Names | None = None
+    """The columns that tell episodes apart."""
+    terminated: Names | None = None
+    """The flag of a row after which nothing can follow."""
+    truncated: Names | None = None
+    """The flag of a row at which an episode was cut."""
+    next_observation: Names | None = None
+    """The columns of what followed the row's action. Without them, that is the next row."""
+    reward: str = "reward"
+    """The column of the reward that followed the row's action."""
+    categories: Names = ()
+    """The columns whose values are names, though they may look like numbers."""
+    continued: bool | None = None
+    """Whether an episode can go on in the next file. With `null`, that is asked if it matters."""
+    updates: Count = 1000
+    """The updates on the log before the first step of play."""
+    checksum: Annotated[str | None, Role.INCIDENTAL] = None
+    """That of the log's content. The run sets it."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path,) if isinstance(self.path, str) else self.path or ()
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path or self.teacher)
+
+
 class Settings(Section):
     """One experiment: all that `config.yaml` holds."""
 
@@ -534,6 +587,7 @@ class Settings(Section):
     checkpoint: Annotated[CheckpointSettings, Role.OPERATIONAL]
     log: Annotated[LogSettings, Role.OPERATIONAL]
     init: InitSettings
+    data: Annotated[DataSettings, Role.RUN_ONLY] = Field(default_factory=DataSettings)
     _shares: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
@@ -560,7 +614,7 @@ class Settings(Section):
         return self._code_of(SEAMS)
 
     def _code_of(self, seams: Iterable[Seam]) -> dict[str, str]:
-        named = {f"{x.section}.{x.key}": getattr(self, x.section).path for x in seams if x.key}
+        named = {f"{x.section}.{x.key}": x.code_in(self) for x in seams if x.key}
         listed = {key: [x] if isinstance(x, str) else x or () for key, x in named.items()}
         return {path: key for key, paths in listed.items() for path in paths}
 

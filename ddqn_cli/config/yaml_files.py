@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied, flatten, is_argument, keys_of, leaves, new_keys
 from ddqn_cli.config.games import is_atari_id
-from ddqn_cli.config.overrides import GROUPS, PATH_KEYS, WHOLE, uninterpolated
+from ddqn_cli.config.overrides import GROUPS, PATH_KEYS, WHOLE, for_log, uninterpolated
 from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.yaml_limits import DEEPEST, check_limits
@@ -110,6 +110,8 @@ def store_primary(file: Path, typed: Mapping[str, str], trust: bool) -> dict[str
         elif entry not in ("train", "_self_"):
             defaults.append(entry)
     env = content.get("env")
+    if not belongs_to_run(file):
+        choices = for_log(dict(leaves(content)) | choices | dict(typed)) | choices
     if isinstance(env, dict) and is_atari_id(str(env.get("id"))) and "game" not in env:
         choices["env"] = env.pop("id")
     elif isinstance(env, dict) and env.get("id") and "game" not in env:

@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.category import Category
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Action, Array
 
@@ -141,6 +142,8 @@ def _flags(mask: Any) -> Array:
 
 def _options_of(space: Space, bins: int) -> list[Sequence[Any]]:
     match space:
+        case Category():
+            return [space.values]
         case spaces.Discrete():
             return [range(space.start, space.start + space.n)]
         case spaces.MultiDiscrete():

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.actions import Actions, mask_in
+from ddqn_cli.envs.category import Category
 from ddqn_cli.envs.spaces import Space, numeric_entries, view_of
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array, State, TaskSpec, all_legal, stack_frames
@@ -132,6 +133,8 @@ def _is_one(space: Space, obs: Any) -> bool:
         values = np.asarray(obs)
     except (LookupError, TypeError, ValueError):
         return False
+    if isinstance(space, Category):
+        return isinstance(obs, str)
     if values.shape != space.shape or values.dtype.kind not in "biuf":
         return False
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):  # they become one-hot

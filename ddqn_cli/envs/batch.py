@@ -40,7 +40,7 @@ class Lane:
     """One environment of a batch, with its episode in progress, which `start` begins."""
 
     def __init__(self, env: Env, settings: EnvSettings) -> None:
-        self._env, self.settings = env, settings
+        self.env, self.settings = env, settings
         self.task = env.task
         self.position = _Position(0, b"", [], 0, (0, []), [], 0, 0)
 
@@ -56,28 +56,28 @@ class Lane:
         return self.task.random_action(rng, self.position.mask)
 
     def close(self) -> None:
-        self._env.close()
+        self.env.close()
 
     def watch(self, watcher: Watcher) -> None:
-        self._env.watchers.append(watcher)
+        self.env.watchers.append(watcher)
 
     def start(self, seed: int) -> None:
         last = self.position
         # Without a snapshot, only the episode before can restore what a reset leaves as it was.
         before = (last.seed, [] if last.snapshot else last.actions[: last.steps])
-        first = self._env.reset(seed)
+        first = self.env.reset(seed)
         frames, trace = [first.frame] * self.settings.frame_stack, self._first_trace(first)
         self.position = _Position(
-            seed, self._env.snapshot, [], 0, before, frames, trace, first.lives, first.mask
+            seed, self.env.snapshot, [], 0, before, frames, trace, first.lives, first.mask
         )
 
     def _first_trace(self, first: TimeStep) -> int:
         # An emulator that has loaded its snapshot shows nothing until it has stepped.
-        return 0 if self._env.snapshot else zlib.crc32(first.frame.data)
+        return 0 if self.env.snapshot else zlib.crc32(first.frame.data)
 
     def step(self, action: Action) -> Step:
         settings, last = self.settings, self.position
-        result = self._env.step(action)
+        result = self.env.step(action)
         clipped = max(-1.0, min(1.0, result.reward))
         last.actions.append(action)
         self.position = now = _Position(
@@ -143,12 +143,12 @@ class Lane:
         )
         self._play_again(*saved.before)
 
-        result = self._env.reset(saved.seed, saved.snapshot)
+        result = self.env.reset(saved.seed, saved.snapshot)
         trace, score = self._first_trace(result), 0.0
         for action in saved.actions:
             if _forbids(result, action):
                 return False
-            result = self._env.step(action)
+            result = self.env.step(action)
             if result.terminated or result.truncated:
                 return False
             trace, score = zlib.crc32(result.frame.data, trace), score + _scored(result)
@@ -157,11 +157,11 @@ class Lane:
     def _play_again(self, seed: int, actions: Sequence[Action]) -> None:
         if not actions:
             return
-        result = self._env.reset(seed)
+        result = self.env.reset(seed)
         for action in actions:
             if result.terminated or result.truncated or _forbids(result, action):
                 break
-            result = self._env.step(action)
+            result = self.env.step(action)
 
 
 def _scored(result: TimeStep) -> float:

@@ -53,6 +53,11 @@ class GymEnv:
         with blamed_on_task(self._settings.name):
             self._instance.close()
 
+    @property
+    def obs(self) -> Any:
+        """The newest observation, as the task gave it."""
+        return self._obs
+
     def definitions(self) -> tuple[object, type]:
         """The module that the id names, and the task's class."""
         module = plugins.load(self._settings.name.rpartition(":")[0], "env.id")

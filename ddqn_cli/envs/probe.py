@@ -64,6 +64,9 @@ def traits_of_task(settings: EnvSettings, tries_two: bool, plays: bool) -> Trait
 
     Unless a second instance is tried, the task may allow only one.
     """
+    if settings.is_log:
+        task = Instance(settings).env
+        return traits_of_spaces(task.observation_space, task.action_space, settings)
     with blamed_on_task(settings.name):
         with closing(Instance(settings)) as first:
             traits = _first_step(first, settings)

@@ -11,6 +11,7 @@ from ddqn_cli import plugins
 from ddqn_cli.config.arguments import find_task, kinds_of_task
 from ddqn_cli.config.secrets import scrubbed, variables_in
 from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.logged import AsLogged, LogTask
 from ddqn_cli.errors import TaskError, UsageError
 
 GymnasiumEnv = gymnasium.Env[Any, Any]
@@ -30,6 +31,8 @@ def blamed_on_task(name: str) -> Iterator[None]:
 def make_gym_env(settings: EnvSettings, **more: Any) -> GymnasiumEnv:
     """`more` are further arguments of the task."""
     name = settings.name
+    if settings.is_log:
+        return LogTask(str(settings.spaces))
     try:
         with blamed_on_task(name + plugins.given_names("env", settings.kwargs)):
             kinds = kinds_of_task(name) if variables_in(settings.kwargs) else {}
@@ -40,7 +43,8 @@ def make_gym_env(settings: EnvSettings, **more: Any) -> GymnasiumEnv:
             if isinstance(value, str) and repr(value) in cause:
                 raise UsageError(f"{error}\nThat names the value of env.kwargs.{key}.") from error
         raise
-    return wrapped(env, settings)
+    env = wrapped(env, settings)
+    return AsLogged(env, settings.spaces) if settings.spaces else env
 
 
 def wrapped(env: GymnasiumEnv, settings: EnvSettings) -> GymnasiumEnv:

@@ -2,6 +2,7 @@
 
 from gymnasium import spaces
 
+from ddqn_cli.envs.category import Category
 from ddqn_cli.envs.spaces import Space
 from ddqn_cli.types import State
 
@@ -10,6 +11,8 @@ def pack_space(space: Space) -> State:
     match space:
         case spaces.Box():
             return {"Box": {"low": space.low, "high": space.high}}
+        case Category():
+            return {"Category": {"values": space.values}}
         case spaces.Discrete():
             return {"Discrete": {"n": int(space.n), "start": int(space.start)}}
         case spaces.MultiDiscrete():
@@ -36,5 +39,5 @@ def unpack_space(packed: State) -> Space:
         case {"Dict": entries}:
             return spaces.Dict([(key, unpack_space(each)) for key, each in entries])
     ((name, arguments),) = packed.items()
-    kinds = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Text)
+    kinds = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Text, Category)
     return {kind.__name__: kind for kind in kinds}[name](**arguments)

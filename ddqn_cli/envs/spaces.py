@@ -10,6 +10,7 @@ from gymnasium import spaces
 from ddqn_cli.config.settings import EnvSettings, ViewKind
 from ddqn_cli.envs import pictures
 from ddqn_cli.envs.actions import Actions
+from ddqn_cli.envs.category import Category
 from ddqn_cli.errors import TaskError, UsageError
 from ddqn_cli.types import Array, TaskSpec
 
@@ -183,6 +184,7 @@ def _flattened(
 
 def _one_hot(space: Space, value: Any) -> Array:
     if isinstance(space, spaces.Discrete):
+        value = space.place(value) if isinstance(space, Category) else value
         index = (value if isinstance(value, int) else np.asarray(value).item()) - int(space.start)
         if 0 <= index < space.n:
             flags = np.zeros(space.n, np.uint8)

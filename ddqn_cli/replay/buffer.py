@@ -75,24 +75,24 @@ class ReplayBuffer:
         return numbers % self.layout.depth * self.layout.lanes + lanes
 
     def add(self, step: Transitions) -> None:
-        rows = self._blank(self.layout.lanes)
+        rows = self.blank(self.layout.lanes)
         rows["action"], rows["reward"], rows["age"] = step.action, step.reward, self._age
         rows["terminated"], rows["playable"] = step.terminated, True
-        self._fill(rows, step.columns)
+        self.fill(rows, step.columns)
         self._write(self._all_lanes, self.written.copy(), step.frame, rows)
         self._age = np.minimum(self._age + 1, _OLDEST_AGE)
         if step.finals:
             self.truncate(step.finals)
         self._age[step.last] = 0
 
-    def _blank(self, count: int) -> Array:
+    def blank(self, count: int) -> Array:
         rows = np.zeros(count, self._rows.dtype)
         for column in self.layout.columns:
             if column.use is Use.FACTOR:
                 rows[column.name] = 1
         return rows
 
-    def _fill(self, rows: Array, values: Columns) -> None:
+    def fill(self, rows: Array, values: Columns) -> None:
         for column in self.layout.columns:
             if column.name in values:
                 rows[column.field[0]] = column.packed(values[column.name])
@@ -100,10 +100,10 @@ class ReplayBuffer:
     def truncate(self, finals: dict[int, Final]) -> None:
         """End these lanes' episodes where they stand, each with what it showed last."""
         lanes = np.array(list(finals))
-        rows = self._blank(len(lanes))
+        rows = self.blank(len(lanes))
         rows["age"] = self._age[lanes]
         for index, final in enumerate(finals.values()):
-            self._fill(rows[index : index + 1], final.columns)
+            self.fill(rows[index : index + 1], final.columns)
         frames = np.array([final.frame for final in finals.values()])
         self._write(lanes, self.written[lanes], frames, rows)
         self._age[lanes] = 0
@@ -119,7 +119,7 @@ class ReplayBuffer:
 
     def extend(self, lane: int, frames: Array, rows: Array) -> None:
         """Append ready-made rows to one lane, with or without the optional fields."""
-        given, rows = rows, self._blank(len(rows))
+        given, rows = rows, self.blank(len(rows))
         for name in set(given.dtype.names or ()) & set(rows.dtype.names or ()):
             rows[name] = given[name]
         most = self.layout.depth - self.layout.task.frame_stack - self.layout.horizon

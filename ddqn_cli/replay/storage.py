@@ -25,7 +25,7 @@ class StorePlan(NamedTuple):
 def plan_store(settings: Settings, task: TaskSpec, device: str) -> StorePlan:
     kind, capacity = settings.buffer.store, settings.buffer.capacity
     slots = capacity
-    if not settings.init.replay:
+    if not (settings.init.replay or settings.data.is_given):
         steps = -(-settings.schedule.frames // settings.frames_per_step)
         slots = min(capacity, steps * settings.env.num_envs)
     frames, beside, note = slots * task.frame_bytes, capacity * BYTES_BESIDE_FRAME, ""

@@ -61,6 +61,14 @@ def _about_runs(runs: Sequence[RunData]) -> Iterator[str]:
         "Resumed, but not exactly (see `resumes` in run.json)": [
             _named(run) for run in runs if not run.record.exact
         ],
+        "Scored by an estimate from a log, which no simulator has checked": [
+            _named(run) for run in runs if run.record.settings.env.is_log
+        ],
+        "Begun from a log, whose steps are not counted": [
+            _named(run)
+            for run in runs
+            if run.record.settings.data.is_given and not run.record.settings.data.only
+        ],
         "Begun from another run, whose frames are not counted": [
             _named(run)
             for run in runs

@@ -121,6 +121,8 @@ def _values(run: RunData) -> list[Line]:
     frames = run.evaluations["frames"]
     trained = np.array([run.record.settings.has_updated_by(int(x)) for x in frames], bool)
     trained |= bool(run.record.settings.init.weights)
+    if run.record.settings.env.is_log:
+        return [(frames[:0], frames[:0])] * 2
     return [
         (frames[trained], run.evaluations[x][trained]) for x in ("value_estimate", "value_return")
     ]

@@ -134,7 +134,8 @@ def _read_run(folder: Path, name: str) -> RunData:
     status = "killed" if record.status == "running" and not is_live(folder) else record.status
     whole = status == "finished"
     episodes, recent = _read_table(folder / "episodes.csv", ("frames", "seconds", "score"), whole)
-    evaluations, evaluated = _read_table(folder / "evaluations.csv", _EVALUATED, whole)
+    names = _EVALUATED[:-2] if record.settings.env.is_log else _EVALUATED  # it collects no return
+    evaluations, evaluated = _read_table(folder / "evaluations.csv", names, whole)
     if record.score is not None and record.score not in evaluations["mean"][-1:]:
         raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
     source = "evaluation"

@@ -25,6 +25,7 @@ from ddqn_cli.envs.window import Window, check_display
 from ddqn_cli.envs.workers import Workers
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.hardware import free_memory
+from ddqn_cli.logs.log import Log
 from ddqn_cli.replay.buffer import Layout, ReplayBuffer
 from ddqn_cli.replay.samplers import OwnSampler, PrioritizedSampler, Sampler, UniformSampler
 from ddqn_cli.replay.storage import make_store, plan_store
@@ -35,11 +36,11 @@ from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.training.dqn import Dqn
-from ddqn_cli.training.evaluation import Evaluation, play
+from ddqn_cli.training.evaluation import Evaluation, Evaluator, play
 from ddqn_cli.training.experiment import Experiment
-from ddqn_cli.training.run import Evaluator
+from ddqn_cli.training.from_log import open_log
 from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
-from ddqn_cli.training.source import Play
+from ddqn_cli.training.source import Logged, Play, Source
 from ddqn_cli.training.state import TrainState
 from ddqn_cli.types import TaskSpec
 
@@ -60,6 +61,7 @@ class RngStream(IntEnum):
     CALLBACKS = 7
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
     RANDOM_PLAY = 9
+    TEACHER = 20
 
 
 def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
@@ -106,21 +108,37 @@ def open_experiment(
         overlap = overlaps(settings, runtime)
         stack.enter_context(configured(runtime, settings.deterministic, overlap))
         stack.enter_context(seeded_globals(generator(settings.seed, RngStream.GLOBALS)))
-        envs = _open_envs(settings, runtime, stack)
+        log = _open_log(settings, runtime.device)
+        envs = log if log and settings.data.only else _open_envs(settings, runtime, stack)
         is_shared = bool(callbacks or settings.callback.path)
         engine = make_engine(settings, envs.task, runtime, overlap, is_shared)
         stack.callback(engine.close)
         state = TrainState(learning_starts=settings.learning_starts)
         actor, replay = make_actor(settings, engine), make_replay(settings, engine, runtime)
+        source: Source = (
+            Logged(envs, settings) if isinstance(envs, Log) else Play(envs, settings, engine.beside)
+        )
+        if log:
+            log.fill(replay)
         experiment = Experiment(
             state=state,
-            source=Play(envs, settings, engine.beside),
+            source=source,
             agent=Dqn(settings, state, actor, engine, replay, terminal.warn),
             callbacks=_make_callbacks(settings, callbacks),
+            log=log,
         )
         if settings.imports or callbacks:  # now, and not at the first checkpoint, hours from now
             check_savable({"state": experiment.state_dict()}, engine.online.state_dict())
         yield experiment
+
+
+def _open_log(settings: Settings, device: str) -> Log | None:
+    if not settings.data.is_given:
+        return None
+    _check_trackers(settings)
+    log = open_log(settings, generator(settings.seed, RngStream.TEACHER))
+    check_task(settings, log.task, device)
+    return log
 
 
 def _open_envs(settings: Settings, runtime: Runtime, stack: ExitStack) -> EnvBatch:
@@ -323,6 +341,8 @@ def dry_run(settings: Settings) -> int:
     if settings.buffer.path:
         _make_sampler(settings, _layout(settings, task))
     _make_callbacks(settings, ())
+    if settings.data.path:
+        _open_log(settings, "cpu")
     return sum(needs.values())
 
 
@@ -340,6 +360,11 @@ def _memory_needs(settings: Settings, task: TaskSpec, device: str) -> dict[str, 
 
 
 def _check_choices(settings: Settings, task: TaskSpec) -> None:
+    if task.choices and (settings.data.is_given or settings.agent.caution):
+        raise UsageError(
+            "Learning from a log judges each action as a whole, and this task has more "
+            "combinations than env.most_combinations lists. Offer fewer."
+        )
     listing = {
         "agent.munchausen": settings.agent.munchausen,
         "loss.path": settings.loss.path,

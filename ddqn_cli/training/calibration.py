@@ -42,6 +42,8 @@ class Calibration:
 
     @property
     def _played(self) -> int:
+        if self._settings.data.is_given:  # the log is this run's too
+            return int(self._replay.written.max())
         return self._counters.frames // self._settings.frames_per_step
 
     def before_update(self, batch: Batch) -> None:

@@ -13,7 +13,7 @@ from ddqn_cli.config.settings import Settings
 from ddqn_cli.errors import DivergedError
 from ddqn_cli.replay.buffer import ReplayBuffer
 from ddqn_cli.training.calibration import Calibration
-from ddqn_cli.training.schedules import epsilon_at, scheduled_at, updates_between
+from ddqn_cli.training.schedules import Scheduled, epsilon_at, scheduled_at, updates_between
 from ddqn_cli.training.state import Counters
 from ddqn_cli.types import Array, State, Transitions
 
@@ -48,21 +48,26 @@ class Dqn:
         settings, counters = self.settings, self.counters
         since = max(counters.learned_until, counters.learning_starts)
         for now in updates_between(settings, since, until):
-            batch = self.replay.sample(settings.agent.batch_size, now.n_step, now.gamma, now.beta)
-            self.calibration.before_update(batch)
-            self._unsettled.append((batch.slot, self.engine.update(batch, now.lr)))
-            counters.updates += 1
-            if now.syncs_target:
-                self.engine.sync_target()
+            self.update(now)
         counters.learned_until = until
 
-    def store(self, transitions: Transitions) -> None:
+    def update(self, now: Scheduled) -> None:
+        batch = self.replay.sample(self.settings.agent.batch_size, now.n_step, now.gamma, now.beta)
+        self.calibration.before_update(batch)
+        self._unsettled.append((batch.slot, self.engine.update(batch, now.lr)))
+        self.counters.updates += 1
+        if now.syncs_target:
+            self.engine.sync_target()
+
+    def store(self, transitions: Transitions | None) -> None:
+        """A log's steps have none, since the replay holds them all."""
         self.settle()
-        step = self.actor.completed(transitions)
-        for part in self.engine.learner.parts.values():
-            step.columns.update(part.on_store(step))
-        self.replay.add(step)
-        self.actor.end_episodes(transitions.last)
+        if transitions:
+            step = self.actor.completed(transitions)
+            for part in self.engine.learner.parts.values():
+                step.columns.update(part.on_store(step))
+            self.replay.add(step)
+            self.actor.end_episodes(transitions.last)
         self.counters.frames += self.settings.frames_per_step
 
     def settle(self) -> None:

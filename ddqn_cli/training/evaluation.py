@@ -63,6 +63,19 @@ class Evaluation:
         return summary
 
 
+class Outcome(Protocol):
+    """What a run needs of an evaluation."""
+
+    @property
+    def mean(self) -> float: ...
+
+    def summary(self, info: Sequence[str] = ()) -> dict[str, float]: ...
+
+
+# Plays a network's evaluation for a frame count, calling back each step with the episodes finished.
+Evaluator = Callable[[QNetwork, int, Callable[[int], None]], Outcome]
+
+
 def describe_scores(summary: Mapping[str, float]) -> str:
     mean, std, low, high = (format_score(summary[key]) for key in ("mean", "std", "min", "max"))
     text = f"mean score {mean} over {counted(summary['episodes'], 'episode')}"

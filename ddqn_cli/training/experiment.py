@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from ddqn_cli.logs.log import Log
 from ddqn_cli.training.callbacks import Callbacks
 from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.source import Source
@@ -16,6 +17,7 @@ class Experiment:
     source: Source
     agent: Dqn
     callbacks: Callbacks
+    log: Log | None = None
 
     def state_dict(self) -> State:
         return {

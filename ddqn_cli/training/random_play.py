@@ -19,6 +19,8 @@ _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
 def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
     """Under the protocol of the run's evaluations."""
     env = settings.eval_env
+    if env.is_log:
+        return Baselines()
     is_whole = not 0 < env.max_episode_frames < FULL_EPISODE
     if is_whole and (published := published_scores(env.published_game)):
         return Baselines(random=published["random"], human=published["human"])

@@ -41,7 +41,8 @@ def restored(
         terminal.info(f"There were {before} workers, and are now {runtime.workers}.")
     code = own_code(settings, callbacks)
     record.code, record.copies = code.hashes, code.copies()
-    task_repeats = not (checkpoint and settings.env.id) or _repeats(settings.env)
+    plays = settings.env.id and not settings.data.only
+    task_repeats = not (checkpoint and plays) or _repeats(settings.env)
     with open_experiment(settings, runtime, callbacks, terminal) as experiment:
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)
@@ -125,11 +126,9 @@ def _load(
     experiment: Experiment, settings: Settings, checkpoint: Checkpoint, task_repeats: bool
 ) -> list[str]:
     """Load every part. Returns the reasons, if any, why the run will not repeat exactly."""
-    inexact = []
+    inexact, has_replay = [], checkpoint.chunks is not None or settings.data.only
     try:
-        episodes_repeat = experiment.load_state_dict(
-            checkpoint.state, checkpoint.chunks is not None
-        )
+        episodes_repeat = experiment.load_state_dict(checkpoint.state, has_replay)
     except RuntimeError as error:
         raise UsageError(
             f"{checkpoint.path} no longer fits the network. Bring back the code of the task and "
@@ -140,7 +139,7 @@ def _load(
         experiment.agent.replay.load_block(block)
     replay, state = checkpoint.state["replay"], experiment.state
     held = int((replay["written"] - replay["oldest"]).sum())
-    if checkpoint.chunks is None and held:
+    if held and not has_replay:
         refill = min(settings.checkpoint.refill, held * settings.env.frame_skip)
         pause = max(settings.learning_starts, refill)
         state.learning_starts = max(state.learning_starts, state.frames + pause)

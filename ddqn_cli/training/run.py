@@ -2,10 +2,9 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.fields import Period
 from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
@@ -16,14 +15,11 @@ from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest
 from ddqn_cli.training import advice
 from ddqn_cli.training.callbacks import RunContext
-from ddqn_cli.training.evaluation import Evaluation
+from ddqn_cli.training.evaluation import Evaluator
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.schedules import multiples
 from ddqn_cli.training.state import stop_reason
 from ddqn_cli.types import Episode
-
-# Plays a network's evaluation for a frame count, calling back each step with the episodes finished.
-Evaluator = Callable[[QNetwork, int, Callable[[int], None]], Evaluation]
 
 
 class Run:

@@ -18,6 +18,7 @@ from ddqn_cli.training import advice, loop, summary
 from ddqn_cli.training.build import make_evaluator
 from ddqn_cli.training.diagnosis import diagnosis
 from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.from_log import judged
 from ddqn_cli.training.run import Run
 
 
@@ -92,9 +93,13 @@ def _train(
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
     evaluator = make_evaluator(settings, record.runtime["workers"])
+    if experiment.log and settings.data.only:
+        evaluator = judged(evaluator, experiment.log, settings)
     run = Run(experiment, evaluator, writer, terminal, stop)
     branched = start is not None and start.run != writer.run
-    warm = start is None and (settings.init.weights or settings.init.replay)
+    warm = start is None and bool(settings.init.weights or settings.init.replay)
+    if start is None and experiment.log and not settings.data.only:
+        warm, experiment.state.evaluation_due = True, bool(settings.eval.every.length)
     try:
         if branched or warm:  # so that this folder no longer depends on the other
             run.save(numbered=False)

@@ -13,6 +13,7 @@ from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal, command, quote, resume_command, trust_for
 from ddqn_cli.training import advice
 from ddqn_cli.training.experiment import Experiment
+from ddqn_cli.training.from_log import describe_log
 from ddqn_cli.training.runtime import Runtime, overlaps
 from ddqn_cli.training.schedules import epsilon_curve, lr_at
 from ddqn_cli.training.state import TrainState
@@ -31,6 +32,7 @@ def opening(run: Path, record: RunRecord, experiment: Experiment, terminal: Term
     held = f"; held for up to {hold} steps" if hold > 1 and not settings.explore.path else ""
     lines = {
         "Task": f"{env.name}, {counted(env.num_envs, 'environment')}, seed {settings.seed}",
+        "Log": describe_log(experiment.log, settings) if experiment.log else "",
         "Actions": _actions(task, env),
         "Protocol": protocol(env, task),
         "Agent": _agent(settings, experiment.agent.engine.online.head.name),
@@ -51,6 +53,8 @@ def opening(run: Path, record: RunRecord, experiment: Experiment, terminal: Term
         "Hardware": _hardware(settings, runtime),
         "Folder": quote(run),
     }
+    if settings.data.only:  # nothing is played
+        lines |= dict.fromkeys(["Warm-up", "Epsilon"], "")
     terminal.info("\n".join(f"{label:<11} {text}" for label, text in lines.items() if text))
     advice.on_settings(record, experiment, terminal)
     advice.on_hardware(settings, runtime, terminal)
@@ -149,6 +153,8 @@ def _evaluation(settings: Settings) -> str:
     plan = settings.eval
     if not plan.every.length:
         return "never"
+    if settings.env.is_log:
+        return f"{_every(settings, plan.every)}; estimated from the log"
     length = counted(plan.episodes, "episode") if plan.episodes else counted(plan.frames, "frame")
     differing = "".join(f", {key}={value}" for key, value in plan.env.items())
     if settings.agent.average_updates:
@@ -174,7 +180,9 @@ def _every(settings: Settings, period: Period) -> str:
 
 def closing(record: RunRecord, state: TrainState, reason: str, terminal: Terminal) -> None:
     score = "No evaluation was asked for."
-    if record.score is not None:
+    if record.score is not None and record.settings.env.is_log:
+        score = f"Estimated score: {format_score(record.score)}. No simulator has checked it."
+    elif record.score is not None:
         episodes = counted(state.evaluation["episodes"], "episode")
         score = f"Score: {format_score(record.score)}, the mean of {episodes}."
     elif recent := state.recent_scores:
@@ -221,10 +229,11 @@ def next_steps(run: Path, record: RunRecord, reason: str) -> str:
         "schedule.stop_score": "schedule.stop_score=null",
     }.get(reason, f"schedule.frames={doubled}")
     trust = trust_for(record.settings)
+    use = ("export", run, "output=policy.onnx") if record.settings.env.is_log else ("evaluate", run)
     return "\n  ".join(
         [
             "Next:",
-            command("evaluate", run, *trust),
+            command(*use, *trust),
             resume_command(run, record.settings, longer),
             f"tensorboard --logdir {quote(run)}",
         ]

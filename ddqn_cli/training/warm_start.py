@@ -18,6 +18,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.build import check_fits
 from ddqn_cli.training.dqn import Dqn
+from ddqn_cli.training.from_log import head_start
 
 # What a release may change in the defaults, and saved weights or frames cannot follow.
 _FORM = (
@@ -52,6 +53,8 @@ def warm_start(settings: Settings, agent: Dqn, terminal: Terminal) -> None:
         terminal.info(
             f"Starting with {len(agent.replay):,} transitions of {source_task} from {source}."
         )
+    if settings.data.is_given and not settings.data.only:
+        head_start(settings, agent, terminal)
 
 
 def load_weights(source: Path, settings: Settings, learner: Learner) -> Weights:
