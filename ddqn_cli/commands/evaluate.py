@@ -22,6 +22,7 @@ from ddqn_cli.errors import DamagedFileError, Stopped, UsageError
 from ddqn_cli.files import SEAL, check_replaceable, check_writable, sealed, write_output
 from ddqn_cli.runs.curves import check_own_table, curve_path, read_curve, write_curve
 from ddqn_cli.runs.directory import is_live, is_run, read_record
+from ddqn_cli.runs.paired import standing
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights, numbered_weights, read_weights, weights_path
@@ -35,7 +36,7 @@ _START_SECONDS = 60  # that a follower waits for a run which is launched beside 
 
 def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     """Play, report, and return what `output` would hold."""
-    options, terminal = _settings(path, overrides), Terminal()
+    options, terminal = evaluate_settings(path, overrides), Terminal()
     try:
         report = (evaluate_checkpoints if options.draws_curve else _play_once)(
             path, options, terminal
@@ -50,7 +51,7 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
     return json.loads(data)
 
 
-def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
+def evaluate_settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
     defaults = yaml.safe_load(shipped("evaluate.yaml").read_bytes())
     values = read_overrides(overrides)
     for key in ("render", "num_envs"):  # these have two names
@@ -70,10 +71,14 @@ def _settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
     return options
 
 
-def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> State:
-    if options.weights == "best" and not (is_run(path) and weights_path(path, "best").exists()):
+def chosen_weights(path: Path, which: str) -> Weights:
+    if which == "best" and not (is_run(path) and weights_path(path, "best").exists()):
         raise UsageError(f"weights=best needs a run that has had an evaluation. {path} is none.")
-    weights = find_weights(weights_path(path, "best") if options.weights == "best" else path)
+    return find_weights(weights_path(path, "best") if which == "best" else path)
+
+
+def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> State:
+    weights = chosen_weights(path, options.weights)
     evaluator = WeightsEvaluator(weights, options, terminal)
     which = f"the run's {options.weights} weights, " if weights.path.parent.parent == path else ""
     terminal.info(
@@ -84,9 +89,8 @@ def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> Sta
         result = evaluator.play(weights, stop)
 
     summary = evaluator.summary(weights, result)
-    terminal.info(
-        f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}\nResult: {result}"
-    )
+    terminal.info(f"Scores: {' '.join(f'{score:.8g}' for score in result.scores)}")
+    terminal.info(f"Result: {describe_scores(summary)}")
     value = f"Value: {result.value_estimate:.3g} estimated, {result.value_return:.3g} collected"
     cut_off = f" (of which truncation left {result.value_cut_off:.0%} to the estimate)"
     terminal.info(value + cut_off if result.value_cut_off >= 0.01 else value)
@@ -96,6 +100,8 @@ def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> Sta
         if not 0 < cap < FULL_EPISODE:
             unlike = ", but a cap ended play, so that means little" if summary["capped"] else ""
         terminal.info(f"Human-normalised: {summary['human_normalized']:.1%}{unlike}")
+    if options.baseline:
+        terminal.info(standing(result.summary(weights.log_info)))
     if options.video:
         terminal.info(f"Wrote the first episode to {options.video}")
     context = {"code_changes": evaluator.code_changes, "protocol": redacted(evaluator.protocol)}

@@ -1,6 +1,8 @@
 """`ddqn report`: tables, plots and a page for any mix of runs and sweeps."""
 
 import argparse
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from ddqn_cli.config.fields import keys_of, parse
@@ -15,12 +17,14 @@ from ddqn_cli.reports.csv_files import sheets
 from ddqn_cli.reports.folder import replace_report
 from ddqn_cli.reports.page import page
 from ddqn_cli.reports.paper_table import as_latex, as_markdown, paper_table
-from ddqn_cli.reports.reading import find_runs, read_runs
+from ddqn_cli.reports.reading import RunData, find_runs, read_runs
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import as_text
 from ddqn_cli.runs.directory import stamped
 from ddqn_cli.runs.names import without_secrets
+from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.signals import stop_on_signals
 
 PAGE_FILE = "report.html"
 
@@ -42,7 +46,10 @@ def report(flags: argparse.Namespace) -> None:
     runs, skipped = read_runs(folders)
     if not runs:
         raise UsageError("\n".join([*skipped, "No run is left to report on."]))
-    study, terminal = Study(runs, skipped, options.baseline, published), Terminal()
+    label, terminal = options.baseline, Terminal()
+    if label and _is_to_be_played(label, Study(runs, skipped).labels):
+        runs, label = [_against(label, run, options.trust, terminal) for run in runs], None
+    study = Study(runs, skipped, label, published)
     terminal.info(as_text(study, about_published(study), in_full=True))
 
     drawn = list(plots.plots(study))
@@ -54,6 +61,24 @@ def report(flags: argparse.Namespace) -> None:
         files |= {f"{plot.name}.png": plot.png, f"{plot.name}.pdf": plot.pdf}
     replace_report(output, files)
     terminal.info(f"Wrote {output / PAGE_FILE}, with its tables and plots beside it.")
+
+
+def _is_to_be_played(baseline: str, labels: Collection[str]) -> bool:
+    return baseline not in labels and (":" in baseline or Path(baseline).expanduser().exists())
+
+
+def _against(baseline: str, run: RunData, trust: bool, terminal: Terminal) -> RunData:
+    """Each run meets the episodes of its own seed, so that the differences are independent."""
+    from ddqn_cli.commands.evaluate import evaluate_settings  # a plain report needs no network
+    from ddqn_cli.commands.evaluator import WeightsEvaluator
+
+    if run.score is None:
+        return run
+    keys = [f"baseline={baseline}", f"seed={run.seed}", f"trust={trust}"]
+    weights, options = find_weights(run.folder), evaluate_settings(run.folder, keys)
+    with stop_on_signals() as stop:
+        result = WeightsEvaluator(weights, options, terminal).play(weights, stop)
+    return replace(run, baseline=options.baseline, compared=result.summary(weights.log_info))
 
 
 def _published_agents(typed: str) -> list[str]:

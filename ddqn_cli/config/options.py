@@ -13,6 +13,7 @@ from ddqn_cli.config.fields import (
     Seed,
     Threads,
 )
+from ddqn_cli.config.players import RuleOrRun
 from ddqn_cli.config.settings import refuse_reward_keys
 from ddqn_cli.errors import UsageError
 
@@ -32,6 +33,8 @@ class EvaluateSettings(Section):
     """As in training."""
     threads: Threads
     """As in training."""
+    baseline: RuleOrRun | None
+    """A rule, as `module:function`, or another run, which plays the same episodes."""
     output: str | None
     """A JSON file for the scores and the protocol."""
     video: str | None
@@ -68,13 +71,34 @@ class EvaluateSettings(Section):
                 "weights=all and follow=true play many weights, and video, render and weights=best "
                 "are for one. Leave one of them out."
             )
+        if self.draws_curve and self.baseline:
+            raise UsageError(
+                "weights=all and follow=true play many weights, and baseline= is for one. To "
+                "compare all along a run, train with eval.baseline."
+            )
         return self
+
+
+class ExplainSettings(Section):
+    output: str | None = None
+    leaves: Count = Field(12, ge=2, le=100)
+    baseline: RuleOrRun | None = None
+    episodes: Count = Field(30, ge=1)
+    seed: Seed = 0
+    weights: Literal["latest", "best"] = "latest"
+    trust: bool = False
+
+
+class TuneSettings(Section):
+    trials: Count = Field(16, ge=2, le=10_000)
+    seeds: Count = Field(5, ge=2, le=1000)
 
 
 class ReportSettings(Section):
     output: str | None = None
     baseline: str | None = None
     published: str = "dqn,rainbow"
+    trust: bool = False
 
 
 class ExportSettings(Section):

@@ -12,6 +12,7 @@ from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import OVERALL, Study, capped_in, share_of_human
 from ddqn_cli.reports.tables import tasks_of
+from ddqn_cli.runs.paired import PREFIX
 
 Getters = dict[str, Callable[[Any], object]]  # by column, of what a row stands for
 
@@ -115,9 +116,13 @@ def sheets(study: Study) -> dict[str, bytes]:
         "iqm": ((x, _keys(x.variant)) for x in study.overall),
         "aggregates": ((x, _keys(x.variant)) for x in _aggregates(study)),
         "effects": ((x, {}) for x in study.effects),
-        "runs": ((x, x.run.info | _keys(x.variant)) for x in _runs(study)),
+        "runs": ((x, x.run.info | _of_baseline(x.run) | _keys(x.variant)) for x in _runs(study)),
     }
     return {f"{name}.csv": _as_csv(COLUMNS[name], rows[name]) for name in COLUMNS}
+
+
+def _of_baseline(run: RunData) -> dict[str, float]:
+    return {name: x for name, x in run.compared.items() if name.startswith(PREFIX)}
 
 
 def _keys(variant: Variant | None) -> dict[str, str]:

@@ -1,7 +1,6 @@
-"""A study as one HTML page that needs no other file, no script and no network."""
+"""HTML pages that need no other file, no script and no network."""
 
 import base64
-import importlib.resources
 from collections.abc import Sequence
 
 import jinja2
@@ -12,26 +11,28 @@ from ddqn_cli.reports.plots import Plot
 from ddqn_cli.reports.study import Study
 
 
+def filled(template: str, plots: Sequence[Plot], **values: object) -> bytes:
+    loader = jinja2.PackageLoader("ddqn_cli", "reports")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    shown = {plot.name: (plot.caption, base64.b64encode(plot.png).decode()) for plot in plots}
+    text = templates.get_template(template).render(plots=shown, **values)
+    return text.encode(errors="backslashreplace")
+
+
 def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
-    source = (importlib.resources.files("ddqn_cli.reports") / "page.html").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return (
-        template.from_string(source)
-        .render(
-            title=title,
-            notes=[*caveats(study), *about_published(study)],
-            results=tables.results_table(study),
-            aggregates=tables.aggregates_table(study),
-            improvements=tables.improvements_table(study),
-            versions=tables.versions_table(study),
-            is_atari=any(not run.record.settings.env.id for run in study.runs),
-            overall=tables.overall_table(study),
-            effects=tables.effects_table(study),
-            variants=[tables.variants_table(part) for part in study.comparisons],
-            runs=tables.runs_table(study),
-            plots={
-                plot.name: (plot.caption, base64.b64encode(plot.png).decode()) for plot in plots
-            },
-        )
-        .encode(errors="backslashreplace")
+    return filled(
+        "page.html",
+        plots,
+        title=title,
+        notes=[*caveats(study), *about_published(study)],
+        results=tables.results_table(study),
+        standings=tables.standings_table(study),
+        aggregates=tables.aggregates_table(study),
+        improvements=tables.improvements_table(study),
+        versions=tables.versions_table(study),
+        is_atari=any(not run.record.settings.env.id for run in study.runs),
+        overall=tables.overall_table(study),
+        effects=tables.effects_table(study),
+        variants=[tables.variants_table(part) for part in study.comparisons],
+        runs=tables.runs_table(study),
     )

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -56,16 +57,24 @@ class Plot(NamedTuple):
     pdf: bytes
 
 
-def plots(study: Study) -> Iterator[Plot]:
+@contextmanager
+def styled() -> Iterator[None]:
+    """Figures are made and drawn within."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name may be in any script
-        for name, caption, figure in _figures(study):
-            if figure is not None:
-                png = io.BytesIO()
-                figure.savefig(png, format="png", dpi=130)
-                pdf = io.BytesIO()
-                figure.savefig(pdf, format="pdf")
-                yield Plot(name, caption, png.getvalue(), pdf.getvalue())
+        yield
+
+
+def as_plot(name: str, caption: str, figure: Figure) -> Plot:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=130)
+    figure.savefig(pdf, format="pdf")
+    return Plot(name, caption, png.getvalue(), pdf.getvalue())
+
+
+def plots(study: Study) -> list[Plot]:
+    with styled():
+        return [as_plot(name, text, figure) for name, text, figure in _figures(study) if figure]
 
 
 def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:

@@ -24,6 +24,7 @@ from ddqn_cli.runs.directory import (
 from ddqn_cli.runs.live_table import LiveTable, Row, numbers_in
 from ddqn_cli.runs.metrics import RECENT_EPISODES
 from ddqn_cli.runs.names import without_secrets
+from ddqn_cli.runs.paired import Lead
 from ddqn_cli.types import Array
 
 Columns = dict[str, Array]
@@ -49,6 +50,8 @@ class RunData:
     capped: int | None  # of the episodes behind the score; None if the run did not count them
     stuck: int | None  # of those that are capped
     info: dict[str, float]  # by column, the mean of each `log.info` over the same episodes
+    baseline: str | None  # the rule or the run that played the episodes of `compared` too
+    compared: Row  # the newest evaluation, if it had a baseline
 
     @property
     def game(self) -> str:
@@ -174,6 +177,8 @@ def _read_run(folder: Path, name: str) -> RunData:
         capped=_count(behind, "capped"),
         stuck=_count(behind, "stuck"),
         info=mean_info(behind),
+        baseline=record.settings.eval.baseline,
+        compared=behind[-1] if behind and Lead.in_row(behind[-1]) else {},
     )
 
 

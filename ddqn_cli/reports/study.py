@@ -20,6 +20,7 @@ from ddqn_cli.reports import stats
 from ddqn_cli.reports.grouping import Variant, differences_besides, group, in_order
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.stats import Estimate
+from ddqn_cli.runs.paired import Lead
 from ddqn_cli.types import Array
 
 OVERALL = "all games"
@@ -63,6 +64,28 @@ class Effect(NamedTuple):
     also_differs: list[str]  # the other keys, so none if the effect is this key's alone
     estimate: Estimate
     runs: list[RunData]  # of both sides
+
+
+class Standing(NamedTuple):
+    """A variant on one task, against a rule or a run that played the same episodes."""
+
+    game: str
+    variant: Variant
+    baseline: str
+    runs: list[RunData]
+
+    @property
+    def lead(self) -> Lead:
+        """A single run's interval is over its episodes, and that of several is over the runs."""
+        leads = [lead for run in self.runs if (lead := Lead.in_row(run.compared))]
+        return leads[0] if len(leads) == 1 else Lead.of([lead.difference for lead in leads])
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Of each column that all of the runs' evaluations have."""
+        rows = [run.compared for run in self.runs]
+        shared = (name for name in rows[0] if all(name in row for row in rows))
+        return {name: float(np.mean([row[name] for row in rows])) for name in shared}
 
 
 class Comparison:
@@ -179,6 +202,7 @@ class Study:
             by_task[run.record.settings.env.id or ""].append(run)
         self.comparisons = [Comparison(by_task[task], baseline) for task in sorted(by_task)]
         labels = dict.fromkeys(each.label for part in self.comparisons for each in part.variants)
+        self.labels = list(labels)
         if baseline is not None and baseline not in labels:
             hint, known = did_you_mean(baseline, labels), "".join(f"\n  {x}" for x in labels)
             raise UsageError(
@@ -199,6 +223,14 @@ class Study:
     @property
     def results(self) -> list[Result]:
         return [each for part in self.comparisons for each in part.results if each.scope != OVERALL]
+
+    @property
+    def standings(self) -> list[Standing]:
+        found = defaultdict(list)
+        for result in self.results:
+            for run in (run for run in result.runs if run.compared):
+                found[result.scope, result.variant, run.baseline or "unnamed"].append(run)
+        return [Standing(*key, runs) for key, runs in found.items()]
 
     @property
     def overall(self) -> list[Result]:

@@ -21,6 +21,7 @@ from ddqn_cli.reports.study import (
     share_of_human,
 )
 from ddqn_cli.runs.baselines import BASELINES, named_baselines
+from ddqn_cli.runs.paired import PREFIX, info_of_both, signed
 
 MARK = "*"
 MARK_LEGEND = f"A figure with {MARK} rests on episodes that a cap ended, and not the task itself."
@@ -89,6 +90,27 @@ def results_table(study: Study) -> Table:
     columns += [*(f">{name}" for name in logged), ">frames", ">time"]
     columns += [*(f">{agent}" for agent in agents), ">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
+
+
+def standings_table(study: Study) -> Table:
+    both = [info_of_both(each.means) for each in study.standings]
+    logged = list(dict.fromkeys(name for info in both for name in info))
+    rows = [
+        [
+            each.game,
+            each.variant.label,
+            each.baseline,
+            str(len(each.runs)),
+            *(format_score(each.means[name]) for name in ("mean", f"{PREFIX}mean")),
+            *_with_interval(Estimate(*each.lead), each.runs, signed),
+            "episodes" if len(each.runs) == 1 else "seeds",
+            *(" / ".join(map(format_score, info.get(name, ()))) for name in logged),
+        ]
+        for each, info in zip(study.standings, both, strict=True)
+    ]
+    columns = ["task", "variant", "baseline", ">seeds", ">score", ">baseline's", ">difference"]
+    columns += [">95% interval", "over", *(f">{name} / baseline's" for name in logged)]
+    return Table("Against the baseline, on the same episodes", columns, rows)
 
 
 def overall_table(study: Study) -> Table:
@@ -183,7 +205,7 @@ def _trimmed(table: Table) -> Table:
 
 def as_text(study: Study, further_notes: Sequence[str] = (), in_full: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
-    tables = [results_table(study)]
+    tables = [results_table(study), standings_table(study)]
     if len(study.comparisons[0].shared_games) > 1:
         tables += [overall_table(study), *([aggregates_table(study)] if in_full else [])]
     tables += [improvements_table(study)] if in_full else []

@@ -1,0 +1,79 @@
+"""Play without a network: by a rule of the user's own, or by any function of a lane."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ddqn_cli import plugins
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.actions import Actions
+from ddqn_cli.envs.batch import Lane
+from ddqn_cli.envs.factory import make_env
+from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.spaces import Space
+from ddqn_cli.errors import UsageError
+from ddqn_cli.training.stuck import StuckWatch
+from ddqn_cli.types import Episode
+
+
+class TaskLane(Lane):
+    """A lane that also speaks the task's own terms. An Atari game's are those of `load_policy`."""
+
+    def __init__(self, settings: EnvSettings) -> None:
+        super().__init__(env := make_env(settings), settings)
+        task = self.task
+        self.observation_space: Space = spaces.Box(0, 255, task.frame_shape, np.uint8)
+        self.action_space: Space = spaces.Discrete(len(task.actions))
+        if isinstance(env, GymEnv):
+            self.observation_space = env.env.observation_space
+            self.action_space = env.env.action_space
+        self.actions = Actions(self.action_space)
+
+    @property
+    def observation(self) -> Any:
+        """A copy, since a task may reuse its arrays and a rule may change them."""
+        if isinstance(self._env, GymEnv):
+            return copy.deepcopy(self._env.observation)
+        return np.array(self.frames)
+
+
+class Rule:
+    """The function at `path`, from a task's observation to its action. `key` named it."""
+
+    def __init__(self, path: str, key: str) -> None:
+        self._function, self._culprit = plugins.load(path, key), f"{key}={path}"
+
+    def __call__(self, lane: TaskLane) -> int:
+        with plugins.blamed(self._culprit):
+            action = self._function(lane.observation)
+            number = lane.actions.number_of(action)
+        if number is None:
+            raise UsageError(
+                f"{self._culprit} gave {action!r}, which is not in {lane.action_space}. A rule is "
+                "a function that takes one observation, and returns what the task's step takes."
+            )
+        return number
+
+
+def play_seeds(
+    choose: Callable[[TaskLane], int],
+    lane: TaskLane,
+    seeds: Sequence[int],
+    on_step: Callable[[int], None],
+) -> list[Episode]:
+    """An episode for each seed. As in `play`, episode k follows k resets of a new lane."""
+    episodes: list[Episode] = []
+    stuck = StuckWatch(lambda: on_step(len(episodes)))
+    for seed in seeds:
+        lane.start(seed)
+        step = None
+        while not (step and step.episode):
+            on_step(len(episodes))
+            step = lane.step(action := choose(lane))
+            if loop := stuck.loop_after(lane, action, step):
+                step = stuck.last_step(lane, loop)
+        episodes.append(step.episode)
+    return episodes
