@@ -1,0 +1,83 @@
+"""The states that a policy is explained on, and where they come from."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ddqn_cli.agent.policy import GreedyPolicy
+from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.batch import masks_of, observe
+from ddqn_cli.explain.names import Input, choices_in, inputs_of
+from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.training.baseline import Baseline, RuleBaseline, RunBaseline
+from ddqn_cli.training.rules import TaskLane
+from ddqn_cli.types import Array
+
+MOST_STATES, _MOST_PICTURES, _LONGEST_EPISODE, _BATCH = 10_000, 2000, 1000, 250
+
+
+@dataclass(frozen=True)
+class Visits:
+    """N states, in the order in which they came."""
+
+    source: str  # in words
+    obs: Array  # [N, ..., stack] as the network takes them
+    masks: Array | None
+    inputs: list[Input]
+    meaning: Callable[[Any], Any]  # the task's action for one of the network's
+    theirs: Array | None  # [N, ...] what the baseline does in each
+    other: str = "the baseline"  # whose actions those are
+
+    def choices(self, actions: Array) -> dict[str, Array]:
+        """The values [N] of each part of these actions, by its name."""
+        kinds, kind_of = np.unique(actions, axis=0, return_inverse=True)
+        rows = [choices_in(self.meaning(action)) for action in kinds.tolist()]
+        names = (name for name in rows[0] if all(name in row for row in rows))
+        return {name: np.array([row[name] for row in rows])[kind_of.ravel()] for name in names}
+
+    def label(self, action: Array) -> str:
+        return ", ".join(f"{k} = {x}" for k, x in choices_in(self.meaning(action.tolist())).items())
+
+
+def actions_of(policy: GreedyPolicy, obs: Array, masks: Array | None) -> Array:
+    batches = (slice(first, first + _BATCH) for first in range(0, len(obs), _BATCH))
+    decisions = (policy.act(obs[x], None if masks is None else masks[x]) for x in batches)
+    return np.concatenate([decision.actions for decision in decisions])
+
+
+def differ(first: Array, second: Array) -> Array:
+    """Whether each of two lists of actions [N, ...] differs from the other in any part."""
+    return (first != second).reshape(len(first), -1).any(axis=1)
+
+
+def played(
+    policy: GreedyPolicy, env: EnvSettings, baseline: Baseline | None, rng: np.random.Generator
+) -> Visits:
+    """The states of the policy's own episodes. The baseline is asked, and does not act."""
+    task, seen, masks, answers = policy.network.task, [], [], []
+    count = MOST_STATES if len(task.frame_shape) == 1 and not task.parts else _MOST_PICTURES
+    with seeded_globals(rng), closing(TaskLane(env)) as lane:
+        while len(seen) < count:
+            lane.start(int(rng.integers(2**63)))
+            for _ in range(min(_LONGEST_EPISODE, count - len(seen))):
+                seen.append(observe([lane]))
+                masks.append(masks_of([lane]))
+                if isinstance(baseline, RuleBaseline):
+                    answers.append(baseline.rule(lane))
+                if lane.step(policy.act(seen[-1], masks[-1]).actions.tolist()[0]).episode:
+                    break
+    obs, legal = np.concatenate(seen), np.concatenate(masks) if task.is_masked else None
+    theirs = np.array(answers) if answers else None
+    if isinstance(baseline, RunBaseline) and baseline.env.rules == env.rules:
+        theirs = actions_of(GreedyPolicy(baseline.network), obs, legal)
+    return Visits(
+        source="the policy's own greedy play",
+        obs=obs,
+        masks=legal,
+        inputs=inputs_of(lane.observation_space, env, task),
+        meaning=(lane.actions if env.id else task.actions).__getitem__,
+        theirs=theirs,
+    )
