@@ -13,7 +13,7 @@ from ddqn_cli.plugins import check_trusted
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.runs.trackers import asking_for
 from ddqn_cli.sweeps.job_files import JobList
-from ddqn_cli.sweeps.sweep import held_runs, prepare, run_jobs, waiting_jobs
+from ddqn_cli.sweeps.sweep import held_runs, prepare, run_jobs, waiting_jobs, with_jobs
 
 
 def resume_sweep(folder: Path, overrides: Sequence[str]) -> None:
@@ -45,14 +45,7 @@ def resume_sweep(folder: Path, overrides: Sequence[str]) -> None:
         jobs[name] = job._replace(settings=settings, given=given, label=label or job.label)
 
     with composer(_launcher_keys(listed.launcher, launcher)) as config:
-        # The launcher only counts the jobs off. Their settings reach them through the job list.
-        plan = config.plan()._replace(
-            jobs=jobs,
-            swept=("job",),
-            most_at_once=len(jobs),
-            grid=[[f"+job={index}"] for index in range(len(jobs))],
-            folders={f"job={index}": name for index, name in enumerate(jobs)},
-        )
+        plan = with_jobs(config.plan(), jobs)
         again = command("resume", folder, *overrides)
         run_jobs(config, plan, folder, prepare(plan), again, arranges=False)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ddqn_cli.commands.train import continued_settings
 from ddqn_cli.config.compose import Composer, Plan
+from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted
 from ddqn_cli.errors import DdqnError, UsageError
@@ -24,6 +25,7 @@ from ddqn_cli.sweeps.folders import arrange, moved
 from ddqn_cli.sweeps.job_files import JobFiles, JobList, clear_job_files, list_file
 from ddqn_cli.sweeps.launch import check_slurm, launch, share_machine
 from ddqn_cli.sweeps.processes import ParallelRunner
+from ddqn_cli.training.baseline import baseline_of
 from ddqn_cli.training.build import dry_run
 
 _RESULTS_FILE = "optimization_results.yaml"  # which Hydra's search plugins write
@@ -54,6 +56,39 @@ def run_jobs(
     arranges: bool,
 ) -> None:
     """`again` is the command that continues the sweep. If it `arranges`, it finds the folders."""
+    terminal = Terminal()
+    jobs, held, waiting = train_jobs(composer, plan, folder, sharing, again, arranges)
+    runs = dict.fromkeys([*(files.run for files in jobs), *(folder / name for name in held)])
+    _rank(folder, list(filter(is_run, runs)), terminal)
+    unfinished = {*waiting, *(name for name, run in held.items() if run.status != "finished")}
+    if others := unfinished - {files.name for files in jobs}:
+        terminal.info(
+            f"Earlier commands left {counted(len(others), 'job')} unfinished. For all of them:\n"
+            f"  {command('resume', folder)}"
+        )
+    raise_failures(jobs, again)
+
+
+def with_jobs(plan: Plan, jobs: dict[str, Job]) -> Plan:
+    """The launcher only counts these jobs off. Their settings reach them through the job list."""
+    return plan._replace(
+        jobs=jobs,
+        swept=("job",),
+        most_at_once=len(jobs),
+        grid=[[f"+job={index}"] for index in range(len(jobs))],
+        folders={f"job={index}": name for index, name in enumerate(jobs)},
+    )
+
+
+def train_jobs(
+    composer: Composer,
+    plan: Plan,
+    folder: Path,
+    sharing: ParallelRunner | None,
+    again: str,
+    arranges: bool,
+) -> tuple[list[JobFiles], dict[str, RunRecord], dict[str, RunRecord]]:
+    """Returns the jobs that have had their turn, and those that had begun or waited before."""
     terminal, held = Terminal(), held_runs(folder)
     with locked(folder), _keeping_results(folder) if plan.searches else nullcontext():
         listed = JobList(folder)
@@ -81,15 +116,7 @@ def run_jobs(
             raise
         jobs = [JobFiles(folder, name) for name in sorted(plan.jobs)]
         jobs = JobFiles.all_of(folder) if plan.searches else jobs
-    runs = dict.fromkeys([*(files.run for files in jobs), *(folder / name for name in held)])
-    _rank(folder, list(filter(is_run, runs)), terminal)
-    unfinished = {*waiting, *(name for name, run in held.items() if run.status != "finished")}
-    if others := unfinished - {files.name for files in jobs}:
-        terminal.info(
-            f"Earlier commands left {counted(len(others), 'job')} unfinished. For all of them:\n"
-            f"  {command('resume', folder)}"
-        )
-    _raise_failures(jobs, again)
+    return jobs, held, waiting
 
 
 def _dry_run(plan: Plan) -> list[int]:
@@ -99,6 +126,7 @@ def _dry_run(plan: Plan) -> list[int]:
         if (kind := _dry_run_key(job.settings)) not in needs:
             try:
                 needs[kind] = dry_run(job.settings)
+                baseline_of(job.settings)
             except UsageError as error:
                 raise UsageError(f"Job {name}: {error}") from None
     return list(needs.values())
@@ -117,6 +145,7 @@ def _dry_run_key(settings: Settings) -> str:
         (
             env,
             settings.eval.env,
+            settings.eval.baseline,
             settings.asked_device,
             sizes,
             replay,
@@ -197,7 +226,7 @@ def _rank(folder: Path, folders: Sequence[Path], terminal: Terminal) -> None:
         terminal.info(f"\n{as_text(Study(runs, skipped))}\nNext:\n  {command('report', folder)}")
 
 
-def _raise_failures(jobs: Sequence[JobFiles], again: str) -> None:
+def raise_failures(jobs: Sequence[JobFiles], again: str) -> None:
     results = {files.name: files.result() for files in jobs}
     failed = {name: each for name, each in results.items() if each is None or each.status}
     if not failed:
