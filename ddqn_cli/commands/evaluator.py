@@ -14,7 +14,7 @@ from ddqn_cli.devices import idle_gpu_warning
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
-from ddqn_cli.envs.video import Recorder
+from ddqn_cli.envs.video import Recorder, Show
 from ddqn_cli.envs.window import Window
 from ddqn_cli.runs.paired import PREFIX, Lead
 from ddqn_cli.runs.terminal import Terminal
@@ -132,13 +132,13 @@ class WeightsEvaluator:
 
     @contextmanager
     def _watched(self, lane: Lane) -> Iterator[EpisodeObserver | None]:
-        options, recorder = self._options, None
+        options, windows, recorder, show = self._options, [], None, None
         with ExitStack() as stack:
             if options.render:
-                lane.watch(stack.enter_context(closing(Window(self.game, paced=True))).on_frame)
+                windows.append(stack.enter_context(closing(Window(self.game, paced=True))).on_frame)
             if options.video:
-                recorder = Recorder(
-                    Path(options.video), self._task.actions if options.q_values else None
-                )
-                lane.watch(stack.enter_context(closing(recorder)).on_frame)
-            yield recorder
+                recorder = stack.enter_context(closing(Recorder(Path(options.video))))
+            if windows or recorder:
+                show = Show(windows, recorder, self._task.actions if options.q_values else None)
+                lane.watch(show.on_frame)
+            yield show

@@ -40,7 +40,7 @@ class EvaluateSettings(Section):
     video: str | None
     """A file for a recording of the first episode."""
     q_values: bool
-    """Draw the Q-values beside the recording."""
+    """Draw the Q-values beside the recording or the window."""
     render: bool
     """Show the episodes in a window."""
     weights: Literal["latest", "best", "all"]
@@ -59,8 +59,10 @@ class EvaluateSettings(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.q_values and not self.video:
-            raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
+        if self.q_values and not (self.video or self.render):
+            raise UsageError(
+                "q_values=true is drawn beside play. Add video=FILE.mp4 or render=true."
+            )
         if self.env.get("workers") and (self.video or self.render):
             raise UsageError(
                 "video and render show an episode of this process. Leave out env.workers."

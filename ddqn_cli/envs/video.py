@@ -1,4 +1,4 @@
-"""Recording an episode, with the agent's Q-values beside it if they are wanted."""
+"""Showing play to a window and a video, with the agent's Q-values beside it if they are wanted."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ddqn_cli.envs.base import Camera
+from ddqn_cli.envs.base import Camera, Watcher
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.files import PARTIAL, SEAL, check_replaceable, write_output
 from ddqn_cli.types import Array
@@ -41,15 +41,11 @@ def check_video(path: Path) -> None:
 class Recorder:
     """Writes the frames that it sees until the episode ends. The file appears once it is whole."""
 
-    def __init__(self, path: Path, actions: Sequence[str] | None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path, self._partial = path, path.with_name(path.name + PARTIAL)
-        self._kind, self._actions = path.suffix.lower()[1:], actions
+        self._kind = path.suffix.lower()[1:]
         self._file: Any = None
         self._seen, self._done = 0, False
-        self._values, self._action = np.zeros(len(actions or ())), 0
-
-    def on_choice(self, values: Array, action: int) -> None:
-        self._values, self._action = values, action
 
     def on_frame(self, camera: Camera) -> None:
         stride = max(1, round(camera.rate / _GIF_RATE)) if self._kind == "gif" else 1
@@ -57,9 +53,6 @@ class Recorder:
         if self._done or (self._seen - 1) % stride:
             return
         picture = camera.picture()
-        if self._actions:
-            panel = _bars(self._values, self._action, self._actions, len(picture))
-            picture = np.hstack([picture, panel])
         if self._file is None:
             self._open(picture, Fraction(camera.rate / stride).limit_denominator(100))
         picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_NEAREST)
@@ -103,6 +96,35 @@ class Recorder:
         if self._file is not None and not self._done:
             self._file.close()
             self._partial.unlink(missing_ok=True)
+
+
+class Show:
+    """The camera of the `watchers` and the `recorder`. With `actions`, it adds their values."""
+
+    def __init__(
+        self, watchers: Sequence[Watcher], recorder: Recorder | None, actions: Sequence[str] | None
+    ) -> None:
+        self._watchers = [*watchers, recorder.on_frame] if recorder else watchers
+        self._recorder, self._actions = recorder, actions
+        self._values, self._action = np.zeros(len(actions or ())), 0
+
+    def on_choice(self, values: Array, action: int) -> None:
+        self._values, self._action = values, action
+
+    def on_frame(self, camera: Camera) -> None:
+        self._camera, self.rate = camera, camera.rate
+        for watcher in self._watchers:
+            watcher(self)
+
+    def picture(self) -> Array:
+        picture = self._camera.picture()
+        if not self._actions:
+            return picture
+        return np.hstack([picture, _bars(self._values, self._action, self._actions, len(picture))])
+
+    def on_episode_end(self) -> None:
+        if self._recorder:
+            self._recorder.on_episode_end()
 
 
 def _with_comment(gif: bytes) -> bytes:

@@ -24,20 +24,18 @@ class TaskLane(Lane):
 
     def __init__(self, settings: EnvSettings) -> None:
         super().__init__(env := make_env(settings), settings)
-        task = self.task
+        task, self._gym = self.task, env if isinstance(env, GymEnv) else None
         self.observation_space: Space = spaces.Box(0, 255, task.frame_shape, np.uint8)
         self.action_space: Space = spaces.Discrete(len(task.actions))
-        if isinstance(env, GymEnv):
-            self.observation_space = env.env.observation_space
-            self.action_space = env.env.action_space
+        if self._gym:
+            self.observation_space = self._gym.env.observation_space
+            self.action_space = self._gym.env.action_space
         self.actions = Actions(self.action_space)
 
     @property
     def observation(self) -> Any:
         """A copy, since a task may reuse its arrays and a rule may change them."""
-        if isinstance(self._env, GymEnv):
-            return copy.deepcopy(self._env.observation)
-        return np.array(self.frames)
+        return copy.deepcopy(self._gym.obs) if self._gym else np.array(self.frames)
 
 
 class Rule:

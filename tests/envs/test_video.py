@@ -72,3 +72,19 @@ def test_a_window_changes_no_result_even_if_it_is_closed(straight, monkeypatch):
     colors.clear()
     assert evaluate(straight, [*SHORT, "render=true"]) == evaluate(straight, SHORT)
     assert colors[-1] == (144, 72, 17)
+
+
+def test_q_values_stand_beside_every_episode_in_a_window(straight, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    shown = []
+    monkeypatch.setattr(
+        pygame.display,
+        "flip",
+        lambda: shown.append(pygame.surfarray.array3d(pygame.display.get_surface())),
+    )
+    evaluate(
+        straight,
+        [*SHORT, "env.max_episode_frames=24", "num_envs=1", "render=true", "q_values=true"],
+    )
+    assert (len(shown), shown[0].shape) == (48, (580, 420, 3))
+    assert len({picture[320:].tobytes() for picture in shown[24:]}) > 1
