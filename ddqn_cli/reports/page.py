@@ -27,6 +27,7 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
         notes=[*caveats(study), *about_published(study)],
         results=tables.results_table(study),
         standings=tables.standings_table(study),
+        papers=tables.papers_table(study),
         aggregates=tables.aggregates_table(study),
         improvements=tables.improvements_table(study),
         versions=tables.versions_table(study),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ddqn_cli.config.units import counted, format_duration, format_score
 from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, published_scores
 from ddqn_cli.reports.caveats import caveats
+from ddqn_cli.reports.papers import final_score
 from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import (
@@ -113,6 +114,26 @@ def standings_table(study: Study) -> Table:
     return Table("Against the baseline, on the same episodes", columns, rows)
 
 
+def papers_table(study: Study) -> Table:
+    rows = []
+    for result in study.results:
+        run, frames = result.runs[0], statistics.fmean(run.scored_at for run in result.runs)
+        if run.is_published_game and (final := final_score(run.record.recipe, run.game)):
+            ours = marked(format_score(result.estimate.value), capped_in(result.runs))
+            theirs = [final.agent, format_score(final.score), _rounded(final.frames)]
+            rows.append([run.game, result.variant.label, ours, _rounded(frames), *theirs])
+    columns = [
+        "task",
+        "variant",
+        ">score",
+        ">frames",
+        "published agent",
+        ">its score",
+        ">its frames",
+    ]
+    return Table("Beside the recipe's published final score", columns, rows)
+
+
 def overall_table(study: Study) -> Table:
     rows = [
         [str(rank), variant.label, str(len(runs)), *_with_interval(estimate, runs, percent)]
@@ -205,7 +226,7 @@ def _trimmed(table: Table) -> Table:
 
 def as_text(study: Study, further_notes: Sequence[str] = (), in_full: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
-    tables = [results_table(study), standings_table(study)]
+    tables = [results_table(study), standings_table(study), papers_table(study)]
     if len(study.comparisons[0].shared_games) > 1:
         tables += [overall_table(study), *([aggregates_table(study)] if in_full else [])]
     tables += [improvements_table(study)] if in_full else []
