@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from unittest import mock
@@ -23,6 +24,7 @@ def plan(flags: argparse.Namespace) -> None:
     with composer(flags.words, flags.config_dir, flags.config_name) as config:
         asked = config.plan()
     sharing, terminal = prepare(asked), Terminal()
+    start = time.process_time()  # which a job's own process would take too
     kinds = defaultdict(list)
     for name, job in asked.jobs.items():
         kinds[_kind_of(job.settings)].append(name)
@@ -44,14 +46,16 @@ def plan(flags: argparse.Namespace) -> None:
         return summed * len(asked.jobs) / sum(map(len, timed))
 
     at_once, count = sharing.at_once if sharing else 1, len(asked.jobs)
-    seconds = total(cost.seconds for cost in costs) / count * -(-count // at_once)
+    rounds, longest = -(-count // at_once), max(cost.seconds for cost in costs)
+    seconds = max(total(cost.seconds for cost in costs) / count * rounds, longest)
+    seconds += start * (1 if asked.launcher == "basic" else rounds)
     terminal.info(
-        f"In all: about {duration(max(seconds, *(cost.seconds for cost in costs)))} for "
+        f"In all: about {duration(seconds)} for "
         f"{counted(count, 'run')}, {at_once} at a time on this machine, with "
         f"{format_bytes(at_once * max(cost.memory for cost in costs))} of memory "
         f"({format_bytes(free_memory())} is free) and "
         f"{format_bytes(total(cost.disk for cost in costs))} of disk.\n"
-        "Evaluations are reckoned with episodes of as many frames as in random play."
+        "The frames of an episode, and so the evaluations' time, are a guess from random play."
     )
     if len(timed) < len(kinds):
         terminal.info(f"{len(kinds) - len(timed)} more kinds are taken to cost the mean of these.")

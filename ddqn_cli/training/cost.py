@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from contextlib import suppress
+from contextlib import closing, suppress
 from time import perf_counter
 from typing import NamedTuple
 
@@ -13,11 +13,14 @@ from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import Period, applied, leaves
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.config.units import format_duration
+from ddqn_cli.envs.batch import Lane
+from ddqn_cli.envs.factory import make_env
+from ddqn_cli.envs.gym import GymEnv
 from ddqn_cli.replay.storage import plan_store
 from ddqn_cli.runs.chunks import compress
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import loop
-from ddqn_cli.training.build import make_evaluator, open_experiment, open_lanes
+from ddqn_cli.training.build import make_evaluator, open_experiment
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.runtime import Runtime
 from ddqn_cli.training.schedules import epsilon_curve
@@ -111,15 +114,17 @@ def _times(period: Period, frames: int, episode_frames: float) -> int:
 
 
 def _episode_frames(env: EnvSettings) -> float:
-    """The mean of random play. An episode that does not end in time counts as far as it came."""
+    """That of random play, or halfway from there to a task's time limit, which skill may reach."""
     rng, lengths, deadline = np.random.default_rng(0), list[int](), perf_counter() + _SECONDS
-    with open_lanes(env, 1) as (lane,):
+    with closing(Lane(task := make_env(env), env)) as lane:
         lane.start(0)
         while len(lengths) < _EPISODES and perf_counter() < deadline:
             if episode := lane.step(lane.random_action(rng)).episode:
                 lengths.append(episode.length)
                 lane.start(len(lengths))
-        return statistics.fmean(lengths or [max(lane.position.steps, 1) * env.frame_skip])
+        length = statistics.fmean(lengths or [max(lane.position.steps, 1) * env.frame_skip])
+        spec = task.env.spec if isinstance(task, GymEnv) else None
+    return (length + spec.max_episode_steps) / 2 if spec and spec.max_episode_steps else length
 
 
 class _TimeIsUpError(Exception):
