@@ -21,6 +21,7 @@ from ddqn_cli.runs.chunks import compress
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import loop
 from ddqn_cli.training.build import make_evaluator, open_experiment
+from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.runtime import Runtime
 from ddqn_cli.training.schedules import epsilon_curve
@@ -70,27 +71,34 @@ def cost_of(settings: Settings, runtime: Runtime) -> Cost:
     with open_experiment(_sample_of(settings), runtime, (), Terminal()) as experiment:
         agent, watch = experiment.agent, _Stopwatch(experiment)
         loop.train(agent, experiment.source, watch)  # type: ignore[arg-type]
-        saved = sum(getattr(x, "nbytes", 0) for _, x in leaves(agent.state_dict()))
         with experiment.room_for_a_task():
             length = _episode_frames(settings.eval_env)
             evaluations = _evaluation_seconds(settings, runtime, experiment, length)
-        blocks = list(agent.replay.blocks(agent.replay.oldest))
+        store = plan_store(settings, experiment.source.task, runtime.device)
+        disk = _disk(settings, agent, store.slots, length)
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         in_use = sum(each.memory_info().rss for each in processes)
     frames, warmup = settings.schedule.frames, settings.learning_starts
     training = warmup * watch.seconds_per_frame(0) + (frames - warmup) * watch.seconds_per_frame(2)
     training = min(training, settings.schedule.max_seconds or math.inf)
+    speed = 1 / watch.seconds_per_frame(2)
+    return Cost(speed, training, evaluations, length, in_use + store.memory, disk)
 
-    store = plan_store(settings, experiment.source.task, runtime.device)
+
+def _disk(settings: Settings, agent: Dqn, slots: int, episode_frames: float) -> int:
+    saves = max(_times(settings.checkpoint.every, settings.schedule.frames, episode_frames), 1)
+    kept, steps = (
+        min(settings.checkpoint.keep, saves),
+        settings.schedule.frames / settings.env.frame_skip,
+    )
+    blocks = list(agent.replay.blocks(agent.replay.oldest))
     row = sum(len(compress(x)["data"]) for x in blocks) / sum(len(x.rows) for x in blocks)
     # The checkpoints that are kept share their chunks, and the oldest holds on to earlier ones.
-    between = frames / max(_times(settings.checkpoint.every, frames, length), 1)
-    rows = min(frames, store.slots * settings.env.frame_skip + between * settings.checkpoint.keep)
-    replay = settings.checkpoint.replay * row * rows / settings.env.frame_skip
+    replay = row * min(steps, slots + kept * steps / saves) if settings.checkpoint.replay else 0
     weights = sum(weight.nbytes for weight in agent.engine.online.parameters())
-    disk = replay + (frames / between + 2) * weights + settings.checkpoint.keep * (saved + weights)
-    speed = 1 / watch.seconds_per_frame(2)
-    return Cost(speed, training, evaluations, length, in_use + store.memory, int(disk))
+    best = weights if settings.eval.every.length else 0
+    state = sum(getattr(value, "nbytes", 0) for _, value in leaves(agent.state_dict()))
+    return int(replay + (saves + 1) * weights + best + kept * (state + best))
 
 
 def _sample_of(settings: Settings) -> Settings:
