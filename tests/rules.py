@@ -74,3 +74,20 @@ class Bandit(gymnasium.Env):
     def step(self, action):
         assert self.pay <= 9
         return np.zeros(1, np.float32), float(self.pay), True, False, {}
+
+
+class Dials(gymnasium.Env):
+    """One step, which pays the sum of four continuous dials."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Box(0, 1, (4,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.np_random.random(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), float(sum(action)), True, False, {}
+
+
+def between_bins(obs):
+    return np.full(4, 0.1, np.float32)

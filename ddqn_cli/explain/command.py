@@ -15,7 +15,7 @@ from ddqn_cli.config.options import ExplainSettings
 from ddqn_cli.config.overrides import read_overrides, split
 from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.factory import task_spec
-from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.explain.sections import Explainer, Section
 from ddqn_cli.explain.trees import Imitation
 from ddqn_cli.explain.visits import played
@@ -43,6 +43,11 @@ PAGE_FILE = "explain.html"
 def explain(path: Path, overrides: Sequence[str] = ()) -> None:
     options, terminal = parse(ExplainSettings, applied(read_overrides(overrides), {})), Terminal()
     weights = chosen_weights(path, options.weights)
+    if weights.agent.memory:
+        raise UsageError(
+            "ddqn explain traces each decision to one observation, and this agent also goes by its "
+            "memory. `ddqn evaluate` can compare it with a baseline, or film its Q-values."
+        )
     output = Path(options.output or (path / "explain" if is_run(path) else stamped("explain")))
     check_writable(output, "output")
     keys = [x for x in overrides if split(x)[0] not in ("output", "leaves")]

@@ -53,6 +53,10 @@ def differ(first: Array, second: Array) -> Array:
     return (first != second).reshape(len(first), -1).any(axis=1)
 
 
+def _sees_alike(baseline: RunBaseline, env: EnvSettings) -> bool:
+    return baseline.env.rules == env.rules and not baseline.network.memory
+
+
 def played(
     policy: GreedyPolicy, env: EnvSettings, baseline: Baseline | None, rng: np.random.Generator
 ) -> Visits:
@@ -66,12 +70,12 @@ def played(
                 seen.append(observe([lane]))
                 masks.append(masks_of([lane]))
                 if isinstance(baseline, RuleBaseline):
-                    answers.append(baseline.rule(lane))
+                    answers.append(baseline.rule.answer(lane)[0])
                 if lane.step(policy.act(seen[-1], masks[-1]).actions.tolist()[0]).episode:
                     break
     obs, legal = np.concatenate(seen), np.concatenate(masks) if task.is_masked else None
     theirs = np.array(answers) if answers else None
-    if isinstance(baseline, RunBaseline) and baseline.env.rules == env.rules:
+    if isinstance(baseline, RunBaseline) and _sees_alike(baseline, env):
         theirs = actions_of(GreedyPolicy(baseline.network), obs, legal)
     return Visits(
         source="the policy's own greedy play",

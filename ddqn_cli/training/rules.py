@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TransformAction
 
 from ddqn_cli import plugins
 from ddqn_cli.config.settings import EnvSettings
@@ -16,7 +17,7 @@ from ddqn_cli.envs.gym import GymEnv
 from ddqn_cli.envs.spaces import Space
 from ddqn_cli.errors import UsageError
 from ddqn_cli.training.stuck import StuckWatch
-from ddqn_cli.types import Episode
+from ddqn_cli.types import Action, Episode
 
 
 class TaskLane(Lane):
@@ -30,7 +31,17 @@ class TaskLane(Lane):
         if self._gym:
             self.observation_space = self._gym.env.observation_space
             self.action_space = self._gym.env.action_space
-        self.actions = Actions(self.action_space)
+        self.actions = Actions.of(self.action_space, settings)
+        self._exact: dict[str, Any] = {}  # by the bin that stands for each
+        if self._gym and self.actions.is_binned:
+            self._gym.env = TransformAction(
+                self._gym.env, lambda x: self._exact.get(str(x), x), None
+            )
+
+    def unbin(self, number: Action, action: Any) -> None:
+        """From now on the task gets this continuous action in place of its bin, `number`."""
+        if self.actions.is_binned:
+            self._exact[str(self.actions[number])] = action
 
     @property
     def observation(self) -> Any:
@@ -44,7 +55,14 @@ class Rule:
     def __init__(self, path: str, key: str) -> None:
         self._function, self._culprit = plugins.load(path, key), f"{key}={path}"
 
-    def __call__(self, lane: TaskLane) -> int:
+    def __call__(self, lane: TaskLane) -> Action:
+        """For play, in which a rule is not held to the agent's bins."""
+        number, action = self.answer(lane)
+        lane.unbin(number, action)
+        return number
+
+    def answer(self, lane: TaskLane) -> tuple[Action, Any]:
+        """The number of the rule's action, or of its nearest bin, and that action itself."""
         with plugins.blamed(self._culprit):
             action = self._function(lane.observation)
             number = lane.actions.number_of(action)
@@ -53,11 +71,11 @@ class Rule:
                 f"{self._culprit} gave {action!r}, which is not in {lane.action_space}. A rule is "
                 "a function that takes one observation, and returns what the task's step takes."
             )
-        return number
+        return number, action
 
 
 def play_seeds(
-    choose: Callable[[TaskLane], int],
+    choose: Callable[[TaskLane], Action],
     lane: TaskLane,
     seeds: Sequence[int],
     on_step: Callable[[int], None],

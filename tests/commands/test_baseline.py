@@ -113,3 +113,9 @@ def test_the_verdict_follows_the_interval():
     assert [x.split()[0] for x in verdicts] == ["not", "ahead", "behind", "not", "not"]
     row = {"baseline.difference": -3.0, "baseline.low": -4.0, "baseline.high": -2.0}
     assert (brief_standing(row), brief_standing({})) == (", behind the baseline (-3)", "")
+
+
+def test_a_rule_is_not_held_to_the_agents_bins():
+    run = train(Path("run"), "env.id=tests.rules:Dials", "schedule.update_every=0", base=GYM)
+    found = evaluate(run, "baseline=tests.rules:between_bins episodes=2 trust=true")
+    assert found["baseline"]["mean"] == pytest.approx(0.4)

@@ -98,3 +98,16 @@ def test_saliency_marks_the_object_that_counts_and_not_another():
     obs[2, 5, 1] = obs[4, 1, 0] = 1
     heat = saliency(policy, obs, slice(None), np.zeros((6, 8, 2)))
     assert np.argwhere(heat).tolist() == [[2, 5]]
+
+
+def test_each_of_many_continuous_choices_is_named(monkeypatch):
+    monkeypatch.setattr(command, "as_plot", lambda name, *_: Plot(name, "", b"", b""))
+    run = train(Path("run"), "env.id=tests.rules:Dials", "schedule.update_every=0", base=GYM)
+    assert ddqn("explain", run, "baseline=tests.rules:between_bins", "trust=true") == 0
+    assert "action[2] = 0.0, action[3] = 0.0</td>" in (run / "explain/explain.html").read_text()
+
+
+def test_an_agent_with_memory_is_refused(capsys):
+    keys = ["env.id=CartPole-v1", "agent.memory=true", "schedule.update_every=0"]
+    assert ddqn("explain", train(Path("run"), *keys, base=GYM)) == 2
+    assert "goes by its memory" in capsys.readouterr().err
