@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 
@@ -12,36 +13,54 @@ require_extra("tune", "ddqn tune")
 
 import optuna  # noqa: E402
 
-Space = dict[str, Callable[[optuna.Trial], object]]  # by key: what draws a value, as it is typed
-_FACTORS = (0.25, 0.5, 1, 2, 4)
-_FIRST_WAVE = 7  # trials that are drawn at random; with the default, they are eight jobs
+Draw = Callable[[optuna.Trial], object]  # a key's value as it is typed, or None for the default's
+_WAVE = 8  # trials; the first of them are made knowing no score
+# The doublings from the default that are searched, and those that are first tried one at a time.
+_LADDERS = {
+    "agent.gamma": (range(-4, 2), [-2]),  # of the horizon
+    "agent.n_step": (range(-2, 2), [-1, 1]),
+    "optim.lr": (range(-2, 3), [1, -1]),
+    "schedule.target_every": (range(-3, 2), [-2]),
+    "agent.random_hold": (range(-5, 2), [-4]),
+}
+
+
+class Space(NamedTuple):
+    draws: dict[str, Draw]  # by key
+    first: Sequence[dict[str, int]] = ()  # the trials to begin with, in Optuna's terms
 
 
 def built_in(default: Settings, fixed: Collection[str]) -> Space:
-    """Without the keys that are `fixed`."""
-    rate, period = max(rate for _, rate in default.optim.lr), default.schedule.target_every
-    ladders: dict[str, Sequence[object]] = {
-        "agent.gamma": (0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998),
-        "agent.n_step": (1, 2, 3, 5, 10),
-        "optim.lr": [f"{rate * factor:.3g}" for factor in _FACTORS],
-        "schedule.target_every": [math.ceil(period * factor / 2) for factor in _FACTORS],
-        "agent.random_hold": (1, 4, 32),
+    """Around the default, where good settings mostly lie, but for the keys that are `fixed`."""
+    agent, rate = default.agent, max(rate for _, rate in default.optim.lr)
+    scaled: dict[str, Callable[[float], object]] = {
+        "agent.gamma": lambda x: round(max(1 - (1 - agent.gamma[-1][1] or 1e-3) / x, 0.5), 4),
+        "agent.n_step": lambda x: min(max(round(agent.n_step[-1][1] * x), 1), 1000),
+        "optim.lr": lambda x: f"{rate * x:.3g}",
+        "schedule.target_every": lambda x: math.ceil(default.schedule.target_every * x),
+        "agent.random_hold": lambda x: min(math.ceil(agent.random_hold * x), 10_000),
     }
-    if ladders.keys() <= set(fixed):
+
+    def ladder(key: str) -> Draw:
+        def draw(trial: optuna.Trial) -> object:
+            doublings = trial.suggest_int(key, _LADDERS[key][0][0], _LADDERS[key][0][-1])
+            value = scaled[key](2**doublings)
+            return None if value == scaled[key](1) else value
+
+        return draw
+
+    if not (keys := [key for key in _LADDERS if key not in fixed]):
         raise UsageError("Every key of the built-in search is set. Name values, as in key=1,2,3.")
-    return {key: _ladder(key, values) for key, values in ladders.items() if key not in fixed}
-
-
-def _ladder(key: str, values: Sequence[object]) -> Callable[[optuna.Trial], object]:
-    """Values in order, so that a good one speaks for its neighbours."""
-    return lambda trial: values[trial.suggest_int(key, 0, len(values) - 1)]
+    plain = dict.fromkeys(keys, 0)
+    changed = (plain | {key: step} for key in keys for step in _LADDERS[key][1])
+    return Space({key: ladder(key) for key in keys}, [plain, *changed])
 
 
 def typed_in(overrides: Sequence[Override]) -> Space:
-    return {each.get_key_element(): _drawing(each) for each in overrides}
+    return Space({each.get_key_element(): _drawing(each) for each in overrides})
 
 
-def _drawing(override: Override) -> Callable[[optuna.Trial], object]:
+def _drawing(override: Override) -> Draw:
     key, span = override.key_or_group, override.value()
     if isinstance(span, IntervalSweep):
         low, high, log = span.start, span.end, "log" in span.tags
@@ -52,18 +71,13 @@ def _drawing(override: Override) -> Callable[[optuna.Trial], object]:
             )
         if isinstance(low, int) and isinstance(high, int):
             return lambda trial: trial.suggest_int(key, low, high, log=log)
-        return lambda trial: min(
-            max(float(f"{trial.suggest_float(key, low, high, log=log):.4g}"), low), high
-        )
+        return lambda trial: f"{trial.suggest_float(key, low, high, log=log):.6g}"
     if isinstance(span, RangeSweep):
         start, step = span.start or 0, span.step
         if not step or not 0 < (count := ((span.stop or 0) - start) / step) < 2**53:
-            raise UsageError(
-                f"{override.input_line} has no value or no end. Change its stop or step."
-            )
-        return lambda trial: round(
-            start + step * trial.suggest_int(key, 0, math.ceil(count) - 1), 12
-        )
+            raise UsageError(f"{override.input_line} has no value or no end. Change its stop.")
+        last = math.ceil(count) - 1
+        return lambda trial: round(start + step * trial.suggest_int(key, 0, last), 12)
     choices = list(override.sweep_string_iterator())
     return lambda trial: trial.suggest_categorical(key, choices)
 
@@ -73,15 +87,17 @@ class Sampler:
 
     def __init__(self, space: Space, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(n_startup_trials=_FIRST_WAVE, seed=seed % 2**32)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=_WAVE, seed=seed % 2**32)
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        self._space, self._asked = space, list[optuna.Trial]()
+        self._draws, self._asked = space.draws, list[optuna.Trial]()
+        for values in space.first:
+            self._study.enqueue_trial(values)
 
-    def ask(self, most: int) -> list[tuple[str, ...]]:
+    def ask(self, done: int, wanted: int) -> list[tuple[str, ...]]:
         """The overrides of each trial of a wave. Waves grow, so that a cluster is kept busy."""
-        count = min(max(_FIRST_WAVE + bool(self._asked), len(self._study.trials) // 2), most)
-        self._asked = [self._study.ask() for _ in range(count)]
-        return [tuple(f"{key}={draw(x)}" for key, draw in self._space.items()) for x in self._asked]
+        self._asked = [self._study.ask() for _ in range(min(max(_WAVE, done // 2), wanted - done))]
+        drawn = [{key: draw(trial) for key, draw in self._draws.items()} for trial in self._asked]
+        return [tuple(f"{k}={x}" for k, x in each.items() if x is not None) for each in drawn]
 
     def tell(self, scores: Sequence[float]) -> None:
         for trial, score in zip(self._asked, scores, strict=True):

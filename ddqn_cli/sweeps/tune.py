@@ -41,11 +41,12 @@ def tune(flags: argparse.Namespace) -> None:
     fixed = [word for word in flags.words if word not in own and word not in searched]
     with composer(fixed, flags.config_dir, flags.config_name) as config:
         default = _default_of(plan := config.plan())
-        space = typed_in([*searched.values()]) or built_in(default.settings, default.typed)
-        make = config.variants(["seed", *(key.lstrip("+") for key in space)])
+        ranges = [*searched.values()]
+        space = typed_in(ranges) if ranges else built_in(default.settings, default.typed)
+        make = config.variants(["seed", *(key.lstrip("+") for key in space.draws)])
         asked = typed.portable_command(["tune", *flags.arguments])
         job_of = functools.cache(lambda values: make(values)._replace(command=asked))
-        for corner in corners([*searched.values()]):
+        for corner in corners(ranges):
             job_of(tuple(corner))
         prepare(plan)
 
@@ -106,9 +107,9 @@ class _Search:
 
     def explore(self, sampler: Sampler, trials: int) -> None:
         """The first rung, in waves, of which each is drawn knowing the scores of those before."""
-        asked = 1
+        asked = 0
         while asked < trials:
-            wave = sampler.ask(trials - asked)
+            wave = sampler.ask(asked, trials)
             self._climb([values for values in ((), *wave) if values not in self._scores], 0)
             sampler.tell([self._scores[values][0] for values in wave])
             asked += len(wave)

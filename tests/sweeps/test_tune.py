@@ -14,7 +14,7 @@ from tests.support import GYM, contents, ddqn, network, record, settings_for, tr
 SMALL = [x for x in GYM if not x.startswith(("eval.every", "checkpoint"))]
 SMALL += ["schedule.frames=320", "schedule.warmup=64", "checkpoint.every=0", "model.hidden=[8]"]
 BANDIT = [*SMALL, "env.id=tests.rules:Bandit"]
-SEARCH = ["tune", *BANDIT, "env.kwargs.pay=range(1,10)", "tune.trials=4", "tune.seeds=2"]
+SEARCH = ["tune", *BANDIT, "env.kwargs.pay=range(1,10)", "tune.trials=3", "tune.seeds=2"]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_later_waves_lean_towards_good_scores_and_stay_in_their_ranges():
     sampler = space.Sampler(space.typed_in(OverridesParser.create().parse_overrides(typed)), 0)
     trials = []
     while len(trials) < 40:
-        wave = [dict(x.split("=") for x in each) for each in sampler.ask(40 - len(trials))]
+        wave = [dict(x.split("=") for x in each) for each in sampler.ask(len(trials), 40)]
         sampler.tell([-abs(float(each["a"]) - 0.9) for each in wave])
         trials += wave
     assert sum(float(each["a"]) for each in trials[20:]) / 20 > 0.65  # by chance, 0.5 +- 0.065
@@ -109,10 +109,13 @@ def test_later_waves_lean_towards_good_scores_and_stay_in_their_ranges():
     assert {each["d"] for each in trials} == {"[1,2]", "[3]"}
 
 
-def test_a_typed_key_is_left_out_of_the_built_in_space():
-    keys = space.built_in(settings_for(*BANDIT), ["agent.gamma"])
-    assert "optim.lr" in keys
-    assert "agent.gamma" not in keys
+def test_the_built_in_search_begins_with_single_changes_and_spares_typed_keys():
+    default = settings_for(*BANDIT, "agent.gamma=0.99", "agent.n_step=4", "optim.lr=0.01")
+    fixed = ["agent.random_hold", "schedule.target_every"]
+    wave = space.Sampler(space.built_in(default, fixed), 0).ask(0, 8)
+    singles = ["agent.gamma=0.96", "agent.n_step=2", "agent.n_step=8", "optim.lr=0.02"]
+    assert wave[:6] == [(), *((x,) for x in singles), ("optim.lr=0.005",)]
+    assert not [x for trial in wave for x in trial if x.startswith(tuple(fixed))]
 
 
 @pytest.mark.parametrize(
