@@ -89,6 +89,7 @@ class ExplainSettings(Section):
     seed: Seed = 0
     weights: Literal["latest", "best"] = "latest"
     trust: bool = False
+    env: dict[str, Any] = Field(default={})
 
 
 class TuneSettings(Section):
