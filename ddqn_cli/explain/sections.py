@@ -79,8 +79,8 @@ class Explainer:
         return Section(
             "tree",
             "A small tree that imitates the policy",
-            f"The tree agrees with the policy in {tree.agreement:.0%} of held-out states, and the "
-            f"commonest action alone in {tree.commonest_share:.0%}. {score_of(tree)}".strip(),
+            f"The tree agrees with the policy in {tree.agreement:.1%} of held-out states, and the "
+            f"commonest action alone in {tree.commonest_share:.1%}. {score_of(tree)}".strip(),
             f"It has up to {leaves} leaves, and was fitted to the first three quarters of the "
             f"states.{legal * (self._visits.masks is not None)}",
             code="\n".join(tree.lines()),

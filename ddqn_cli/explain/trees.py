@@ -104,6 +104,10 @@ def regions(visits: Visits, flags: Array) -> Iterator[Region]:
         if not (branches := _branches(model.tree_, node, visits)):
             yield Region(conditions, leaf_of == node)
         for condition, child in branches:
-            yield from below(child, [*conditions, condition])
+            bound = condition.rpartition(" ")[0]  # a later limit on the same side is the tighter
+            looser = (f"{bound} ",) if bound.endswith(("<=", ">")) else ()
+            yield from below(
+                child, [*(x for x in conditions if not x.startswith(looser)), condition]
+            )
 
     return below(0, [])

@@ -34,7 +34,7 @@ def test_a_known_policy_is_explained_as_what_it_is(monkeypatch, capsys):
     assert ddqn("explain", run, "baseline=tests.rules:too_warm", "trust=true") == 0
     said = capsys.readouterr().out
     assert re.search(r"depend most on degrees \(\d\d%\)\.", said)
-    assert "agrees with the policy in 100% of held-out states" in said
+    assert "agrees with the policy in 100.0% of held-out states" in said
     assert "a difference of 0 (95% interval 0 to 0)" in said
     assert "is ahead of the baseline" in said
     assert 15 < int(re.search(r"disagree in (\d+)%", said)[1]) < 25  # 4 of 20 temperatures
