@@ -70,7 +70,7 @@ class WeightsEvaluator:
 
     def summary(self, weights: Weights, result: Evaluation) -> State:
         figures = result.summary(weights.log_info)
-        found = {
+        found: State = {
             "frames": weights.frames,
             "average_updates": weights.agent.average_updates,
             "scores": result.scores,

@@ -11,7 +11,7 @@ import numpy as np
 from ddqn_cli.envs.base import Camera, Watcher
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.files import PARTIAL, SEAL, check_replaceable, write_output
-from ddqn_cli.types import Array
+from ddqn_cli.types import Action, Array
 
 
 class _Format(NamedTuple):
@@ -106,10 +106,10 @@ class Show:
     ) -> None:
         self._watchers = [*watchers, recorder.on_frame] if recorder else watchers
         self._recorder, self._actions = recorder, actions
-        self._values, self._action = np.zeros(len(actions or ())), 0
+        self._values, self._action = np.zeros(len(actions or ())), [0]
 
-    def on_choice(self, values: Array, action: int) -> None:
-        self._values, self._action = values, action
+    def on_choice(self, values: Array, action: Action) -> None:
+        self._values, self._action = values, np.ravel(action).tolist()
 
     def on_frame(self, camera: Camera) -> None:
         self._camera, self.rate = camera, camera.rate
@@ -132,12 +132,12 @@ def _with_comment(gif: bytes) -> bytes:
     return gif[:-1] + b"!\xfe" + bytes([len(_COMMENT)]) + _COMMENT.encode() + b"\x00;"
 
 
-def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Array:
+def _bars(values: Array, chosen: Sequence[int], names: Sequence[str], height: int) -> Array:
     """A bar for each action, from the lowest value to the highest, with the one taken marked."""
     legal = np.isfinite(values)
     values = np.where(legal, values, values[legal].min())
     panel = np.full((height, _PANEL_WIDTH, 3), 24, np.uint8)
-    shown = sorted({*np.argsort(-values)[: _MOST_BARS - 1].tolist(), action})
+    shown = sorted({*np.argsort(-values)[: _MOST_BARS - 1].tolist(), *chosen[: _MOST_BARS // 2]})
     shown = list(range(len(names))) if len(names) <= _MOST_BARS else shown
     row = min(34, height // (len(shown) + 1))
     # Values that hardly differ must not look far apart.
@@ -150,7 +150,7 @@ def _bars(values: Array, action: int, names: Sequence[str], height: int) -> Arra
     write("Q-values", 10, 0)
     for line, index in enumerate(shown, start=1):
         length = round(4 + (_PANEL_WIDTH - 84) * (1 - (values.max() - values[index]) / span))
-        color = _CHOSEN if index == action else _PLAIN
+        color = _CHOSEN if index in chosen else _PLAIN
         panel[line * row + 2 : (line + 1) * row - 2, 6 : 6 + length] = color
         write(names[index][:18], 10, line)
         write(f"{values[index]:.4g}" if legal[index] else "illegal", _PANEL_WIDTH - 68, line)

@@ -61,7 +61,7 @@ def played(
     policy: GreedyPolicy, env: EnvSettings, baseline: Baseline | None, rng: np.random.Generator
 ) -> Visits:
     """The states of the policy's own episodes. The baseline is asked, and does not act."""
-    task, seen, masks, answers = policy.network.task, [], [], []
+    task, seen, masks, answers = policy.network.task, list[Array](), list[Any](), []
     count = MOST_STATES if len(task.frame_shape) == 1 and not task.parts else _MOST_PICTURES
     with seeded_globals(rng), closing(TaskLane(env)) as lane:
         while len(seen) < count:

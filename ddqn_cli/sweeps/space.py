@@ -63,7 +63,7 @@ def typed_in(overrides: Sequence[Override]) -> Space:
 def _drawing(override: Override) -> Draw:
     key, span = override.key_or_group, override.value()
     if isinstance(span, IntervalSweep):
-        low, high, log = span.start, span.end, "log" in span.tags
+        low, high, log = span.start or 0, span.end or 0, "log" in span.tags
         if not (-math.inf < low < high < math.inf) or (log and low <= 0):
             raise UsageError(
                 f"{override.input_line} cannot be searched. Give the lower end first, and with "

@@ -26,8 +26,8 @@ from ddqn_cli.types import Episode
 OnStep = Callable[[int], None]  # is told how many episodes have ended
 _LANES = 5
 # The keys that pose an episode. The others say how a network sees it, and each run keeps its own.
-_OF_EPISODE = ("kwargs", "options", "number_argument", "problem_seed", "wrappers", "mode", "rom")
-_OF_EPISODE += ("difficulty", "sticky_prob", "noop_max", "max_episode_frames", "single_instance")
+_OF_EPISODE = ["kwargs", "options", "number_argument", "problem_seed", "wrappers", "mode", "rom"]
+_OF_EPISODE += ["difficulty", "sticky_prob", "noop_max", "max_episode_frames", "single_instance"]
 
 
 @dataclass(frozen=True)
