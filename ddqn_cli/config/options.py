@@ -13,6 +13,7 @@ from ddqn_cli.config.fields import (
     Seed,
     Threads,
 )
+from ddqn_cli.config.players import RuleOrRun
 from ddqn_cli.config.settings import refuse_reward_keys
 from ddqn_cli.errors import UsageError
 
@@ -32,6 +33,8 @@ class EvaluateSettings(Section):
     """As in training."""
     threads: Threads
     """As in training."""
+    baseline: RuleOrRun | None
+    """A rule, as `module:function`, or another run, which plays the same episodes."""
     output: str | None
     """A JSON file for the scores and the protocol."""
     video: str | None
@@ -39,7 +42,7 @@ class EvaluateSettings(Section):
     record: str | None
     """A CSV or Parquet file for the episodes, as a log that `data.path` reads."""
     q_values: bool
-    """Draw the Q-values beside the recording."""
+    """Draw the Q-values beside the recording or the window."""
     render: bool
     """Show the episodes in a window."""
     weights: Literal["latest", "best", "all"]
@@ -58,8 +61,10 @@ class EvaluateSettings(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.q_values and not self.video:
-            raise UsageError("q_values=true draws them beside a video. Add video=FILE.mp4.")
+        if self.q_values and not (self.video or self.render):
+            raise UsageError(
+                "q_values=true is drawn beside play. Add video=FILE.mp4 or render=true."
+            )
         if self.env.get("workers") and (self.video or self.render):
             raise UsageError(
                 "video and render show an episode of this process. Leave out env.workers."
@@ -72,13 +77,35 @@ class EvaluateSettings(Section):
                 "weights=all and follow=true play many weights, and video, render and weights=best "
                 "are for one. Leave one of them out."
             )
+        if self.draws_curve and self.baseline:
+            raise UsageError(
+                "weights=all and follow=true play many weights, and baseline= is for one. To "
+                "compare all along a run, train with eval.baseline."
+            )
         return self
+
+
+class ExplainSettings(Section):
+    output: str | None = None
+    leaves: Count = Field(12, ge=2, le=100)
+    baseline: RuleOrRun | None = None
+    episodes: Count = Field(30, ge=1)
+    seed: Seed = 0
+    weights: Literal["latest", "best"] = "latest"
+    trust: bool = False
+    env: dict[str, Any] = Field(default={})
+
+
+class TuneSettings(Section):
+    trials: Count = Field(16, ge=2, le=10_000)
+    seeds: Count = Field(5, ge=2, le=1000)
 
 
 class ReportSettings(Section):
     output: str | None = None
     baseline: str | None = None
     published: str = "dqn,rainbow"
+    trust: bool = False
 
 
 class ExportSettings(Section):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ddqn_cli.config.units import counted, format_duration, format_score
 from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_score, published_scores
 from ddqn_cli.reports.caveats import caveats
+from ddqn_cli.reports.papers import final_score
 from ddqn_cli.reports.reading import RunData, mean_info
 from ddqn_cli.reports.stats import Estimate
 from ddqn_cli.reports.study import (
@@ -21,6 +22,7 @@ from ddqn_cli.reports.study import (
     share_of_human,
 )
 from ddqn_cli.runs.baselines import BASELINES, named_baselines
+from ddqn_cli.runs.paired import PREFIX, info_of_both, signed
 
 MARK = "*"
 MARK_LEGEND = f"A figure with {MARK} rests on episodes that a cap ended, and not the task itself."
@@ -89,6 +91,47 @@ def results_table(study: Study) -> Table:
     columns += [*(f">{name}" for name in logged), ">frames", ">time"]
     columns += [*(f">{agent}" for agent in agents), ">published DQN", ">published Double DQN"]
     return _trimmed(Table("Mean score over seeds", columns, [row(each) for each in study.results]))
+
+
+def standings_table(study: Study) -> Table:
+    both = [info_of_both(each.means) for each in study.standings]
+    logged = list(dict.fromkeys(name for info in both for name in info))
+    rows = [
+        [
+            each.game,
+            each.variant.label,
+            each.baseline,
+            str(len(each.runs)),
+            *(format_score(each.means[name]) for name in ("mean", f"{PREFIX}mean")),
+            *_with_interval(Estimate(*each.lead), each.runs, signed),
+            "episodes" if len(each.runs) == 1 else "seeds",
+            *(" / ".join(map(format_score, info.get(name, ()))) for name in logged),
+        ]
+        for each, info in zip(study.standings, both, strict=True)
+    ]
+    columns = ["task", "variant", "baseline", ">seeds", ">score", ">baseline's", ">difference"]
+    columns += [">95% interval", "over", *(f">{name} / baseline's" for name in logged)]
+    return Table("Against the baseline, on the same episodes", columns, rows)
+
+
+def papers_table(study: Study) -> Table:
+    rows = []
+    for result in study.results:
+        run, frames = result.runs[0], statistics.fmean(run.scored_at for run in result.runs)
+        if run.is_published_game and (final := final_score(run.record.recipe, run.game)):
+            ours = marked(format_score(result.estimate.value), capped_in(result.runs))
+            theirs = [final.agent, format_score(final.score), _rounded(final.frames)]
+            rows.append([run.game, result.variant.label, ours, _rounded(frames), *theirs])
+    columns = [
+        "task",
+        "variant",
+        ">score",
+        ">frames",
+        "published agent",
+        ">its score",
+        ">its frames",
+    ]
+    return Table("Beside the recipe's published final score", columns, rows)
 
 
 def overall_table(study: Study) -> Table:
@@ -183,7 +226,7 @@ def _trimmed(table: Table) -> Table:
 
 def as_text(study: Study, further_notes: Sequence[str] = (), in_full: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
-    tables = [results_table(study)]
+    tables = [results_table(study), standings_table(study), papers_table(study)]
     if len(study.comparisons[0].shared_games) > 1:
         tables += [overall_table(study), *([aggregates_table(study)] if in_full else [])]
     tables += [improvements_table(study)] if in_full else []
