@@ -5,6 +5,7 @@ epsilon: null  # null: the run's eval.epsilon
 seed: 0
 device: auto
 threads: auto
+baseline: null
 output: null
 video: null
 record: null

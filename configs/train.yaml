@@ -133,6 +133,7 @@ eval:
   num_envs: 5
   epsilon: 0.001  # van Hasselt et al. 2016
   env: {}
+  baseline: null
 
 checkpoint:
   every: 1M

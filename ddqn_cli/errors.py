@@ -14,6 +14,8 @@ _EXTRAS = {
     "export": ("onnx", "onnxscript", "onnxruntime"),
     "data": ("duckdb",),
     "minari": ("minari", "h5py"),
+    "explain": ("sklearn",),
+    "tune": ("optuna",),
     "wandb": ("wandb",),
     "mlflow": ("mlflow",),
 }

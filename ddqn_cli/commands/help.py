@@ -10,6 +10,9 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn evaluate RUN          play episodes with what a run has learned
   ddqn resume RUN            continue a run or a sweep that was interrupted
   ddqn report FOLDER         tables, plots and a page for runs and sweeps
+  ddqn explain RUN           a page on what the policy does
+  ddqn tune env=cartpole     search for better settings, and check them on new seeds
+  ddqn plan env=pong         the time, memory and disk that `ddqn train` would take
   ddqn export RUN output=F   write the policy as the ONNX file F
   ddqn sequence TASK TASK    one agent learns several tasks in turn
   ddqn list                  the games, suites, recipes and models
@@ -50,6 +53,7 @@ common keys (`ddqn train --cfg job` shows them all):
   schedule.frames=4M      the budget; also schedule.max_seconds, .max_episodes, .stop_score
   optim.lr=1e-4           the learning rate
   buffer.capacity=500k    the replay buffer's size, in transitions
+  eval.baseline=mod:rule  a rule, or another run, to compare with at each evaluation
   eval.every=250k         also checkpoint.every and log.every; 0 is never
   env.render=true         watch it learn, in a window
   log.info=[cost]         log these entries of the task's info at each episode's end
@@ -91,9 +95,10 @@ keys:
   episodes=30            how many episodes
   epsilon=0.05           the share of random actions; by default the run's eval.epsilon
   seed=0                 which episodes
+  baseline=module:rule   also play a rule, or another run, on the same episodes
   output=FILE            write the scores and the protocol as JSON
   video=FILE             record the first episode, as .mp4, .webm or .gif
-  q_values=true          with the agent's values beside it
+  q_values=true          with the agent's values beside it, or beside the window
   render=true            watch in a window
   weights=latest         or best, or all: the run's curve, with a point for each checkpoint
   follow=true            the curve of a live run, as it grows
@@ -127,7 +132,47 @@ examples:
 keys:
   output=DIR              for report.html, tables and plots; by default FOLDER/report
   baseline=LABEL          the variant that the others are compared with
+  baseline=module:rule    or a rule or a run, against which each run is played; see trust=true
   published=dqn,rainbow   Dopamine's curves to show; also c51, qr_dqn and iqn, or none
+"""
+
+EXPLAIN = """\
+Write a page on what a policy goes by, and on where it differs from a baseline.
+
+example:
+  ddqn explain outputs/RUN baseline=inventory:rule
+
+keys:
+  output=DIR             for explain.html and its pictures; by default RUN/explain
+  baseline=module:rule   a rule, or another run; by default the run's eval.baseline
+  leaves=12              the size of the tree that imitates the policy
+  episodes=30, seed=0, weights=latest, trust=true and the env keys, as for `ddqn evaluate`
+"""
+
+TUNE = """\
+Search for better settings, and train the best and the default on new seeds to check the gain.
+
+examples:
+  ddqn tune env=gym env.id=Acrobot-v1 launcher=joblib run.dir=tuned
+  ddqn tune env=cartpole agent.n_step=1,3,5 'optim.lr=tag(log,interval(1e-4,1e-2))'
+  ddqn train --config-name tuned/best.yaml
+
+keys:
+  tune.trials=16   the settings to try, of which the default is the first
+  tune.seeds=5     the new seeds of the check
+  run.dir=FOLDER   where to write; typed again, the command continues that search
+  any key of `ddqn train`. One value is kept fixed, and several are searched. Without any such,
+  the search is over the discount, n_step, the learning rate, the target's period and random holds.
+"""
+
+PLAN = """\
+Time a few seconds of a run or a sweep, and say what all of it would take. Nothing is written.
+
+examples:
+  ddqn plan env=breakout recipe=rainbow
+  ddqn plan env=atari5 seed=0,1,2 --multirun launcher=joblib
+
+It takes the keys of `ddqn train`.
 """
 
 EXPORT = """\

@@ -56,6 +56,29 @@ COMMANDS = {
         "ddqn_cli.commands.report:report",
         "ReportSettings",
     ),
+    "explain": Command(
+        "RUN_OR_WEIGHTS [key=value ...]",
+        texts.EXPLAIN,
+        "ddqn_cli.explain.command:explain",
+        "ExplainSettings",
+        takes_run=True,
+    ),
+    "tune": Command(
+        "[key=value ...]",
+        texts.TUNE,
+        "ddqn_cli.sweeps.tune:tune",
+        "Settings",
+        more_keys=("launcher", "tune.trials", "tune.seeds"),
+        takes_configs=True,
+    ),
+    "plan": Command(
+        "[key=value ...] [--multirun]",
+        texts.PLAN,
+        "ddqn_cli.sweeps.plan:plan",
+        "Settings",
+        more_keys=("launcher",),
+        takes_configs=True,
+    ),
     "export": Command(
         "RUN_OR_WEIGHTS [key=value ...]",
         texts.EXPORT,
@@ -116,6 +139,10 @@ def parser_for(verb: str) -> argparse.ArgumentParser:
     if COMMANDS[verb].takes_configs:
         folder = ("--config-dir", "-cd", "--config-path", "-cp")
         parser.add_argument(*folder, metavar="DIR", help="a folder of your own configs")
+    if verb in ("train", "tune", "plan"):
+        parser.add_argument("--config-name", "-cn", metavar="FILE", help="YAML to run")
+    if verb in ("train", "plan"):
+        parser.add_argument("--multirun", "-m", action="store_true", help="run every combination")
     if verb == "train":
         _add_hydra_flags(parser)
     return parser
@@ -123,8 +150,6 @@ def parser_for(verb: str) -> argparse.ArgumentParser:
 
 def _add_hydra_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--config-name", "-cn", metavar="FILE", default="train", help="YAML to run")
-    add("--multirun", "-m", action="store_true", help="run every combination")
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="show the settings")
     add("--resolve", action="store_true", help="with --cfg: fill in ${...}")
     add("--package", "-p", metavar="GROUP", help="with --cfg: one group alone")

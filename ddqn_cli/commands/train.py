@@ -29,6 +29,7 @@ from ddqn_cli.runs.recovery import recover_record
 from ddqn_cli.runs.terminal import Terminal, command, resume_command
 from ddqn_cli.training.build import open_experiment
 from ddqn_cli.training.callbacks import Callback
+from ddqn_cli.training.cost import warn_if_long
 from ddqn_cli.training.own_code import own_code
 from ddqn_cli.training.random_play import find_baselines
 from ddqn_cli.training.runtime import describe, training_runtime
@@ -63,6 +64,7 @@ def train(job: Job, callbacks: Sequence[Callback] = (), extends: bool = False) -
         copies=code.copies(),
         **describe(runtime),
     )
+    warn_if_long(settings, runtime, terminal)
     with open_experiment(settings, runtime, callbacks, terminal) as experiment:
         warm_start(settings, experiment.agent, terminal)
         with experiment.room_for_a_task():

@@ -126,6 +126,11 @@ class Composer:
             check_hydra_keys(given, is_sweep=False)
             return maker.job(self._overrides)._replace(command=self._command)
 
+    def variants(self, swept: Sequence[str]) -> Callable[[Sequence[str]], Job]:
+        """What makes the job with further overrides of the `swept` keys, as Hydra takes them."""
+        maker = JobMaker(self._hydra.config_loader, self._name, swept)
+        return lambda more: maker.job([*self._overrides, *more])
+
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         """The config of a sweep as a whole."""
         with self._with_source_hint(), explained():
@@ -152,7 +157,7 @@ class Composer:
         swept = tuple(each.key_or_group for each in given if each.is_sweep_override())
         fixed = tuple(typed.split(str(x.input_line))[0] for x in given if not x.is_sweep_override())
         searches = not hydra.sweeper._target_.endswith(".BasicSweeper")
-        grid = _corners(given) if searches else _grid(given)
+        grid = corners(given) if searches else _grid(given)
         maker = JobMaker(self._hydra.config_loader, self._name, swept)
         with self._with_source_hint():
             check_hydra_keys(chosen := maker.given(grid[0]), is_sweep=True)
@@ -232,7 +237,7 @@ def _grid(overrides: Sequence[Override]) -> list[list[str]]:
     return grid
 
 
-def _corners(overrides: Sequence[Override]) -> list[list[str]]:
+def corners(overrides: Sequence[Override]) -> list[list[str]]:
     """The jobs with the first and with the last value of every key."""
 
     def ends(override: Override) -> list[str]:

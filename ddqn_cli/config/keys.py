@@ -9,9 +9,11 @@ from ddqn_cli.config.overrides import GROUPS, OPEN_ENDED, split
 from ddqn_cli.errors import UsageError
 
 RESUMABLE = keys_with(Role.RESUMABLE, settings.Settings)
+_OF_ENV = [f"env.{key}" for key in keys_of(settings.EnvSettings)]
 _BESIDES_FIELDS = {
     "Settings": ["run.dir", "run.label", "trust", *GROUPS],
-    "EvaluateSettings": [f"env.{key}" for key in keys_of(settings.EnvSettings)],
+    "EvaluateSettings": _OF_ENV,
+    "ExplainSettings": _OF_ENV,
 }
 _FOR_HYDRA = re.compile(r"[+~]|hydra\b|[^=]*[@/][^=]*=")
 

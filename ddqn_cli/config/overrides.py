@@ -24,7 +24,8 @@ from ddqn_cli.config.yaml_limits import excess_in
 from ddqn_cli.errors import UsageError
 
 GROUPS = ("env", "recipe", "model", "buffer", "schedule", "optim")
-PATH_KEYS = ("run.dir", "output", "video", "record", "init.weights", "init.replay", "env.rom")
+PATH_KEYS = {"run.dir", "output", "video", "init.weights", "init.replay", "env.rom"}
+PATH_KEYS |= {"record", "baseline", "eval.baseline"}
 OPEN_ENDED = re.compile(r"(eval\.env|env\.options|\w+\.kwargs)\b")  # these take any key
 WHOLE = ("kwargs", "options", "params")  # sections whose own keys may hold dots
 _GRAMMAR = re.compile(r"""[,'"()\[\]{}]""")

@@ -44,6 +44,7 @@ from ddqn_cli.config.fields import (
 )
 from ddqn_cli.config.games import GYM, LOG, find_game
 from ddqn_cli.config.parts import SEAMS, Seam
+from ddqn_cli.config.players import RuleOrRun, names_rule
 from ddqn_cli.errors import UsageError
 
 _WIDEST_SMALL_LAYER = 512
@@ -477,6 +478,12 @@ class EvalSettings(Section):
     """The chance of a random action in an evaluation."""
     env: dict[str, Any]
     """The `env` keys that differ in evaluations, as in `eval.env.sticky_prob=0.25`."""
+    baseline: Annotated[RuleOrRun | None, Role.OPERATIONAL] = None
+    """A rule, as `module:function`, or another run, which plays the same episodes."""
+
+    @property
+    def imports(self) -> list[str]:
+        return [self.baseline] if self.baseline and names_rule(self.baseline) else []
 
 
 class CheckpointSettings(Section):
@@ -621,7 +628,8 @@ class Settings(Section):
     @property
     def imports(self) -> list[str]:
         """Every path that makes a run import code of the user's own."""
-        return list(dict.fromkeys([*self.env.imports, *self.eval_env.imports, *self.own_code]))
+        tasks = [*self.env.imports, *self.eval_env.imports]
+        return list(dict.fromkeys([*tasks, *self.own_code, *self.eval.imports]))
 
     @property
     def asked_device(self) -> str:

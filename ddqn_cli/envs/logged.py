@@ -124,11 +124,15 @@ class AsLogged(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._observation(obs), info
 
     def step(self, action: Any) -> Any:
-        own = _unflat(self.env.action_space, np.array(flat(self.action_space, action))[self._done])
-        obs, reward, terminated, *rest = self.env.step(own)
+        obs, reward, terminated, *rest = self.env.step(self.own_action(action))
         return None if terminated else self._observation(obs), reward, terminated, *rest
 
+    def own_action(self, action: Any) -> Any:
+        """The simulator's, for one of the log's."""
+        return _unflat(self.env.action_space, np.array(flat(self.action_space, action))[self._done])
+
     def _observation(self, obs: Any) -> Any:
+        self.own_obs = obs
         numbers = np.array(flat(self.env.observation_space, obs))
         return _unflat(self.observation_space, numbers[self._seen])
 

@@ -13,12 +13,13 @@ from ddqn_cli.commands.evaluator import WeightsEvaluator
 from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.options import ExplainSettings
 from ddqn_cli.config.overrides import read_overrides, split
+from ddqn_cli.config.players import names_rule
 from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import DamagedFileError, UsageError
 from ddqn_cli.explain.sections import Explainer, Section
 from ddqn_cli.explain.trees import Imitation
-from ddqn_cli.explain.visits import played
+from ddqn_cli.explain.visits import logged, played
 from ddqn_cli.files import check_writable
 from ddqn_cli.plugins import check_trusted
 from ddqn_cli.reports.folder import replace_report
@@ -34,7 +35,8 @@ from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.signals import stop_on_signals
 from ddqn_cli.training.build import load_network
 from ddqn_cli.training.evaluation import describe_scores
-from ddqn_cli.training.rules import TaskLane, play_seeds
+from ddqn_cli.training.own_code import check_code
+from ddqn_cli.training.rules import Rule, TaskLane, play_seeds
 from ddqn_cli.training.runtime import choose_runtime, configured
 
 PAGE_FILE = "explain.html"
@@ -53,9 +55,12 @@ def explain(path: Path, overrides: Sequence[str] = ()) -> None:
     keys = [x for x in overrides if split(x)[0] not in ("output", "leaves")]
     if "baseline" not in options.model_fields_set:
         keys += _own_baseline(path, options.trust)
-    evaluator = WeightsEvaluator(weights, evaluate_settings(path, keys), terminal)
-    with styled():
-        sections = _sections(weights, evaluator, options)
+    with styled(), configured(choose_runtime("cpu", 1), deterministic=True):
+        if weights.env.is_log and "id" not in options.env:
+            sections = _from_log(path, weights, options)
+        else:
+            evaluator = WeightsEvaluator(weights, evaluate_settings(path, keys), terminal)
+            sections = _from_play(weights, evaluator, options)
         plots = [as_plot(each.name, each.title, each.figure) for each in sections if each.figure]
     for line in "\n".join(each.finding for each in sections if each.finding).split("\n"):
         terminal.info(printable(line))
@@ -74,7 +79,26 @@ def _own_baseline(path: Path, trust: bool) -> list[str]:
     return []
 
 
-def _sections(
+def _from_log(path: Path, weights: Weights, options: ExplainSettings) -> list[Section]:
+    if not is_run(path) or (options.baseline and not names_rule(options.baseline)):
+        raise UsageError(
+            "Without a simulator, a policy is explained on its log, and beside a rule at most. "
+            "Give the run's folder, or name a simulator with env.id=ID."
+        )
+    check_code(weights, weights.env, options.trust, Terminal())
+    rule, rng = options.baseline, np.random.default_rng(options.seed)
+    visits = logged(read_record(path).settings, Rule(rule, "baseline") if rule else None, rng)
+    policy = GreedyPolicy(load_network(weights, task_spec(weights.env), "cpu"))
+    basis = (
+        f"All below rests on {len(visits.obs):,} states of the log. The policy's own play would "
+        "meet others, and without a simulator nothing here has a score."
+    )
+    title = f"Learned from a log, in {weights.frames:,} frames"
+    sections = Explainer(policy, visits, rng).sections(options.leaves, lambda tree: "")
+    return [Section("score", title, "", basis), *sections]
+
+
+def _from_play(
     weights: Weights, evaluator: WeightsEvaluator, options: ExplainSettings
 ) -> list[Section]:
     env, rng = evaluator.env, np.random.default_rng(options.seed)
@@ -93,7 +117,7 @@ def _sections(
                 f"difference of {Lead.between(scores, result.scores)}."
             )
 
-        with configured(choose_runtime("cpu", 1), deterministic=True), stop.interruptible():
+        with stop.interruptible():
             policy = GreedyPolicy(load_network(weights, task_spec(env), "cpu"))
             visits = played(policy, env, evaluator.baseline, rng)
             sections = list(Explainer(policy, visits, rng).sections(options.leaves, score_of))

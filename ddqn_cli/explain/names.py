@@ -1,12 +1,13 @@
 """A frame's numbers and an action's parts, under the names that the task gives them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.envs.category import Category
 from ddqn_cli.envs.spaces import Space, arrays_in, spatial_among, without_mask
 from ddqn_cli.types import Array, TaskSpec
 
@@ -51,8 +52,10 @@ def _name_of(path: tuple[Any, ...]) -> str:
 def _numbers_of(name: str, space: Space) -> Iterator[tuple[str, tuple[str, ...]]]:
     shape = space.shape or ()
     for index in np.ndindex(*shape):
-        options = range(0)
-        if isinstance(space, spaces.Discrete):
+        options: Sequence[object] = ()
+        if isinstance(space, Category):
+            options = space.values
+        elif isinstance(space, spaces.Discrete):
             options = range(space.start, space.start + space.n)
         elif isinstance(space, spaces.MultiDiscrete):
             options = range(space.start[index], space.start[index] + space.nvec[index])

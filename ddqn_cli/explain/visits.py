@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ddqn_cli.agent.policy import GreedyPolicy
-from ddqn_cli.config.settings import EnvSettings
+from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.batch import masks_of, observe
 from ddqn_cli.explain.names import Input, choices_in, inputs_of
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.baseline import Baseline, RuleBaseline, RunBaseline
-from ddqn_cli.training.rules import TaskLane
-from ddqn_cli.types import Array
+from ddqn_cli.training.from_log import open_log
+from ddqn_cli.training.rules import Rule, TaskLane
+from ddqn_cli.types import Array, TaskSpec
 
 MOST_STATES, _MOST_PICTURES, _LONGEST_EPISODE, _BATCH = 10_000, 2000, 1000, 250
 
@@ -53,6 +54,27 @@ def differ(first: Array, second: Array) -> Array:
     return (first != second).reshape(len(first), -1).any(axis=1)
 
 
+def _most_states(task: TaskSpec) -> int:
+    return MOST_STATES if len(task.frame_shape) == 1 and not task.parts else _MOST_PICTURES
+
+
+def logged(settings: Settings, rule: Rule | None, rng: np.random.Generator) -> Visits:
+    """States from all over a run's log. Without a rule, the log's own actions are the other's."""
+    log = open_log(settings, rng)
+    rows = np.sort(rng.permutation(np.flatnonzero(log.steps.playable))[: _most_states(log.task)])
+    with seeded_globals(rng), closing(TaskLane(settings.env)) as lane:
+        answers = [rule.answer(lane, obs)[0] for obs in log.observations(rows)] if rule else []
+    return Visits(
+        source="the log",
+        obs=log.stacks(rows),
+        masks=None,
+        inputs=inputs_of(lane.observation_space, settings.env, log.task),
+        meaning=lane.actions.__getitem__,
+        theirs=np.array(answers) if rule else log.action[rows],
+        other="the baseline" if rule else "the log",
+    )
+
+
 def _sees_alike(baseline: RunBaseline, env: EnvSettings) -> bool:
     return baseline.env.rules == env.rules and not baseline.network.memory
 
@@ -62,7 +84,7 @@ def played(
 ) -> Visits:
     """The states of the policy's own episodes. The baseline is asked, and does not act."""
     task, seen, masks, answers = policy.network.task, list[Array](), list[Any](), []
-    count = MOST_STATES if len(task.frame_shape) == 1 and not task.parts else _MOST_PICTURES
+    count = _most_states(task)
     with seeded_globals(rng), closing(TaskLane(env)) as lane:
         while len(seen) < count:
             lane.start(int(rng.integers(2**63)))
@@ -70,7 +92,7 @@ def played(
                 seen.append(observe([lane]))
                 masks.append(masks_of([lane]))
                 if isinstance(baseline, RuleBaseline):
-                    answers.append(baseline.rule.answer(lane)[0])
+                    answers.append(baseline.rule.answer(lane, lane.observation)[0])
                 if lane.step(policy.act(seen[-1], masks[-1]).actions.tolist()[0]).episode:
                     break
     obs, legal = np.concatenate(seen), np.concatenate(masks) if task.is_masked else None

@@ -96,8 +96,11 @@ def read_record(run: Path) -> RunRecord:
 
 
 def write_config(run: Path, settings: Settings) -> None:
-    text = yaml.dump(settings.as_written(), Dumper=_ConfigDumper, sort_keys=False)
-    write_atomically(run / CONFIG_FILE, text.encode())
+    write_atomically(run / CONFIG_FILE, config_text(settings).encode())
+
+
+def config_text(settings: Settings) -> str:
+    return yaml.dump(settings.as_written(), Dumper=_ConfigDumper, sort_keys=False)
 
 
 def keep_code(run: Path, copies: dict[str, bytes], frames: int) -> None:

@@ -61,7 +61,7 @@ FILES = tuple(f"{table}.csv" for table in COLUMNS)
 RECENT_EPISODES = 20  # in the running mean score
 
 
-_PREFIXES = "|".join(["info", *(seam.section for seam in SEAMS)])
+_PREFIXES = "|".join(["info", "baseline", *(seam.section for seam in SEAMS)])
 _ADDED_COLUMN = re.compile(rf"({_PREFIXES})\.|(capped|stuck|success|success_rate)$".encode())
 BOARD_FOLDER = "tensorboard"
 

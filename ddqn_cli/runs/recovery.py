@@ -37,10 +37,11 @@ def locate(path: Path) -> tuple[Path, Path | None]:
     folder = folder if folder.parent.name == checkpoints.FOLDER else folder.resolve()
     if folder.parent.name == checkpoints.FOLDER and folder.name.isdecimal():
         return folder.parent.parent, folder
-    inside = runs_in(path)
+    inside = runs_in(path) or runs_in(path / "trials")
     hint = f" It holds runs, such as {inside[0]}." if inside else ""
     if inside:
-        hint += " A sweep or a sequence continues when its command is typed again, with run.dir."
+        hint += " A sweep, a search or a sequence continues when its command is typed again, with"
+        hint += " run.dir."
     raise UsageError(f"{path} is not a run folder: it has no {RECORD_FILE}.{hint}")
 
 

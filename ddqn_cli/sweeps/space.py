@@ -49,6 +49,7 @@ def built_in(default: Settings, fixed: Collection[str]) -> Space:
 
         return draw
 
+    fixed = {*fixed, "agent.random_hold"} if default.data.only else fixed
     if not (keys := [key for key in _LADDERS if key not in fixed]):
         raise UsageError("Every key of the built-in search is set. Name values, as in key=1,2,3.")
     plain = dict.fromkeys(keys, 0)

@@ -88,6 +88,11 @@ def _default_of(plan: Plan) -> Job:
         )
     (job,) = plan.jobs.values()
     settings, schedule = job.settings, job.settings.schedule
+    if settings.env.is_log:
+        raise UsageError(
+            "A search would chase the errors of a log's estimate. Score its trials in a simulator, "
+            "with env.id=ID and data.only=true."
+        )
     if not settings.eval.every.length:
         raise UsageError("A search needs each trial's evaluation score. Set eval.every above 0.")
     if schedule.max_seconds or schedule.max_episodes or schedule.stop_score is not None:

@@ -18,9 +18,8 @@ from ddqn_cli.runs.paired import PREFIX, Lead, standing
 from ddqn_cli.runs.recovery import DEMO, find_weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
-from ddqn_cli.training.evaluation import Evaluation, describe_scores, play
+from ddqn_cli.training.evaluation import Evaluation, Evaluator, Outcome, describe_scores, play
 from ddqn_cli.training.rules import Rule, TaskLane, play_seeds
-from ddqn_cli.training.run import Evaluator
 from ddqn_cli.types import Episode
 
 OnStep = Callable[[int], None]  # is told how many episodes have ended
@@ -48,9 +47,12 @@ class Compared(Evaluation):
 
 class RuleBaseline:
     def __init__(self, path: str, key: str, env: EnvSettings) -> None:
-        self.rule, self.env = Rule(path, key), env
+        self.rule, self.env = Rule(path, key), env.model_copy(update={"spaces": None})
         rng = np.random.default_rng(0)
-        with seeded_globals(rng), closing(TaskLane(env)) as lane:  # so that a mistake shows now
+        with (
+            seeded_globals(rng),
+            closing(TaskLane(self.env)) as lane,
+        ):  # so that a mistake shows now
             lane.start(0)
             self.rule(lane)
 
@@ -73,6 +75,8 @@ class RunBaseline:
             )
         weights = find_weights(Path(path))
         own = weights.eval_env
+        if own.is_log:
+            own = own.model_copy(update={"id": env.id, "wrappers": env.wrappers})
         if _task_of(own) != _task_of(env):
             raise UsageError(
                 f"{key}={path} has learned {_task_of(own)}, and the agent plays {_task_of(env)}. "
@@ -113,6 +117,8 @@ Baseline = RuleBaseline | RunBaseline
 def open_baseline(
     name: str, key: str, env: EnvSettings, trust: bool = False, known: Collection[str] = ()
 ) -> Baseline:
+    if env.is_log:
+        raise UsageError(f"{key} is played in a simulator, and a log has none. Add env.id=ID.")
     if names_rule(name):
         return RuleBaseline(name, key, env)
     return RunBaseline(name, key, env, trust, known)
@@ -130,8 +136,9 @@ def baseline_of(settings: Settings) -> Baseline | None:
 def with_baseline(evaluator: Evaluator, settings: Settings) -> Evaluator:
     opened = functools.cache(lambda: baseline_of(settings))  # once there is room for its task
 
-    def evaluate(network: QNetwork, frames: int, on_step: OnStep) -> Evaluation:
+    def evaluate(network: QNetwork, frames: int, on_step: OnStep) -> Outcome:
         ours, baseline = evaluator(network, frames, on_step), opened()
+        assert isinstance(ours, Evaluation)
         rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
         return baseline.beside(ours, rng, on_step) if baseline else ours
 

@@ -72,7 +72,7 @@ def cost_of(settings: Settings, runtime: Runtime) -> Cost:
         agent, watch = experiment.agent, _Stopwatch(experiment)
         loop.train(agent, experiment.source, watch)  # type: ignore[arg-type]
         with experiment.room_for_a_task():
-            length = _episode_frames(settings.eval_env)
+            length = 0 if settings.env.is_log else _episode_frames(settings.eval_env)
             evaluations = _evaluation_seconds(settings, runtime, experiment, length)
         store = plan_store(settings, experiment.source.task, runtime.device)
         disk = _disk(settings, agent, store.slots, length)
@@ -112,6 +112,8 @@ def _sample_of(settings: Settings) -> Settings:
         "callback": {"path": None, "kwargs": {}},
         "env.render": False,
     }
+    if settings.data.is_given:  # the replay must hold it
+        del keys["buffer.capacity"]
     return parse_settings(applied(keys, settings.model_dump(mode="json")))
 
 
@@ -143,7 +145,9 @@ def _evaluation_seconds(
     settings: Settings, runtime: Runtime, experiment: Experiment, episode_frames: float
 ) -> float:
     plan, moments = settings.eval, list[float]()
-    if not (count := _times(plan.every, settings.schedule.frames, episode_frames)):
+    if settings.env.is_log or not (
+        count := _times(plan.every, settings.schedule.frames, episode_frames)
+    ):
         return 0
     lanes = 1 if settings.env.single_instance else min(plan.num_envs, plan.episodes or math.inf)
 

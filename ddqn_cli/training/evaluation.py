@@ -26,6 +26,7 @@ class Evaluation:
     value_estimate: float  # the best Q-value, averaged over the states that they visited
     value_return: float  # the discounted return that followed, averaged likewise
     value_cut_off: float  # the share of that return which lay past a cap, and is only estimated
+    seeds: Sequence[int]  # with which a lane began each episode
 
     @property
     def scores(self) -> list[float]:
@@ -90,7 +91,7 @@ def describe_scores(summary: Mapping[str, float]) -> str:
 
 
 class EpisodeObserver(Protocol):
-    """Follows the first episode, which the first lane plays."""
+    """Follows the first lane, which plays the first episode."""
 
     def on_choice(self, values: Array, action: Action) -> None: ...
 
@@ -128,6 +129,7 @@ def play(
     results: dict[int, Episode] = {}
     playing: dict[Lane, _Episode] = {}
     sums: list[tuple[float, float, float]] = []  # of estimates, returns and shares cut off
+    seeds: list[int] = []
     begun = played = states = 0
     policy, resets = GreedyPolicy(network), dict.fromkeys(lanes, 0)
     blank = Past(network.memory).of(1)[0]
@@ -139,13 +141,15 @@ def play(
                 (own,) = rng.spawn(1)
                 for skipped in range(resets[lane], begun) if lane.settings.id else ():
                     lane.start(skipped)
-                lane.start(int(own.integers(2**63)))
+                seeds.append(int(own.integers(2**63)))
+                lane.start(seeds[-1])
                 resets[lane] = begun + 1
                 playing[lane] = _Episode(begun, own, blank)
                 begun += 1
         if not playing:
             in_order = [results[number] for number in range(begun)]
-            return Evaluation(in_order, *(math.fsum(x) / states for x in zip(*sums, strict=True)))
+            estimate, collected, cut_off = (math.fsum(x) / states for x in zip(*sums, strict=True))
+            return Evaluation(in_order, estimate, collected, cut_off, seeds)
 
         on_step(len(results))
         best, values, memory, _ = _decide(policy, playing)
@@ -155,8 +159,8 @@ def play(
         }
         if workers:
             workers.step_async([actions.get(lane) for lane in lanes])
-        if observer:
-            observer.on_choice(values[0], actions[lanes[0]])
+        if observer and lanes[0] in playing:
+            observer.on_choice(values[list(playing).index(lanes[0])], actions[lanes[0]])
         steps = {lane: lane.step(action) for lane, action in actions.items()}
         memory = with_step(memory, np.array([*actions.values()]))
         memory = with_reward(memory, np.array([step.reward for step in steps.values()]))
@@ -168,7 +172,6 @@ def play(
             loop = [] if epsilon or network.memory else stuck.loop_after(lane, actions[lane], step)
             if observer and lane is lanes[0] and (loop or step.episode):
                 observer.on_episode_end()
-                observer = None
             step = stuck.last_step(lane, loop) if loop else step
             episode.steps.append(step)
             if step.episode:

@@ -11,6 +11,7 @@ from ddqn_cli.envs.registry import reward_threshold
 from ddqn_cli.runs.baselines import Baselines, mean_and_error
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.training.baseline import baseline_of
 from ddqn_cli.training.build import RngStream, generator, open_lanes
 
 _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
@@ -18,6 +19,7 @@ _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
 
 def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
     """Under the protocol of the run's evaluations."""
+    baseline_of(settings)  # one that cannot play is refused before the run has a folder
     env = settings.eval_env
     if env.is_log:
         return Baselines()

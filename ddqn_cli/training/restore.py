@@ -14,6 +14,7 @@ from ddqn_cli.plugins import code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.training.baseline import baseline_of
 from ddqn_cli.training.build import open_experiment, open_lanes
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.training.experiment import Experiment
@@ -43,6 +44,7 @@ def restored(
     record.code, record.copies = code.hashes, code.copies()
     plays = settings.env.id and not settings.data.only
     task_repeats = not (checkpoint and plays) or _repeats(settings.env)
+    baseline_of(settings)  # one that cannot play is refused before the folder is touched
     with open_experiment(settings, runtime, callbacks, terminal) as experiment:
         if checkpoint:
             inexact = _arithmetic_changes(checkpoint, origin, settings)

@@ -14,6 +14,7 @@ from ddqn_cli.envs.actions import Actions
 from ddqn_cli.envs.batch import Lane
 from ddqn_cli.envs.factory import make_env
 from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.logged import AsLogged
 from ddqn_cli.envs.spaces import Space
 from ddqn_cli.errors import UsageError
 from ddqn_cli.training.stuck import StuckWatch
@@ -32,11 +33,25 @@ class TaskLane(Lane):
             self.observation_space = self._gym.env.observation_space
             self.action_space = self._gym.env.action_space
         self.actions = Actions.of(self.action_space, settings)
+        # A run that learned from a log keeps the log's terms, and a rule has the simulator's.
+        self._as_logged = (
+            self._gym.env if self._gym and isinstance(self._gym.env, AsLogged) else None
+        )
+        if wrapper := self._as_logged:
+            self._own_actions = Actions.of(wrapper.env.action_space, settings)
+            own = (wrapper.own_action(self.actions[x]) for x in range(len(task.actions)))
+            self._logged_numbers = [self._own_actions.number_of(action) for action in own]
         self._exact: dict[str, Any] = {}  # by the bin that stands for each
         if self._gym and self.actions.is_binned:
             self._gym.env = TransformAction(
                 self._gym.env, lambda x: self._exact.get(str(x), x), None
             )
+
+    def number_of(self, action: Any) -> Action | None:
+        if not self._as_logged:
+            return self.actions.number_of(action)
+        own = self._own_actions.number_of(action)
+        return self._logged_numbers.index(own) if own in self._logged_numbers else None
 
     def unbin(self, number: Action, action: Any) -> None:
         """From now on the task gets this continuous action in place of its bin, `number`."""
@@ -46,6 +61,8 @@ class TaskLane(Lane):
     @property
     def observation(self) -> Any:
         """A copy, since a task may reuse its arrays and a rule may change them."""
+        if self._as_logged:
+            return copy.deepcopy(self._as_logged.own_obs)
         return copy.deepcopy(self._gym.obs) if self._gym else np.array(self.frames)
 
 
@@ -57,15 +74,15 @@ class Rule:
 
     def __call__(self, lane: TaskLane) -> Action:
         """For play, in which a rule is not held to the agent's bins."""
-        number, action = self.answer(lane)
+        number, action = self.answer(lane, lane.observation)
         lane.unbin(number, action)
         return number
 
-    def answer(self, lane: TaskLane) -> tuple[Action, Any]:
+    def answer(self, lane: TaskLane, obs: Any) -> tuple[Action, Any]:
         """The number of the rule's action, or of its nearest bin, and that action itself."""
         with plugins.blamed(self._culprit):
-            action = self._function(lane.observation)
-            number = lane.actions.number_of(action)
+            action = self._function(obs)
+            number = lane.number_of(action)
         if number is None:
             raise UsageError(
                 f"{self._culprit} gave {action!r}, which is not in {lane.action_space}. A rule is "

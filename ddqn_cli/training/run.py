@@ -10,6 +10,7 @@ from ddqn_cli.config.units import format_score
 from ddqn_cli.errors import Abandoned, CodeError, Stopped, TaskError
 from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.metrics import RECENT_EPISODES
+from ddqn_cli.runs.paired import brief_standing
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest
@@ -92,7 +93,8 @@ class Run:
         if not (recent := self.state.recent_scores):
             return ""
         score = f"score {format_score(sum(recent) / len(recent))}"
-        return f"{score} ({self._baselines})" if self._baselines else score
+        score += f" ({self._baselines})" if self._baselines else ""
+        return score + brief_standing(self.state.evaluation)
 
     def _show_progress(self, remark: str, paused: bool = False) -> None:
         frames, learns = self.state.frames, bool(self.settings.schedule.update_every)

@@ -15,6 +15,7 @@ from ddqn_cli.runs.trackers import tracked
 from ddqn_cli.runs.writer import RunWriter
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training import advice, loop, summary
+from ddqn_cli.training.baseline import with_baseline
 from ddqn_cli.training.build import make_evaluator
 from ddqn_cli.training.diagnosis import diagnosis
 from ddqn_cli.training.experiment import Experiment
@@ -92,7 +93,7 @@ def _train(
 ) -> str:
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
-    evaluator = make_evaluator(settings, record.runtime["workers"])
+    evaluator = with_baseline(make_evaluator(settings, record.runtime["workers"]), settings)
     if experiment.log and settings.data.only:
         evaluator = judged(evaluator, experiment.log, settings)
     run = Run(experiment, evaluator, writer, terminal, stop)

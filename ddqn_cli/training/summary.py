@@ -10,6 +10,7 @@ from ddqn_cli.config.units import counted, format_count, format_duration, format
 from ddqn_cli.replay.storage import plan_store
 from ddqn_cli.runs.baselines import describe_baselines
 from ddqn_cli.runs.directory import RunRecord
+from ddqn_cli.runs.paired import standing
 from ddqn_cli.runs.terminal import Terminal, command, quote, resume_command, trust_for
 from ddqn_cli.training import advice
 from ddqn_cli.training.experiment import Experiment
@@ -197,6 +198,8 @@ def closing(record: RunRecord, state: TrainState, reason: str, terminal: Termina
         terminal.info(f"Ended {end}, before any update: this run learned nothing. {score}")
     if others := describe_baselines(record.baselines):
         terminal.info(f"For comparison: {others}.")
+    if record.score is not None and (lead := standing(state.evaluation)):
+        terminal.info(lead)
     if record.score is not None and (stuck := state.evaluation.get("stuck")):
         terminal.warn(
             f"Play is stuck in {stuck} of the last evaluation's episodes: for {STUCK_STEPS:,} "
