@@ -14,6 +14,7 @@ subtract_background: false
 level_rows: false
 squash_input: auto
 categories: false
+gated: false
 initializer: torch
 output_gain: 1.0
 native_screen: 84

@@ -13,3 +13,4 @@ level_rows: auto
 output_gain: auto
 native_screen: auto
 categories: auto
+gated: true

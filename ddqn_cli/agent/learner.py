@@ -134,10 +134,14 @@ class Learner:
         size, task = self._settings.agent.batch_size, self.online.task
         obs = torch.from_numpy(np.zeros((size, *task.obs_shape), task.dtype))
         zeros = torch.zeros(size)
-        columns = {"obs": obs, "next_obs": obs, "action": zeros.long(), "weight": zeros + 1}
-        columns |= {"reward": zeros, "discount": zeros}
+        columns = dict.fromkeys(["obs", "next_obs", "following_obs"], obs)
+        columns |= {"reward": zeros, "discount": zeros, "weight": zeros + 1}
+        columns["action"] = torch.zeros(size, *task.action_shape, dtype=torch.int64)
         if task.is_masked:
             legal = torch.ones(size, len(task.actions), dtype=torch.bool)
             columns |= {"mask": legal, "next_mask": legal}
+        for column in (column for part in self.parts.values() for column in part.columns):
+            blank = torch.from_numpy(np.zeros((size, *column.shape), column.dtype))
+            columns |= {when + column.name: blank for when in ("", "next_", "following_")}
         batch = self.prepare(columns)
         self.loss(batch, self.target_of(batch), self.predict(batch))

@@ -15,7 +15,7 @@ from ddqn_cli.types import Array, State, TaskSpec
 
 _LEARNED = 64  # numbers in the recurrent layer
 _WINDOW, _DECAYS = 3, (0.8, 0.95, 1.0)
-_SIZE, _LARGEST = 1.0, 8  # of a scaled trace
+_LARGEST = 8  # of a scaled trace
 _MOST_TRACED = 64  # more inputs are traced as this many random mixtures
 _UNTOLD = 0.25  # of training's episodes
 
@@ -56,7 +56,7 @@ class Memory(nn.Module):
         traced = min(inputs, _MOST_TRACED)
         self._traced_inputs, self._traces = traced, traced * (_WINDOW + len(_DECAYS))
         self.size = _LEARNED + self._traces + self._choices + 3
-        self.features = features + events + self._traces + traced + _LEARNED
+        self.features = features + events + self._traces + traced + 2 * _LEARNED
 
         mixing = torch.randn(inputs, traced) / inputs**0.5
         self.register_buffer("mixing", mixing if len(mixing) > traced else None)
@@ -71,6 +71,7 @@ class Memory(nn.Module):
         self.read = nn.Sequential(
             nn.Linear(features + events, _LEARNED), nn.LayerNorm(_LEARNED), nn.ReLU()
         )
+        self.ask = nn.Linear(self._traces + traced + _LEARNED, _LEARNED)
         self.gates = nn.Linear(_LEARNED, 2 * _LEARNED)
         self.gates.bias.data[:_LEARNED] = torch.linspace(-1, 5, _LEARNED)  # short and long memories
 
@@ -81,7 +82,8 @@ class Memory(nn.Module):
         """
         _, traces, last = self._split(states.flatten(0, 1))
         present = torch.cat([features.float(), self._events(last)], dim=1)
-        keep, write = self.gates(self.read(present)).float().chunk(2, dim=1)
+        read = self.read(present).float()
+        keep, write = self.gates(read).float().chunk(2, dim=1)
         keep = keep.sigmoid()
         both = keep * last[:, -1:], (1 - keep) * write
         kept, added = (x.unflatten(0, (-1, states.shape[1])).unbind(1) for x in both)
@@ -89,7 +91,9 @@ class Memory(nn.Module):
         for share, new in zip(kept, added, strict=True):
             learned.append(torch.addcmul(new, share, learned[-1]))
         recalled = ((self._readable(traces) - self.mean) * self.gain).clamp(-_LARGEST, _LARGEST)
-        return torch.cat([present, recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
+        held = torch.cat([recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
+        # A product, since what to do about the present so often turns on the past.
+        return torch.cat([present, read * self.ask(held), held], dim=1)
 
     def after(self, features: Tensor, tallies: Tensor, state: Tensor) -> Tensor:
         """The state [S, M] after one step, with what `forward` gave. Its last part is still 0."""
@@ -109,7 +113,7 @@ class Memory(nn.Module):
         """Centre and scale the traces as these states [N, M] have them."""
         readable = self._readable(self._split(torch.tensor(states))[1])
         self.mean.copy_(readable.mean(dim=0))
-        self.gain.copy_(_SIZE / (readable.std(dim=0) + 0.25))
+        self.gain.copy_(1 / (1 + readable.std(dim=0)))
 
     def _split(self, states: Tensor) -> tuple[Tensor, ...]:
         return states.split([_LEARNED, self._traces, self._choices + 3], dim=1)

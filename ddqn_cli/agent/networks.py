@@ -38,9 +38,6 @@ class Prediction(NamedTuple):
 Seen = Tensor | Stretch  # scaled observations; with memory, along with what came before
 
 
-_G = 0.5
-
-
 class _Passes(NamedTuple):
     noise: Noise | None = None
     noise_per_row: bool = False
@@ -77,8 +74,7 @@ class QNetwork(nn.Module):
         self.input = (JoinedScaling if task.parts else InputScaling)(task, model)
         self.torso, features = make_torso(task.parts[0] if task.parts else task, model)
         beside = task.parts[1].input_shape[0] if task.parts else 0
-        features += beside
-        own = slice(features - beside, features)
+        pictured, features = features, features + beside
         numbers = features if isinstance(self.torso, nn.Identity) else beside
         is_grid = model.categories and len((task.parts or [task])[0].frame_shape) > 1
         self._tallied = (task.parts or [task])[0].input_shape[0] if is_grid else 0  # planes
@@ -90,8 +86,7 @@ class QNetwork(nn.Module):
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
         self.head, self.choices = make_head(agent), make_choices(task)
         self.dense = Dense(features, task, self.head.size, model, agent)
-        if beside and not self.embedding:  # or a few numbers would drown among the picture's
-            self.dense.strengthen(own, max(1, _G * (features / beside) ** 0.5))
+        self.gate = nn.Linear(beside, pictured) if beside and model.gated else None
         self.caution = Caution(features, len(task.actions)) if agent.caution else None
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self.inspect_layers()
@@ -157,7 +152,10 @@ class QNetwork(nn.Module):
             return self.torso(scaled.contiguous() if is_plain else scaled)
         picture, numbers = self._apart(scaled)
         layout = torch.contiguous_format if is_plain else torch.channels_last
-        return torch.cat([self.torso(picture.contiguous(memory_format=layout)), numbers], dim=1)
+        features = self.torso(picture.contiguous(memory_format=layout))
+        if self.gate:
+            features = features * (1 + self.gate(numbers))
+        return torch.cat([features, numbers], dim=1)
 
     def _apart(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
         _, height, width = self.task.parts[0].input_shape
@@ -218,12 +216,6 @@ class Dense(nn.Module):
         if self.value is not None:
             outputs = dueling(self.value(features).unsqueeze(1), outputs)
         return outputs if self.shared_bias is None else outputs + self.shared_bias
-
-    @torch.no_grad()
-    def strengthen(self, inputs: slice, gain: float) -> None:
-        """Multiply the first weights of these inputs."""
-        for layers in filter(None, [self.trunk] if self.trunk else [self.actions, self.value]):
-            next(layers.parameters())[:, inputs] *= gain
 
     @torch.no_grad()
     def remap_outputs(self, matrix: Tensor, offset: Tensor) -> None:

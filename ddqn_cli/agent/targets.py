@@ -36,9 +36,9 @@ class Sample:
 
 def dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:
     """DQN: the target network chooses the next action, and values it."""
-    outputs = target.predict(batch.next_obs).outputs  # [B, A, N]
-    next_action = target.choices.best(target.q_values(outputs), batch.next_mask)
-    return Target(batch.reward, batch.discount, target.values_at(outputs, next_action))
+    prediction = target.predict(batch.next_obs)
+    next_action = target.choices.best(target.to_choose_by(prediction), batch.next_mask)
+    return Target(batch.reward, batch.discount, target.values_at(prediction.outputs, next_action))
 
 
 def double_dqn_target(batch: Sample, online: QNetwork, target: QNetwork) -> Target:

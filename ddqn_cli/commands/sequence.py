@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ddqn_cli.commands.train import train
+from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.compose import composer
+from ddqn_cli.config.fields import applied
 from ddqn_cli.config.games import is_game
 from ddqn_cli.config.jobs import Job
 from ddqn_cli.config.overrides import pop_switch, read_overrides, split
@@ -168,11 +170,12 @@ def _with_agent_of(first: Path, settings: Settings) -> Settings:
     record = read_record(first)
     if record.begun_by == VERSION:
         return settings
-    saved = record.settings
+    saved = record.settings.as_written()
     seen = ["view", "frame_stack", "screen_size", "scale_free", "action_mask", "mask_key"]
-    seen += ["problem_seed"]
-    env = settings.env.model_copy(update={key: getattr(saved.env, key) for key in seen})
-    return settings.model_copy(update={"env": env, "model": saved.model, "agent": saved.agent})
+    seen += ["problem_seed", "most_combinations"]
+    kept = {f"env.{key}": saved["env"][key] for key in seen}
+    kept |= {name: saved[name] for name in ("model", "agent", "buffer")}
+    return parse_settings(applied(kept, settings.as_written()))
 
 
 def _init(run: Path, previous: Path, keep_replay: bool) -> InitSettings:

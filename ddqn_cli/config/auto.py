@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from ddqn_cli.config.fields import applied, parse
+from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.fits import classic_for
 from ddqn_cli.config.games import LOG
 from ddqn_cli.config.presets import shipped
@@ -39,7 +39,7 @@ class Fitter:
     ) -> dict[str, Any]:
         """The values, by dotted key, that fit the task of `raw`.
 
-        `given` are the user's keys, and `groups` the option that is chosen for each group.
+        `given` are the user's keys and those that they imply, and `groups` each group's option.
         """
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
@@ -53,8 +53,9 @@ class Fitter:
         if traits:
             _check_mask(env, traits)
             fits |= _for_task(traits, str(env.get("view")))
+            fits["env"]["most_combinations"] = _most_combinations(raw, traits)
             if groups.get("recipe") == "classic":
-                own = classic_for(traits, _is_factored(env, traits)).items()
+                own = classic_for(traits, _is_factored(raw, traits)).items()
                 unless_given = {key: x for key, x in own if not groups.get(key.partition(".")[0])}
             if traits.has_time_limit:
                 unless_given["env.max_episode_frames"] = 0
@@ -62,15 +63,14 @@ class Fitter:
                 unless_given["env.num_envs"] = 1
         elif env.get("view") == "ram":
             fits["env"]["scale_free"] = True
-            if (
-                not groups.get("model") and "model" not in given
-            ):  # a recipe's convolutions cannot read it
+            # A recipe's convolutions cannot read it.
+            if not groups.get("model") and "model" not in given:
                 unless_given = {
                     f"model.{key}": value
                     for key, value in _preset("mlp").items()
                     if key not in ("defaults", "path", "kwargs", "squash_input")
                 }
-        if raw["model"].get("path"):  # it may count on the grid's own planes
+        if _names_any(raw, "model.path", "transform.path"):  # it may count on a grid's own planes
             fits["model"] = fits["model"] | {"categories": False}
         is_free = (fits["env"] if env.get("scale_free") == AUTO else env).get("scale_free")
         fits["model"] = fits["model"] | {"squash_input": is_free}
@@ -147,14 +147,24 @@ def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
         "mask_key": traits.mask_key,
         "single_instance": traits.single_instance,
         "scale_free": True,
-        "most_combinations": _most_combinations(traits),
     }
     return {"model": model, "env": env}
 
 
-def _most_combinations(traits: "Traits") -> int:
-    """A mask may forbid single combinations, though hardly those of bins."""
-    return 4096 if traits.is_masked and not traits.is_binned else 128
+def _most_combinations(raw: dict[str, Any], traits: "Traits") -> int:
+    """A mask may forbid single combinations, though hardly those of bins. Some parts need all."""
+    if raw["env"].get("most_combinations") != AUTO:
+        return _checked(raw["env"]).most_combinations
+    needs_all = _names_any(raw, "loss.path", "explore.path", "init.replay", "agent.munchausen")
+    return 4096 if needs_all or (traits.is_masked and not traits.is_binned) else 128
+
+
+def _is_factored(raw: dict[str, Any], traits: "Traits") -> bool:
+    return traits.combinations > _most_combinations(raw, traits)
+
+
+def _names_any(raw: dict[str, Any], *keys: str) -> bool:
+    return any(map(flatten(raw).get, keys))
 
 
 def _discount(traits: "Traits | None", frame_skip: int) -> float:
@@ -187,12 +197,8 @@ def _for_rewards(raw: dict[str, Any], traits: "Traits | None") -> dict[str, Any]
     if head == AUTO:
         head = "q" if agent.get("loss") != AUTO or agent.get("shared_bias") is True else "histogram"
         # Bins cost much for many options, and gain nothing where all rewards are of one size.
-        if (
-            head == "histogram"
-            and traits
-            and (traits.rewards.horizon or _is_factored(raw["env"], traits))
-        ):
-            head = "scaled"
+        is_even = traits and (traits.rewards.horizon or _is_factored(raw, traits))
+        head = "scaled" if head == "histogram" and is_even else head
     is_plain_q = head == "q" and not raw["loss"].get("path")
     return {
         "agent": {
@@ -203,12 +209,6 @@ def _for_rewards(raw: dict[str, Any], traits: "Traits | None") -> dict[str, Any]
         },
         "buffer": {"beta": 1 if is_raw else 0.4},
     }
-
-
-def _is_factored(env: dict[str, Any], traits: "Traits") -> bool:
-    is_auto = env.get("most_combinations") == AUTO
-    most = _most_combinations(traits) if is_auto else _checked(env).most_combinations
-    return traits.combinations > most
 
 
 def _checked(env: dict[str, Any]) -> EnvSettings:

@@ -174,11 +174,12 @@ def _agent_conflicts(settings: Settings) -> Iterator[str]:
             "loss.path replaces the target and the loss, and is given Q-values. Use agent.head=q, "
             "agent.munchausen=false, agent.advantage_learning=0 and agent.loss=huber."
         )
-    if agent.memory and settings.transform.path:
-        yield (
-            "transform.path changes single observations, and agent.memory=true learns from "
-            "stretches of them. Leave one out."
-        )
+    for key in ("transform", "aux") if agent.memory else ():
+        if getattr(settings, key).path:
+            yield (
+                f"{key}.path is given single observations, and agent.memory=true learns from "
+                "stretches of them. Leave one out."
+            )
     if agent.memory and settings.init.replay:
         yield (
             "agent.memory=true needs the memory with which each step was played, and init.replay "
@@ -205,6 +206,8 @@ def _data_conflicts(settings: Settings) -> Iterator[str]:
         yield "agent.memory=true needs each step's memory, which no log has. Try env.frame_stack."
     if data.only and any(weight for _, weight in settings.agent.curiosity):
         yield "agent.curiosity steers play, and data.only=true plays nothing. Leave it out."
+    if settings.agent.caution and settings.agent.munchausen:
+        yield "A Munchausen target also follows actions that a log lacks. Leave it out."
     if settings.agent.caution and settings.loss.path:
         yield "loss.path replaces the loss that agent.caution adds to. Add agent.caution=0."
     if data.only and settings.checkpoint.every.unit + settings.eval.every.unit != "frames" * 2:

@@ -17,12 +17,7 @@ _MANY_CHOICES = {
     "schedule.epsilon.end": 0.2,
     "optim.lr": 5e-4,
 }
-_CONTROL = {
-    "schedule.frames": "600k",
-    "buffer.capacity": "400k",
-    "agent.gamma": 0.99,
-    "model.hidden": [256, 256],
-}
+_CONTROL = {"schedule.frames": "600k", "buffer.capacity": "400k", "model.hidden": [256, 256]}
 
 
 def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
@@ -30,6 +25,7 @@ def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
         (traits.rewards.are_shaped, _SHAPED),
         (not traits.rewards.have_lasting_causes, _ONE_STEP),
         (is_factored, _MANY_CHOICES),
-        (is_factored and traits.is_binned and not traits.rewards.horizon, _CONTROL),
+        (is_factored and traits.is_binned, _CONTROL),
+        (is_factored and traits.is_binned and not traits.rewards.horizon, {"agent.gamma": 0.99}),
     ]
     return {key: value for applies, keys in kinds if applies for key, value in keys.items()}

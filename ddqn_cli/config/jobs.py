@@ -130,7 +130,7 @@ class JobMaker:
         raw = as_meant(applied(own | derived, composition.tree), spellings)
         derived |= for_data(raw, given)
         raw = applied(derived, raw)
-        derived |= self._fitter.choices(raw, given, composition.choices)
+        derived |= self._fitter.choices(raw, [*given, *derived], composition.choices)
         return applied(derived, raw), composition.choices, given, derived
 
     def _compose_with(self, overrides: Sequence[str]) -> tuple[_Composition, Values]:

@@ -79,7 +79,7 @@ class EnvSettings(Section):
     """The evenly spaced values that are tried in each dimension of a continuous action."""
     most_combinations: Annotated[Size, Role.PROTOCOL] = Field(4096, le=4096)
     """Several choices at once get an output for each combination up to this many, and beyond it
-    one for each option. `auto` is 128, or 4096 for a task with a mask."""
+    one for each option. `auto` is 128, or 4096 where a mask or a part may need them all."""
     scale_free: Annotated[bool, Role.IN_REPLAY] = False
     """Measure the units of observations and rewards. `auto` is `true` for Gymnasium tasks and
     `env.view=ram`."""
@@ -230,6 +230,9 @@ class ModelSettings(Section):
     categories: Annotated[bool, Role.IN_WEIGHTS] = False
     """Show the lowest four bits of a grid's numbers beside their sizes, since they may be the names
     of things. `auto` is `true` for a grid of whole numbers below 16, unless all are 0 or 1."""
+    gated: Annotated[bool, Role.IN_WEIGHTS] = False
+    """Let the numbers beside a picture or a grid scale its features, so that an answer which needs
+    both is learned sooner."""
     initializer: Literal["torch", "xavier", "fan_in"] = "torch"
     """The first weights: `torch`'s, or those of Dopamine's DQN (`xavier`) or Rainbow (`fan_in`)."""
     output_gain: Positive
@@ -325,8 +328,9 @@ class AgentSettings(Section):
     """The initial noise, before division by the root of a layer's number of inputs."""
     head: Annotated[Literal["q", "scaled", "histogram", "c51", "qr", "iqn"], Role.IN_WEIGHTS]
     """Predict a value (`q`), one in the reward's unit (`scaled`), one spread over bins
-    (`histogram`), or a distribution (`c51`, `qr`, `iqn`). `auto` is `histogram`, `scaled` for many
-    choices at once, or `q` if you set `agent.loss` or `agent.shared_bias`."""
+    (`histogram`), or a distribution (`c51`, `qr`, `iqn`). `auto` is `histogram`, `scaled` for
+    [some tasks](hard-tasks.md#what-the-default-fits-to-a-task), or
+    `q` if you set `agent.loss` or `agent.shared_bias`."""
     histogram_limit: Annotated[Number, Field(gt=0, le=1e9)] | None
     """The bins' reach, which doubles when a target passes it. With `null`, fixed bins reach a
     billion times the usual reward. `auto` is 50, or `null` for unclipped rewards."""

@@ -83,7 +83,8 @@ def split(space: Space, rows: Array) -> dict[Path, Array]:
 def places(logged: Space, task: Space, key: str) -> list[int]:
     """For each of the task's numbers, where it is among the log's.
 
-    A column goes to the entry whose name it has or begins with. The others follow in order.
+    A column goes to the entry whose name it has or begins with. If one entry is left, the
+    other columns fill it in order.
     """
     for path, entry in arrays_in(logged).items():
         if isinstance(entry, Category) and entry.has_words:
@@ -101,8 +102,17 @@ def places(logged: Space, task: Space, key: str) -> list[int]:
     found: dict[str, list[int]] = {}
     for fits in (str.__eq__, str.startswith):
         for name in sorted(entries.keys() - found.keys(), key=lambda x: (-len(x), x)):
-            if len(own := [at for at in rest if fits(columns[at], name)]) == entries[name]:
+            if (
+                len(own := [at for at in rest if fits(columns[at].lower(), name.lower())])
+                == entries[name]
+            ):
                 found[name], rest = own, sorted({*rest} - {*own})
+    left = [name for name in entries if name not in found]
+    if len(left) > 1 and isinstance(task, spaces.Dict):  # whose order is seldom the one written
+        raise UsageError(
+            f"{key} has no columns named for the task's {' and '.join(left)}, so it is not clear "
+            "which is which. Begin each column's name with that of its entry."
+        )
     for name, size in entries.items():
         if name not in found:
             found[name], rest = rest[:size], rest[size:]

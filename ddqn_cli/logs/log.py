@@ -129,7 +129,7 @@ class Log:
 
 
 def _places(logged: Space, task: Space, key: str) -> list[int]:
-    if logged == task:  # which words are only if both are the log's
+    if logged == task and [*sizes_of(logged)] == [*sizes_of(task)]:  # as when both are the log's
         return list(range(sum(sizes_of(task).values())))
     return places(logged, task, key)
 

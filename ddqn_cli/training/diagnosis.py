@@ -36,9 +36,10 @@ def diagnosis(record: RunRecord, experiment: Experiment, best_score: float | Non
 def _memory_hint(record: RunRecord, experiment: Experiment) -> str | None:
     if record.settings.agent.memory or not (what := what_history_predicts(experiment.agent.replay)):
         return None
+    remedy = "env.frame_stack=4" if record.settings.data.is_given else "agent.memory=true"
     return (
         f"In the replay, an episode's history predicts its {what} much better than the newest "
-        "observation does. To let the agent remember, train with agent.memory=true."
+        f"observation does. To let the agent see it, train with {remedy}."
     )
 
 

@@ -27,8 +27,10 @@ _FORM = (
     "model.squash_input",
     "agent.histogram_limit",
     "model.categories",
+    "model.gated",
     "env.most_combinations",
 )
+_FITTED_HEADS = {"histogram", "scaled"}
 
 
 def in_saved_form(settings: Settings, given: Collection[str], run: Settings | None) -> Settings:
@@ -38,6 +40,14 @@ def in_saved_form(settings: Settings, given: Collection[str], run: Settings | No
     source = run or find_weights(Path(settings.init.weights or settings.init.replay or ""))
     keys = _FORM if settings.init.weights else _FORM[:1]
     form = {key: attrgetter(key)(source) for key in keys if key not in given}
+    if (
+        settings.init.weights
+        and "agent.head" not in given
+        and {source.agent.head, settings.agent.head} <= _FITTED_HEADS
+    ):
+        form["agent.head"] = source.agent.head
+    if settings.init.weights and not settings.env.spaces:  # the task is then seen as that log was
+        form["env.spaces"] = source.env.spaces
     if source.env.view != settings.env.view:
         return settings
     return parse_settings(applied(form, settings.as_written()))
@@ -63,6 +73,11 @@ def load_weights(source: Path, settings: Settings, learner: Learner) -> Weights:
         raise UsageError(
             f"{weights.path} was trained on {weights.env.name} (env.view={weights.env.view}), and "
             f"cannot see {settings.env.name} (env.view={settings.env.view}). Use other weights."
+        )
+    if weights.env.spaces != settings.env.spaces:
+        raise UsageError(
+            f"{weights.path} was not trained on this log's columns, words and actions, in this "
+            "order. Use other weights, or name their task with env.id."
         )
     keys = keys_with(Role.IN_WEIGHTS, Settings) + learner.online.head.range_keys
     sized = ["env.screen_size"] if settings.env.view in ("screen", "planes") else []
