@@ -75,7 +75,9 @@ class GreedyPolicy(nn.Module):
         return None if array is None else to_device(torch.from_numpy(array), self.network.device)
 
     def decision(self, outputs: Outputs) -> Decision:
-        q, memory, features = (x.cpu().numpy().copy() for x in outputs)  # a graph overwrites them
+        joined = torch.cat(outputs, dim=1).cpu().numpy()  # one wait, and a copy of a graph's memory
+        actions, size = outputs.q.shape[1], outputs.memory.shape[1]
+        q, memory, features = np.split(joined, [actions, actions + size], axis=1)
         if not np.isfinite(q.max(axis=1)).all():
             raise DivergedError("The network's Q-values are no longer finite.")
         return Decision(self.network.task.best(q), q, memory, features)
