@@ -21,6 +21,7 @@ class TimeStep(NamedTuple):
     mask: Array | None = None  # [actions] which are legal now; at least one is
     info: Any = None  # as the task gave it
     score: float | None = None  # where that is not the reward
+    columns: Mapping[str, Any] = {}  # of the step that led here, for the replay
 
 
 def numbers_in(info: Any, prefix: str = "") -> dict[str, float]:

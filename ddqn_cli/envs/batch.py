@@ -1,9 +1,9 @@
 """Episodes in progress: their frame stacks, scores and limits, alone and stepped together."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Step(NamedTuple):
     terminated: bool
     truncated: bool
     episode: Episode | None  # if the episode ended here
+    columns: Mapping[str, Any] = {}  # that the environment gives
 
 
 class _Position(NamedTuple):
@@ -108,6 +109,7 @@ class Lane:
             or (now.lives < last.lives and settings.life_loss_terminal),
             truncated=(capped or result.truncated) and not result.terminated,
             episode=episode,
+            columns=result.columns,
         )
 
     def state_dict(self) -> State:
@@ -253,13 +255,14 @@ class EnvBatch:
                 finals[index] = lane.final()
             if step.episode:
                 self._start(lane)
+        columns = {name: np.array([x.columns[name] for x in steps]) for name in steps[0].columns}
         transitions = Transitions(
             frame=frames,
             action=actions,
             reward=np.array([step.reward for step in steps], np.float32),
             terminated=np.array([step.terminated for step in steps]),
             last=np.array([step.episode is not None for step in steps]),
-            columns={} if masks is None else {"mask": masks},
+            columns=columns if masks is None else columns | {"mask": masks},
             finals=finals,
         )
         return transitions, [step.episode for step in steps if step.episode]

@@ -12,10 +12,12 @@ from ddqn_cli.config.arguments import find_task, kinds_of_task
 from ddqn_cli.config.secrets import scrubbed, variables_in
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.logged import AsLogged, LogTask
-from ddqn_cli.errors import TaskError, UsageError
+from ddqn_cli.envs.two_player import Game, is_pettingzoo
+from ddqn_cli.errors import TaskError, UsageError, require_extra
 
 GymnasiumEnv = gymnasium.Env[Any, Any]
 _OF_MAKE = ("max_episode_steps", "disable_env_checker")  # `gymnasium.make` keeps these
+_OF_PETTINGZOO = ("classic/", "atari/", "butterfly/", "sisl/")
 
 
 @contextmanager
@@ -37,6 +39,8 @@ def make_gym_env(settings: EnvSettings, **more: Any) -> GymnasiumEnv:
         with blamed_on_task(name + plugins.given_names("env", settings.kwargs)):
             kinds = kinds_of_task(name) if variables_in(settings.kwargs) else {}
             env = _make(name, plugins.arguments_for(kinds, "env", settings.kwargs) | more)
+            env = Game(env, settings) if is_pettingzoo(env) else env
+            _check_kind(env, f"env.id={name}")
     except TaskError as error:
         cause = str(error.__cause__)
         for key, value in settings.kwargs.items():
@@ -67,18 +71,20 @@ def reset_options(settings: EnvSettings) -> dict[str, Any] | None:
     return plugins.looked_up(settings.options, "env.options") or None
 
 
-def _make(name: str, kwargs: dict[str, Any]) -> GymnasiumEnv:
+def _make(name: str, kwargs: dict[str, Any]) -> Any:
     maker, spec = find_task(name)
     if _is_of_old_gym(maker) and spec:
         raise _old_class(f"env.id={name}")
     if maker and not spec:
         plugins.check_arguments(maker, "env", **kwargs)
-        _check_kind(env := maker(**kwargs), f"env.id={name}")
-        return env
+        return maker(**kwargs)
     if spec:
         own = {key: value for key, value in kwargs.items() if key not in _OF_MAKE}
         plugins.check_arguments(maker, "env", **spec.kwargs | own)
     module, _, task = name.rpartition(":")
+    registered_games = getattr(sys.modules.get("pettingzoo"), "aec_registry", ())
+    if not spec and (task.startswith(_OF_PETTINGZOO) or task in registered_games):
+        return _make_game(task, kwargs)
     try:
         return gymnasium.make(task, **{"disable_env_checker": True} | kwargs)
     except TypeError as error:
@@ -96,6 +102,17 @@ def _make(name: str, kwargs: dict[str, Any]) -> GymnasiumEnv:
             hint = " If a package or a module of yours registers it, write module:Id."
         reason = scrubbed(str(error)).rstrip(".?")
         raise UsageError(f"Cannot make env.id={name}: {reason}.{hint}") from None
+
+
+def _make_game(name: str, kwargs: dict[str, Any]) -> Any:
+    require_extra("games", f"env.id={name}")
+    import pettingzoo
+    from pettingzoo.env_registry.exceptions import PettingZooRegistryError
+
+    try:
+        return pettingzoo.make("aec", name, **kwargs)
+    except PettingZooRegistryError as error:
+        raise UsageError(f"Cannot make env.id={name}: {error}") from None
 
 
 def _check_kind(env: object, source: str) -> None:

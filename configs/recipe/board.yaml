@@ -1,0 +1,12 @@
+# @package _global_
+# ddqn train env=connect_four
+# The default for a two-player game on a board of 20 cells or more.
+defaults: [self_play, _self_]
+
+env:
+  num_envs: 64
+schedule:
+  frames: 2M
+  update_every: 64steps
+  epsilon:
+    end: 0.1

@@ -1,0 +1,1 @@
+"""Two-player games: opponents, matches, ratings, and play against a person."""
