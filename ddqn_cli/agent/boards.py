@@ -53,8 +53,9 @@ class BoardDense(nn.Module):
             nn.Linear(inputs + beside, self._width), nn.LayerNorm(self._width), activation(model)
         )
         self.whole = dense(2 * self._width + self._places * self._placed + beside)
-        self.moves = OutputStream(nn.Linear(self._width, size, bias=False))
-        self.moves[0].weight.detach().mul_(model.output_gain)
+        last = nn.Linear(self._width, size, bias=False)
+        last.weight.detach().mul_(model.output_gain)
+        self.moves = OutputStream(last)
         self.shared_size = self.whole.shared_size + self._places * self._width
 
     def trunk(self, features: Tensor) -> Tensor:
@@ -80,4 +81,5 @@ class BoardDense(nn.Module):
     @torch.no_grad()
     def remap_outputs(self, matrix: Tensor, offset: Tensor) -> None:
         self.whole.remap_outputs(matrix, offset)
-        self.moves[0].weight.copy_(matrix @ self.moves[0].weight)
+        (weight,) = self.moves.parameters()
+        weight.copy_(matrix @ weight)

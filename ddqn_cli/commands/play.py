@@ -12,7 +12,7 @@ from ddqn_cli.envs.video import Recorder, check_video
 from ddqn_cli.envs.window import check_display
 from ddqn_cli.errors import UsageError
 from ddqn_cli.games.board import Board, open_boards
-from ddqn_cli.games.players import network_player
+from ddqn_cli.games.players import network_player, with_true_gaps
 from ddqn_cli.games.sitting import Sitting, replay
 from ddqn_cli.games.terminal import play_in_terminal
 from ddqn_cli.games.window import play_in_window
@@ -43,6 +43,7 @@ def play(path: Path, overrides: Sequence[str] = ()) -> None:
     with configured(choose_runtime("cpu", 1), deterministic=False), open_boards(env, 1) as (board,):
         agent = network_player(load_network(weights, board.task, "cpu"), weights.env, board)
         terminal.info(f"You play {env.name} against {weights.path}, and move {options.seat}.")
+        agent = with_true_gaps(agent, weights.agent.advantage_learning)
         sitting = Sitting(board, agent, options.seat == "first", options.seed)
         if options.render:
             play_in_window(sitting, env.name)

@@ -1,5 +1,6 @@
 """One game in progress, for players who take turns at it. A move is an action's number."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -17,6 +18,7 @@ class Board(GameEnv):
     def start(self, seed: int) -> None:
         self.now, self.moves = self.reset(seed), list[int]()
         self.opener = self.game.mover  # the seat that moves first
+        self._start = copy.deepcopy(self.game.seen_by(self.opener))
         self.rng = np.random.default_rng(seed)  # for the players
 
     def move(self, move: int) -> None:
@@ -51,9 +53,12 @@ class Board(GameEnv):
     def is_over(self) -> bool:
         return self.now.terminated or self.now.truncated or self.is_capped
 
+    def display(self, seat: int) -> Display:
+        return Display(self.game, seat, self._start)
+
     def picture(self) -> Array:
         """A game that draws nothing is shown from one side, and not from each mover's."""
-        display = Display(self.game, self.opener)
+        display = self.display(self.opener)
         if self.env.render_mode == "rgb_array" or display.marks() is None:
             return super().picture()
         return display.picture()

@@ -20,8 +20,9 @@ _SIDE = 560  # pixels, along a board's longer side
 
 
 class Display:
-    def __init__(self, game: Game, seat: int) -> None:
-        self._game, self._seat = game, seat
+    def __init__(self, game: Game, seat: int, start: Any) -> None:
+        """`start` is the game's first observation."""
+        self._game, self._seat, self._start = game, seat, start
         self._path, self.height, self.width = board_in(game.own_space)
         self.actions = int(game.action_space.n)  # type: ignore[attr-defined]
         self.cell = _SIDE // max(self.height, self.width, 1)  # pixels
@@ -61,21 +62,15 @@ class Display:
             return planes[..., 0].astype(int) % 3
         if not np.isin(planes, (0, 1)).all():
             return None
-        if (planes.sum(axis=2) == 1).all() and planes.shape[2] == 3:  # one of them flags the empty
-            planes = np.delete(planes, self._empty_plane(planes), axis=2)
+        start = as_planes(entry_at(self._start, self._path))
+        if start.shape[2] > 2 and (start.sum(axis=2) == 1).all():  # one plane flags empty cells
+            if start.shape[2] > 3:
+                return None
+            counts = start.sum(axis=(0, 1))  # the players begin with as many pieces each
+            planes = np.delete(planes, np.abs(counts - np.median(counts)).argmax(), axis=2)
         planes = planes[..., ~planes.all(axis=(0, 1))]  # such a plane tells whose turn it is
         planes = planes if planes.shape[2] < len(_SIGNS) else planes[..., :2]  # the rest is history
         return np.dstack([~planes.any(axis=2), planes]).argmax(axis=2)
-
-    def _empty_plane(self, planes: Array) -> int:
-        """The odd one out: the two players have about as many pieces."""
-        counts = planes.sum(axis=(0, 1))
-        if self._state is not None:
-            first = self._state.get_game().new_initial_state()
-            if not first.is_chance_node():
-                start = np.reshape(first.observation_tensor(self._seat), self._game.own_space.shape)
-                counts = as_planes(start).sum(axis=(0, 1))
-        return int(np.abs(counts - np.median(counts)).argmax())
 
     def text(self) -> str:
         """The game's own, or else drawn from the observation."""

@@ -33,6 +33,16 @@ def network_player(network: QNetwork, env: EnvSettings, board: Board) -> Player:
     return play
 
 
+def with_true_gaps(player: Player, share: float) -> Player:
+    """The same play. It gives back the `share` of each gap that advantage learning has taken."""
+
+    def play(boards: Sequence[Board]) -> Array:
+        values = player(boards)
+        return values + share * np.minimum(values.max(axis=1, keepdims=True) - values, 1)
+
+    return play
+
+
 def _one_by_one(choose: Callable[[Board], int]) -> Player:
     def play(boards: Sequence[Board]) -> Array:
         values = np.full((len(boards), len(boards[0].legal)), -np.inf)

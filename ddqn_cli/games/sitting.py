@@ -51,7 +51,7 @@ class Sitting:
 
     @property
     def display(self) -> Display:
-        return Display(self.board.game, self.seat)
+        return self.board.display(self.seat)
 
     @property
     def legal(self) -> list[int]:

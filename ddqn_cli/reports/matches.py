@@ -1,12 +1,12 @@
 """What a report shows of two-player games: results against each opponent, and ratings."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ddqn_cli.errors import DamagedFileError
+from ddqn_cli.games.tally import Tally, opponents_in
 from ddqn_cli.reports.reading import RunData
 from ddqn_cli.reports.study import Study
 from ddqn_cli.reports.tables import Table, percent
@@ -16,13 +16,12 @@ from ddqn_cli.runs.live_table import LiveTable, Row
 from ddqn_cli.types import Array
 
 Lines = Sequence[tuple[Array, Array]]
-_COUNTS = ("wins", "draws", "losses")
 
 
 def curves(study: Study) -> dict[str, tuple[str, str, str, Callable[[RunData], Lines]]]:
     """By a plot's name: its caption, the labels of its axes, and the lines of a run."""
     found: dict[str, tuple[str, str, str, Callable[[RunData], Lines]]] = {}
-    names = (name for run in study.runs for row in _evaluations(run) for name in _opponents(row))
+    names = (name for run in study.runs for row in _evaluations(run) for name in opponents_in(row))
     for number, name in enumerate(dict.fromkeys(names), start=1):
         caption = f"The shares of games won (solid) and lost (dashed) against {name}."
         label = f"wins, losses (dashed) against {name[-20:]}"
@@ -38,14 +37,14 @@ def opponents_table(study: Study) -> Table:
         [
             run.name,
             name,
-            *(f"{last[f'vs.{name}.{count}']:g}" for count in _COUNTS),
-            " to ".join(percent(last[f"vs.{name}.{end}"]) for end in ("low", "high")),
+            *map(str, Tally.read(last, name)),
+            " to ".join(map(percent, Tally.read(last, name).interval)),
         ]
         for run in study.runs
         for last in _evaluations(run)[-1:]
-        for name in _opponents(last)
+        for name in opponents_in(last)
     ]
-    columns = ["run", "opponent", *(f">{count}" for count in _COUNTS), ">95% interval of wins"]
+    columns = ["run", "opponent", ">wins", ">draws", ">losses", ">95% interval of wins"]
     return Table("The newest games against each opponent", columns, rows)
 
 
@@ -55,13 +54,9 @@ def _evaluations(run: RunData) -> list[Row]:
     return LiveTable(run.folder / "evaluations.csv").new_rows() or own_curve(run.folder, run.record)
 
 
-def _opponents(row: Row) -> list[str]:
-    return [found[1] for column in row if (found := re.fullmatch(r"vs\.(.+)\.low", column))]
-
-
 def _shares(name: str, run: RunData) -> Lines:
-    rows = [row for row in _evaluations(run) if name in _opponents(row)]
-    counts = np.array([[row[f"vs.{name}.{x}"] for x in _COUNTS] for row in rows]).reshape(-1, 3)
+    rows = [row for row in _evaluations(run) if name in opponents_in(row)]
+    counts = np.array([Tally.read(row, name) for row in rows]).reshape(-1, 3)
     wins, _, losses = counts.T / counts.sum(axis=1)
     frames = np.array([row["frames"] for row in rows])
     return [(frames, wins), (frames, losses)]

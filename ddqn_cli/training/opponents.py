@@ -1,6 +1,5 @@
 """A game's evaluations: matches against fixed opponents, in place of whole episodes alone."""
 
-import re
 import statistics
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,6 @@ from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.opponents import RANDOM, SEARCH, is_rule
 from ddqn_cli.config.secrets import variables_in
 from ddqn_cli.config.settings import EnvSettings, Settings
-from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.self_play import survey
 from ddqn_cli.errors import UsageError
@@ -22,7 +20,7 @@ from ddqn_cli.games import players
 from ddqn_cli.games.board import Board, open_boards
 from ddqn_cli.games.match import Match, Outcome
 from ddqn_cli.games.players import Player
-from ddqn_cli.games.tally import Tally
+from ddqn_cli.games.tally import Tally, columns_against
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.training.evaluation import Evaluation
@@ -44,33 +42,15 @@ class Results(Evaluation):
         collected = statistics.fmean([x for game in games for x in game.returns] or [0])
         return cls([game.episode for game in games], estimate, collected, 0.0, against=against)
 
-    def __str__(self) -> str:
-        lines = [f"mean score {format_score(self.mean)} over {counted(len(self.scores), 'game')}"]
-        for name, games in self.against.items():
-            both, first, second = _tallies(games)
-            low, high = both.interval
-            lines.append(
-                f"  against {name}: {both}; {both.wins / len(games):.0%} wins ({low:.0%} to "
-                f"{high:.0%}). Moving first it {first}, and second it {second}."
-            )
-        return "\n".join(lines)
-
     def summary(self, info: Sequence[str] = ()) -> dict[str, float]:
         summary = super().summary(info) | Tally.of(self.scores)._asdict()
         for name, games in self.against.items():
-            both, first, second = _tallies(games)
-            figures = both._asdict() | dict(zip(("low", "high"), both.interval, strict=True))
-            for side, tally in (("first", first), ("second", second)):
-                figures |= {f"{side}.{key}": count for key, count in tally._asdict().items()}
-            column = re.sub(r"[^\w.:/-]+", "_", name)
-            summary |= {f"vs.{column}.{key}": value for key, value in figures.items()}
+            first, second = (
+                [game.episode.score for game in games if game.moved_first is side]
+                for side in (True, False)
+            )
+            summary |= columns_against(name, first, second)
         return summary
-
-
-def _tallies(games: Sequence[Outcome]) -> list[Tally]:
-    """Of all games, of those in which the agent moved first, and of the rest."""
-    sides = ((True, False), (True,), (False,))
-    return [Tally.of([x.episode.score for x in games if x.moved_first in side]) for side in sides]
 
 
 class Opponents:
