@@ -36,6 +36,8 @@ def evaluator_for(
 class MatchEvaluator(WeightsEvaluator):
     """`episodes` counts the games against each opponent."""
 
+    plays_matches = True
+
     def __init__(self, weights: Weights, options: EvaluateSettings, terminal: Terminal) -> None:
         super().__init__(weights, options, terminal)
         self._names = options.opponent or weights.eval_opponent
@@ -43,7 +45,7 @@ class MatchEvaluator(WeightsEvaluator):
         if not options.opponent:
             plugins.check_trusted(filter(is_rule, self._names), weights.path, options.trust)
         trusted = None if options.trust else ()
-        self._opponents = Opponents(self._names, self._env, "opponent", load_network, trusted)
+        self._opponents = Opponents(self._names, self.env, "opponent", load_network, trusted)
 
     def __str__(self) -> str:
         return f"{super().__str__()} Each game begins with {self._opening} random moves."
@@ -58,7 +60,7 @@ class MatchEvaluator(WeightsEvaluator):
             configured(self._runtime, deterministic=True),
             seeded_globals(rng),
             stop.interruptible(),
-            open_boards(self._env, self._count, bool(options.video or options.render)) as boards,
+            open_boards(self.env, self._count, bool(options.video or options.render)) as boards,
             self._watched(boards[0]) as observer,
             self._terminal.progress(options.episodes * len(self._names), "games") as progress,
         ):

@@ -58,7 +58,7 @@ def play(path: Path, overrides: Sequence[str] = ()) -> None:
 
 def _film(env: EnvSettings, seed: int, moves: list[int], path: Path) -> None:
     """The game is played once more, so the moves that were taken back are not seen."""
-    with open_boards(env, 1, watched=True) as (board,), closing(Recorder(path, None)) as recorder:
+    with open_boards(env, 1, watched=True) as (board,), closing(Recorder(path)) as recorder:
         replay(board, seed, [])
         recorder.on_frame(board)
         board.watch(recorder.on_frame)

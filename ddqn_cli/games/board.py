@@ -16,7 +16,7 @@ from ddqn_cli.types import Array
 
 class Board(GameEnv):
     def start(self, seed: int) -> None:
-        self.now, self.moves = self.reset(seed), list[int]()
+        self.seed, self.now, self.moves = seed, self.reset(seed), list[int]()
         self.opener = self.game.mover  # the seat that moves first
         self._start = copy.deepcopy(self.game.seen_by(self.opener))
         self.rng = np.random.default_rng(seed)  # for the players

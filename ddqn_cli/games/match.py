@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
     """A game, from the side of the player who is judged."""
 
     episode: Episode  # its score is that player's return, so above 0 is a win
+    seed: int
     moved_first: bool
     estimates: list[float]  # the player's best value, at each of its moves
     returns: list[float]  # the discounted return that followed each
@@ -99,4 +100,6 @@ class Match:
             for start in game.estimates
         ]
         episode = Episode(score, score, len(board.moves), board.is_capped, info=info)
-        return Outcome(episode, game.seat == board.opener, [*game.estimates.values()], returns)
+        return Outcome(
+            episode, board.seed, game.seat == board.opener, [*game.estimates.values()], returns
+        )

@@ -40,7 +40,8 @@ class Results(Evaluation):
         games = [game for each in against.values() for game in each]
         estimate = statistics.fmean([x for game in games for x in game.estimates] or [0])
         collected = statistics.fmean([x for game in games for x in game.returns] or [0])
-        return cls([game.episode for game in games], estimate, collected, 0.0, against=against)
+        episodes, seeds = [game.episode for game in games], [game.seed for game in games]
+        return cls(episodes, estimate, collected, 0.0, seeds, against=against)
 
     def summary(self, info: Sequence[str] = ()) -> dict[str, float]:
         summary = super().summary(info) | Tally.of(self.scores)._asdict()

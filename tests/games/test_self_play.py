@@ -116,6 +116,8 @@ def test_a_resume_is_exact_and_self_play_shows_no_score(keys, tmp_path, capsys):
         (f"{NIM} eval.opponent=search:0", "depth from 1"),
         (f"{NIM} eval.opponent=nobody", "no such run"),
         ("env.id=tests.two_players:Locked eval.opponent=search:1", "copy.deepcopy"),
+        (f"{NIM} eval.baseline=tests.two_players:take_two", "for one player"),
+        (f"{NIM} agent.memory=true", "both players"),
         ("env=cartpole eval.opponent=random", "is for two-player games"),
     ],
 )
