@@ -14,4 +14,6 @@ render: false
 weights: latest
 follow: false
 trust: false
+opponent: null
+opening: null
 env: {}  # what differs from the run's evaluation protocol

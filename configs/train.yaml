@@ -45,6 +45,8 @@ env:
   mask_key: action_mask
   action_bins: 5
   most_combinations: 4096
+  self_play: false
+  show_seat: false
   scale_free: auto
   single_instance: false
   mode: null
@@ -132,6 +134,8 @@ eval:
   frames: 0
   num_envs: 5
   epsilon: 0.001  # van Hasselt et al. 2016
+  opponent: auto
+  opening: 2  # moves
   env: {}
   baseline: null
 

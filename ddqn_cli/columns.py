@@ -62,3 +62,4 @@ class MaskColumn(Column):
 
 EXPLORED = Column("explored", Use.STOP, "?")  # the action was a random one
 MEMORY = "memory"  # the state in which the agent came to an observation
+TURN = Column("turn", Use.FACTOR, "i1")  # -1 if the other player moves next, whose gain is a loss

@@ -16,6 +16,7 @@ _EXTRAS = {
     "minari": ("minari", "h5py"),
     "explain": ("sklearn",),
     "tune": ("optuna",),
+    "games": ("pettingzoo", "pygame"),
     "wandb": ("wandb",),
     "mlflow": ("mlflow",),
 }

@@ -12,6 +12,8 @@ env:
   action_mask: auto
   mask_key: auto
   most_combinations: auto
+  self_play: auto
+  show_seat: auto
   single_instance: auto
   view: auto
   frame_skip: 1

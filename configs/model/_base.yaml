@@ -4,6 +4,7 @@ padded: false
 residual_blocks: 0
 spectral_norm: false
 pool_size: 0
+per_move: 0
 hidden: ???
 activation: relu
 norm: none

@@ -1,8 +1,10 @@
-# mlp, grid or small, whichever fits the task's observations.
+# mlp, grid, board or small, whichever fits the task's observations.
 defaults: [_base, _self_]
 
 convs: auto
+padded: auto
 pool_size: auto
+per_move: auto
 hidden: auto
 norm: auto
 split_streams: auto

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from ddqn_cli.agent.boards import BoardDense, moves_have_places
 from ddqn_cli.agent.caution import Caution
 from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
@@ -85,8 +87,10 @@ class QNetwork(nn.Module):
         self._plain_input = bool(model.path)  # a user's `view` would fail on channels-last memory
         self.embedding = FractionEmbedding(features) if agent.head == "iqn" else None
         self.head, self.choices = make_head(agent), make_choices(task)
-        self.dense = Dense(features, task, self.head.size, model, agent)
         self.gate = nn.Linear(beside, pictured) if beside and model.gated else None
+        size, is_board = self.head.size, moves_have_places(task, model) and not agent.memory
+        dense = partial(Dense, task=task, size=size, model=model, agent=agent)
+        self.dense = BoardDense(task, size, model, dense) if is_board else dense(features)
         self.caution = Caution(features, len(task.actions)) if agent.caution else None
         self._noisy = [layer for layer in self.dense.modules() if isinstance(layer, NoisyLinear)]
         self.inspect_layers()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from ddqn_cli.commands.evaluator import WeightsEvaluator
+from ddqn_cli.commands.match_evaluator import evaluator_for
 from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import name_for, read_overrides
@@ -28,6 +28,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights, numbered_weights, read_weights, weights_path
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training.evaluation import describe_scores
+from ddqn_cli.training.rating import rate
 from ddqn_cli.types import State
 
 _POLL_SECONDS = 0.5
@@ -79,7 +80,7 @@ def chosen_weights(path: Path, which: str) -> Weights:
 
 def _play_once(path: Path, options: EvaluateSettings, terminal: Terminal) -> State:
     weights = chosen_weights(path, options.weights)
-    evaluator = WeightsEvaluator(weights, options, terminal)
+    evaluator = evaluator_for(weights, options, terminal)
     which = f"the run's {options.weights} weights, " if weights.path.parent.parent == path else ""
     terminal.info(
         f"Playing {evaluator.game} with {which}{weights.path}, after {weights.frames:,} frames."
@@ -129,6 +130,8 @@ def evaluate_checkpoints(run: Path, options: EvaluateSettings, terminal: Termina
         raise UsageError(f"{run} has no weights to play. It saves them every checkpoint.every.")
     if (status := read_record(run).status) != "finished":
         terminal.info(f"The run has not finished ({status}). This command, typed again, goes on.")
+    if (record := read_record(run)).settings.env.self_play and not options.env:
+        rate(run, record, terminal, lambda: None)
     terminal.info(f"The curve is in {curve.table}")
     return curve.content
 
@@ -145,7 +148,7 @@ def _await_start(run: Path, stop: StopRequest, terminal: Terminal) -> None:
 class _Curve:
     def __init__(self, run: Path, options: EvaluateSettings, terminal: Terminal) -> None:
         self._run, self._terminal, record = run, terminal, read_record(run)
-        self._evaluator = WeightsEvaluator(
+        self._evaluator = evaluator_for(
             Weights.of(run, {}, 0, record.settings, record.code), options, terminal
         )
         self._seen: dict[Path, int] = {}  # when each file was written
@@ -197,4 +200,5 @@ class _Curve:
 def _name(options: EvaluateSettings) -> str:
     """Curves of other episodes or protocols stand side by side."""
     chosen = flatten(redacted(options.model_dump(include={"episodes", "epsilon", "seed", "env"})))
+    chosen |= {"opponent": "+".join(options.opponent) or None, "opening": options.opening}
     return name_for([f"{key}={x}" for key, x in chosen.items() if x is not None], list(chosen))

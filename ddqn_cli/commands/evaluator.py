@@ -16,6 +16,8 @@ from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.envs.video import Recorder, Show
 from ddqn_cli.envs.window import Window
+from ddqn_cli.errors import UsageError
+from ddqn_cli.games.board import Board
 from ddqn_cli.logs.recording import check_recording, recorded
 from ddqn_cli.runs.paired import PREFIX, Lead
 from ddqn_cli.runs.terminal import Terminal
@@ -34,7 +36,14 @@ from ddqn_cli.types import State
 class WeightsEvaluator:
     """The episodes that were asked for, for any weights of the run that `weights` come from."""
 
+    plays_matches = False
+
     def __init__(self, weights: Weights, options: EvaluateSettings, terminal: Terminal) -> None:
+        if weights.env.self_play and (options.baseline or options.record or not self.plays_matches):
+            raise UsageError(
+                f"Baselines, records and explanations are for one player, and {weights.env.name} "
+                "has two. Use `ddqn evaluate RUN opponent=...`, or `ddqn play RUN`."
+            )
         env = weights.eval_env.changed(options.env, "env")
         check_same_view(weights.env, env, "env")
         self.env, self._options, self._terminal = env.rewarded_like(weights.env), options, terminal
@@ -138,7 +147,7 @@ class WeightsEvaluator:
                 )
 
     @contextmanager
-    def _watched(self, lane: Lane) -> Iterator[EpisodeObserver | None]:
+    def _watched(self, lane: Lane | Board) -> Iterator[EpisodeObserver | None]:
         options, windows, recorder, show = self._options, [], None, None
         with ExitStack() as stack:
             if options.render:

@@ -8,6 +8,7 @@ Train Double DQN and its descendants, on Atari games and Gymnasium tasks.
   ddqn train env=pong        learn Pong, in minutes on a laptop
   ddqn train env=cartpole    learn CartPole, in under a minute
   ddqn evaluate RUN          play episodes with what a run has learned
+  ddqn play RUN              play against it, after env=tictactoe or env=connect_four
   ddqn resume RUN            continue a run or a sweep that was interrupted
   ddqn report FOLDER         tables, plots and a page for runs and sweeps
   ddqn explain RUN           a page on what the policy does
@@ -36,9 +37,10 @@ examples:
 
 choices (see `ddqn list`):
   env=        a game: pong, space_invaders, ALE/Breakout-v5, ...; cartpole; gym with env.id=ID
+              by self-play: tictactoe, connect_four, or a PettingZoo game's env.id
               with --multirun, a suite: atari5, atari10, atari100k, atari57
   recipe=     quick (the default), strong, classic (for Gymnasium), smoke, dqn, rainbow, ...
-  model=      small, nature, impala, mlp, grid
+  model=      small, nature, impala, mlp, grid, board
   buffer=     uniform, prioritized
   optim=      adam, rmsprop, sgd
   schedule=   quick, classic, smoke, atari_100k, paper
@@ -102,9 +104,27 @@ keys:
   render=true            watch in a window
   weights=latest         or best, or all: the run's curve, with a point for each checkpoint
   follow=true            the curve of a live run, as it grows
+  opponent=search:4      in a two-player game; or random, module:function, a run, or a list
   env.sticky_prob=0.25   any env key that should differ from the run's evaluations
   trust=true             allow the code and the environment variables that the weights name
   device=auto, threads=auto, num_envs=5, env.workers=0
+"""
+
+PLAY = """\
+Play a two-player game against a run's latest weights, or against a weights file.
+
+examples:
+  ddqn play outputs/RUN
+  ddqn play outputs/RUN seat=second render=true
+
+At your turn, type a move's number, or undo, hint, swap, new or quit.
+
+keys:
+  seat=first     or second
+  render=true    play by mouse, in a window
+  video=FILE     record the last game, as .mp4, .webm or .gif
+  seed=0         which dice and cards; by default, others each time
+  trust=true     allow the code and the environment variables that the weights name
 """
 
 SEQUENCE = """\

@@ -42,6 +42,13 @@ COMMANDS = {
         "EvaluateSettings",
         takes_run=True,
     ),
+    "play": Command(
+        "RUN_OR_WEIGHTS [key=value ...]",
+        texts.PLAY,
+        "ddqn_cli.commands.play:play",
+        "PlaySettings",
+        takes_run=True,
+    ),
     "sequence": Command(
         "TASK TASK ... [key=value ...]",
         texts.SEQUENCE,

@@ -57,6 +57,10 @@ class Fitter:
             if groups.get("recipe") == "classic":
                 own = classic_for(traits, _is_factored(raw, traits)).items()
                 unless_given = {key: x for key, x in own if not groups.get(key.partition(".")[0])}
+            if traits.game:
+                searches = ["search:2"] * traits.game.can_be_copied
+                fits["eval"] = {"opponent": ["random", *searches] * bool(env["self_play"])}
+                unless_given["agent.curiosity"] = 0
             if traits.has_time_limit:
                 unless_given["env.max_episode_frames"] = 0
             if env.get("single_instance") is True or traits.single_instance:
@@ -84,6 +88,14 @@ class Fitter:
         if env.get("id") and (env.get("screen_size") == AUTO or not is_sized):
             autos |= _for_strides(applied(autos, raw))
         return autos | {key: value for key, value in unless_given.items() if key not in given}
+
+    def recipe_for(self, raw: dict[str, Any]) -> str | None:
+        """The recipe that takes the place of `classic`, if the task is a game."""
+        is_task = isinstance(raw.get("env"), dict) and raw["env"].get("id")
+        is_whole = all(isinstance(raw.get(name), dict) for name in ("agent", "eval"))
+        if not (is_task and is_whole and (game := self._traits(raw, True).game)):
+            return None
+        return "board" if game.has_board else "self_play"
 
     def _traits(self, raw: dict[str, Any], is_fitted: bool) -> "Traits":
         env = raw["env"]
@@ -133,20 +145,24 @@ def _check_mask(env: dict[str, Any], traits: "Traits") -> None:
 
 
 def _for_task(traits: "Traits", view: str) -> dict[str, Any]:
-    view = view if view in _FITS else traits.view
-    name, stack = _FITS[view]
+    game = traits.game
+    if view not in _FITS:
+        view = "vector" if game and traits.view == "grid" and not game.has_board else traits.view
+    name, stack = ("board", 1) if game and view == "grid" else _FITS[view]
     model = _preset(name) | {"categories": view == "grid" and traits.has_categories}
     # As many pixels as the model is made for, in the picture's own proportions.
     side, stretch = model["native_screen"], math.sqrt(traits.aspect)
     sides = [max(round(side * factor), _SHORTEST_SIDE) for factor in (stretch, 1 / stretch)]
     env = {
         "view": view,
-        "frame_stack": 1 if traits.is_stacked else stack,
+        "frame_stack": 1 if traits.is_stacked or game else stack,
         "screen_size": side if traits.aspect == 1 or name != "small" else sides,
         "action_mask": traits.is_masked,
         "mask_key": traits.mask_key,
         "single_instance": traits.single_instance,
         "scale_free": True,
+        "self_play": bool(game),
+        "show_seat": bool(game and game.needs_seat),
     }
     return {"model": model, "env": env}
 
@@ -213,9 +229,10 @@ def _for_rewards(raw: dict[str, Any], traits: "Traits | None") -> dict[str, Any]
 
 def _checked(env: dict[str, Any]) -> EnvSettings:
     unsettled = {"view": "screen", "frame_stack": 1, "screen_size": 1, "max_episode_frames": 0}
-    trial = env | unsettled | {"scale_free": True}
+    trial = env | unsettled | {"scale_free": True, "self_play": False}
     trial["most_combinations"] = str(env.get("most_combinations")).replace(AUTO, "4096")
-    return parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
+    settings = parse(EnvSettings, trial, "env", frame_skip=frame_skip_of(env, "env"))
+    return settings.model_copy(update={"self_play": True})  # so that a game, too, can be opened
 
 
 @functools.cache

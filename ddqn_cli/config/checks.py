@@ -41,7 +41,8 @@ def parse_settings(raw: Mapping[str, Any], seen: dict[str, Any] | None = None) -
         if text not in seen:
             seen[text] = getattr(settings, name), _shares_in({name: raw[name]})
         shares |= seen[text][1]
-    for check in (_conflicts, _agent_conflicts, _runtime_conflicts, _data_conflicts):
+    checks = _conflicts, _agent_conflicts, _runtime_conflicts, _game_conflicts, _data_conflicts
+    for check in checks:
         for problem in check(settings):
             raise UsageError(problem)
     return settings
@@ -214,9 +215,24 @@ def _data_conflicts(settings: Settings) -> Iterator[str]:
         yield "data.only=true plays no episodes. Give eval.every and checkpoint.every in frames."
 
 
+def _game_conflicts(settings: Settings) -> Iterator[str]:
+    plan = settings.eval
+    if not settings.env.self_play:
+        if plan.opponent:
+            yield f"eval.opponent is for two-player games, and {settings.env.name} is none."
+    elif settings.data.is_given or plan.baseline:
+        yield "A log and eval.baseline are for one player. In a game, a rule can be eval.opponent."
+    elif settings.agent.memory:
+        yield "In self-play one memory would hold what both players see. Use agent.memory=false."
+    elif any(weight for _, weight in settings.agent.curiosity):
+        yield "In self-play each player would spoil the other's curiosity. Use agent.curiosity=0."
+    elif plan.every.length and not (plan.episodes and plan.opponent):
+        yield "A game is evaluated by eval.episodes games against each eval.opponent. Set both."
+
+
 def check_same_view(trained: EnvSettings, other: EnvSettings, where: str) -> None:
     """Refuse settings under which a network would get observations of another shape or scale."""
-    keys = ["screen_size", "frame_stack", "scale_free"]
+    keys = ["screen_size", "frame_stack", "scale_free", "self_play", "show_seat"]
     for key in keys if trained.id else ["view", *keys]:
         if getattr(trained, key) != getattr(other, key):
             raise UsageError(

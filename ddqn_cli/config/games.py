@@ -55,7 +55,7 @@ def find_game(name: str) -> str:
         )
     if wanted in map(_letters, _UNLOADABLE):
         raise UsageError(f"The emulator cannot run {name} for one player. See `ddqn list games`.")
-    hint = did_you_mean(wanted, [*all_games(), *suites(), "cartpole"])
+    hint = did_you_mean(wanted, [*all_games(), *suites(), "cartpole", "tictactoe", "connect_four"])
     raise UsageError(
         f"There is no game called {name!r}.{hint} "
         f"See `ddqn list games`. A Gymnasium task is env=gym env.id={name}."

@@ -131,6 +131,11 @@ class JobMaker:
         derived |= for_data(raw, given)
         raw = applied(derived, raw)
         derived |= self._fitter.choices(raw, [*given, *derived], composition.choices)
+        is_open = "recipe" not in dict(map(typed.split, overrides))
+        is_open &= composition.choices.get("recipe") == "classic"  # as `env=gym` has it
+        if is_open and (recipe := self._fitter.recipe_for(raw)):
+            raw, choices, given, derived = self._fitted([*overrides, f"recipe={recipe}"])
+            return raw, choices, given, {"recipe": recipe} | derived
         return applied(derived, raw), composition.choices, given, derived
 
     def _compose_with(self, overrides: Sequence[str]) -> tuple[_Composition, Values]:

@@ -1,6 +1,6 @@
 """The keys of the commands that do not train."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,7 @@ from ddqn_cli.config.fields import (
     Seed,
     Threads,
 )
+from ddqn_cli.config.opponents import Opponents
 from ddqn_cli.config.players import RuleOrRun
 from ddqn_cli.config.settings import refuse_reward_keys
 from ddqn_cli.errors import UsageError
@@ -51,6 +52,10 @@ class EvaluateSettings(Section):
     """Play a live run's weights as it saves them, for a curve."""
     trust: bool
     """Allow the code and the environment variables that the weights name."""
+    opponent: Opponents
+    """Whom a two-player game's agent plays; `null` for the run's `eval.opponent`."""
+    opening: Annotated[Count, Field(le=1000)] | None
+    """The random moves that begin each game; `null` for the run's `eval.opening`."""
     env: dict[str, Any]
     """The `env` keys that differ from the run's evaluations. The screen size, the stack and the
     number of actions cannot."""
@@ -105,6 +110,14 @@ class ReportSettings(Section):
     output: str | None = None
     baseline: str | None = None
     published: str = "dqn,rainbow"
+    trust: bool = False
+
+
+class PlaySettings(Section):
+    seat: Literal["first", "second"] = "first"
+    render: bool = False
+    video: str | None = None
+    seed: Seed | None = None
     trust: bool = False
 
 

@@ -185,7 +185,7 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
         key, text = split(override)
         if key in PATH_KEYS or (key == "data.path" and not _GRAMMAR.search(text)):
             values[key] = typed_path(key, text)
-        elif key == "run.label":
+        elif key in ("run.label", "opponent"):
             values[key] = text
         elif key == "env":
             values["env.game"] = text

@@ -43,6 +43,7 @@ from ddqn_cli.config.fields import (
     parse,
 )
 from ddqn_cli.config.games import GYM, LOG, find_game
+from ddqn_cli.config.opponents import Opponents, is_rule
 from ddqn_cli.config.parts import SEAMS, Seam
 from ddqn_cli.config.players import RuleOrRun, names_rule
 from ddqn_cli.errors import UsageError
@@ -80,6 +81,11 @@ class EnvSettings(Section):
     most_combinations: Annotated[Size, Role.PROTOCOL] = Field(4096, le=4096)
     """Several choices at once get an output for each combination up to this many, and beyond it
     one for each option. `auto` is 128, or 4096 where a mask or a part may need them all."""
+    self_play: Annotated[Switch, Role.RUN_ONLY | Role.IN_REPLAY] = False
+    """One network plays both seats. `auto` is `true` for a PettingZoo game."""
+    show_seat: Annotated[Switch, Role.RUN_ONLY | Role.IN_REPLAY] = False
+    """Add the mover's seat to a game's observation. `auto` is `true` unless that is from the
+    mover's side."""
     scale_free: Annotated[bool, Role.IN_REPLAY] = False
     """Measure the units of observations and rewards. `auto` is `true` for Gymnasium tasks and
     `env.view=ram`."""
@@ -157,7 +163,7 @@ class EnvSettings(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        for key in ("id", "kwargs", "options", "number_argument", "action_mask"):
+        for key in ("id", "kwargs", "options", "number_argument", "action_mask", "self_play"):
             if self.game != GYM and getattr(self, key):
                 raise UsageError(
                     f"env.{key} is for env=gym, and {self.game} is Atari. It has env.mode, "
@@ -168,6 +174,9 @@ class EnvSettings(Section):
                 f"env.kwargs.{self.number_argument} is where env.number_argument counts from. "
                 "Give a whole number."
             )
+        for key, plain in {"frame_skip": 1, "frame_stack": 1, "sticky_prob": 0}.items():
+            if self.self_play and getattr(self, key) != plain:
+                raise UsageError(f"In a game, env.{key} would mix the players' turns. Use {plain}.")
         if self.game != GYM and self.view not in ("screen", "ram"):
             raise UsageError(f"env.view={self.view} is for env=gym. Atari has screen and ram.")
         if self.game == GYM and self.view == "ram":
@@ -205,6 +214,9 @@ class ModelSettings(Section):
     """Divide residual blocks' weights by their largest singular value."""
     pool_size: Count = Field(le=512)
     """The side to which the convolutions' output is max-pooled; 0 for none."""
+    per_move: Count = Field(0, le=1024)
+    """The units of a layer that all moves share, if the actions are a grid's cells or columns and
+    the convolutions keep its size; 0 for none."""
     hidden: tuple[Size, ...] = Field(max_length=64)
     """The sizes of the dense hidden layers."""
     activation: Annotated[
@@ -480,6 +492,11 @@ class EvalSettings(Section):
     """The environments that an evaluation steps together."""
     epsilon: Probability
     """The chance of a random action in an evaluation."""
+    opponent: Opponents = ()
+    """Whom a game's evaluations play: `random`, `search:DEPTH`, a rule, a run, or a list. `auto`
+    is `random`, and `search:2` if the game can be copied."""
+    opening: Count = Field(2, le=1000)
+    """The random moves that begin each of those games."""
     env: dict[str, Any]
     """The `env` keys that differ in evaluations, as in `eval.env.sticky_prob=0.25`."""
     baseline: Annotated[RuleOrRun | None, Role.OPERATIONAL] = None
@@ -622,7 +639,8 @@ class Settings(Section):
     @property
     def own_code(self) -> dict[str, str]:
         """The same for all of the user's code, but for the task's."""
-        return self._code_of(SEAMS)
+        rules = dict.fromkeys(filter(is_rule, self.eval.opponent), "eval.opponent")
+        return self._code_of(SEAMS) | rules
 
     def _code_of(self, seams: Iterable[Seam]) -> dict[str, str]:
         named = {f"{x.section}.{x.key}": x.code_in(self) for x in seams if x.key}

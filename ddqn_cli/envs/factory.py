@@ -6,6 +6,7 @@ from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs.atari import AtariEnv
 from ddqn_cli.envs.base import Env
 from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.self_play import GameEnv
 from ddqn_cli.envs.wrapped_atari import WrappedAtariEnv
 from ddqn_cli.types import TaskSpec
 
@@ -13,7 +14,7 @@ from ddqn_cli.types import TaskSpec
 def make_env(env: EnvSettings, watched: bool = False) -> Env:
     """If `watched`, it can show pictures."""
     if env.id:
-        return GymEnv(env, watched)
+        return (GameEnv if env.self_play else GymEnv)(env, watched)
     return WrappedAtariEnv(env) if env.wrappers else AtariEnv(env)
 
 

@@ -17,6 +17,7 @@ from ddqn_cli.envs.gym import as_reward, offered_mask
 from ddqn_cli.envs.instance import Instance, layers
 from ddqn_cli.envs.registry import GymnasiumEnv, blamed_on_task
 from ddqn_cli.envs.rewards import Rewards, rewards_of
+from ddqn_cli.envs.self_play import Survey, survey
 from ddqn_cli.envs.spaces import (
     Space,
     arrays_in,
@@ -26,6 +27,7 @@ from ddqn_cli.envs.spaces import (
     spatial_among,
     without_mask,
 )
+from ddqn_cli.envs.two_player import Game
 from ddqn_cli.errors import DdqnError, TaskError, UsageError
 
 _LIKE_A_MASK = re.compile("mask|legal|valid_?(action|move)|avail.*action", re.I)
@@ -45,6 +47,7 @@ class Traits(NamedTuple):
     combinations: int = 0  # of its actions, if they are several choices at once
     is_binned: bool = False
     rewards: Rewards = Rewards()
+    game: Survey | None = None  # if two players take turns
 
 
 def traits_of_spaces(space: Space, actions: Space, settings: EnvSettings) -> Traits:
@@ -76,6 +79,9 @@ def traits_of_task(settings: EnvSettings, tries_two: bool, plays: bool) -> Trait
             single = settings.single_instance and not (tries_two and _opens(settings))
         if single and tries_two:  # a task that cannot open again either has a fault of its own
             _open_and_reset(settings)
+        if isinstance(first.env.unwrapped, Game):
+            found = {"mask_key": traits.mask_key, "action_mask": traits.is_masked}
+            traits = traits._replace(game=survey(settings.model_copy(update=found)))
     limited = any(isinstance(x, gymnasium.wrappers.TimeLimit) for x in layers(first.env))
     return traits._replace(has_time_limit=limited, single_instance=single)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from ddqn_cli.reports import tables
+from ddqn_cli.reports import matches, tables
 from ddqn_cli.reports.caveats import about_published, caveats
 from ddqn_cli.reports.plots import Plot
 from ddqn_cli.reports.study import Study
@@ -27,6 +27,7 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
         notes=[*caveats(study), *about_published(study)],
         results=tables.results_table(study),
         standings=tables.standings_table(study),
+        opponents=matches.opponents_table(study),
         papers=tables.papers_table(study),
         aggregates=tables.aggregates_table(study),
         improvements=tables.improvements_table(study),

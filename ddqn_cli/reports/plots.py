@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from ddqn_cli.reports import estimate_plots
+from ddqn_cli.reports import estimate_plots, matches
 from ddqn_cli.reports.grouping import Variant
 from ddqn_cli.reports.reading import RunData, read_metric
 from ddqn_cli.reports.study import Study, published_label
@@ -106,6 +106,7 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
             "value: estimated, true (dashed)",
             _values,
         ),
+        **matches.curves(study),
     }
     drawn = _best_settings(study)
     crowded = any(len(part.variants) > len(_COLORS) for part in study.comparisons)
@@ -132,6 +133,7 @@ def _values(run: RunData) -> list[Line]:
     trained |= bool(run.record.settings.init.weights)
     if run.record.settings.env.is_log:
         return [(frames[:0], frames[:0])] * 2
+    trained &= not run.record.settings.env.self_play  # it expects a better opponent than it meets
     return [
         (frames[trained], run.evaluations[x][trained]) for x in ("value_estimate", "value_return")
     ]

@@ -24,7 +24,10 @@ DOPAMINE = NO_OP | {"sticky_prob": 0.25, "noop_max": 0}
 
 def conditions(settings: Settings, scored_in: EnvSettings) -> dict[str, object]:
     rules = redacted(scored_in.model_dump(mode="json", include=set(NO_OP)))
-    return {f"env.{key}": rules[key] for key in NO_OP} | {"eval.epsilon": settings.eval.epsilon}
+    plan = {
+        f"eval.{key}": getattr(settings.eval, key) for key in ("epsilon", "opponent", "opening")
+    }
+    return {f"env.{key}": rules[key] for key in NO_OP} | plan
 
 
 def was_stretched(record: RunRecord, budget: int) -> bool:

@@ -141,7 +141,7 @@ def _read_run(folder: Path, name: str) -> RunData:
     evaluations, evaluated = _read_table(folder / "evaluations.csv", names, whole)
     if record.score is not None and record.score not in evaluations["mean"][-1:]:
         raise DamagedFileError(folder / "evaluations.csv", "does not end with the run's score")
-    source = "evaluation"
+    source, is_game = "evaluation", record.settings.env.self_play
     if not len(evaluations["mean"]) and (points := own_curve(folder, record)):
         source = "curve"
         evaluations = {key: np.array([p.get(key, 0) for p in points], float) for key in _EVALUATED}
@@ -153,7 +153,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         error = standard_error(evaluations["std"][-1], evaluations["episodes"][-1])
         score, scored_at = float(evaluations["mean"][-1]), int(evaluations["frames"][-1])
         scored_by, behind = source, evaluated[-1:]
-    elif len(episodes["score"]):
+    elif len(episodes["score"]) and not is_game:
         score, error = mean_and_error(episodes["score"][-RECENT_EPISODES:].tolist())
         scored_at, scored_by = max(int(episodes["frames"][-1]), record.frames), "training"
         behind = recent
@@ -161,7 +161,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         score, scored_by, behind = None, None, []
     frames = int(max([record.frames, *episodes["frames"][-1:], scored_at]))
     seconds = float(max([0, *episodes["seconds"][-1:], *evaluations["seconds"][-1:]]))
-    training = _condensed(episodes)
+    training = _condensed({key: x[:0] for key, x in episodes.items()} if is_game else episodes)
     return RunData(
         name=name,
         folder=folder,

@@ -38,7 +38,7 @@ def check_own_table(path: Path) -> None:
 
 
 def _columns(points: list[State]) -> list[str]:
-    further = (key for x in points for key in x if key == "stuck" or key.startswith("info."))
+    further = (key for x in points for key in x if key.startswith(("stuck", "info.", "vs.")))
     return list(dict.fromkeys([*_COLUMNS, *further]))
 
 
@@ -54,6 +54,8 @@ def own_curve(run: Path, record: RunRecord) -> list[State]:
     """The points of the fullest curve that was played as the run's own evaluations would be."""
     settings = record.settings
     rules = redacted(settings.eval_env.rules) | {"epsilon": settings.eval.epsilon}
+    if settings.env.self_play:
+        rules |= {"opponent": list(settings.eval.opponent), "opening": settings.eval.opening}
     added_since = new_keys(EnvSettings)
     curves = [
         curve["points"]

@@ -61,8 +61,10 @@ FILES = tuple(f"{table}.csv" for table in COLUMNS)
 RECENT_EPISODES = 20  # in the running mean score
 
 
-_PREFIXES = "|".join(["info", "baseline", *(seam.section for seam in SEAMS)])
-_ADDED_COLUMN = re.compile(rf"({_PREFIXES})\.|(capped|stuck|success|success_rate)$".encode())
+_PREFIXES = "|".join(["info", "baseline", "vs", *(seam.section for seam in SEAMS)])
+_ADDED_COLUMN = re.compile(
+    rf"({_PREFIXES})\.|(capped|stuck|success|success_rate|wins|draws|losses)$".encode()
+)
 BOARD_FOLDER = "tensorboard"
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ddqn_cli.config.fields import Role, Section, flatten, keys_with, parse
+from ddqn_cli.config.opponents import Opponents
 from ddqn_cli.config.secrets import redacted
 from ddqn_cli.config.settings import (
     AgentSettings,
@@ -35,6 +36,8 @@ class Weights(Section):
     eval_epsilon: float
     code: dict[str, str]
     log_info: tuple[str, ...] = ()
+    eval_opponent: Opponents = ()
+    eval_opening: int = 2
 
     @classmethod
     def of(
@@ -54,6 +57,8 @@ class Weights(Section):
             eval_epsilon=settings.eval.epsilon,
             code=code,
             log_info=settings.log.info,
+            eval_opponent=settings.eval.opponent,
+            eval_opening=settings.eval.opening,
         )
 
     def fit(self, settings: Settings) -> bool:

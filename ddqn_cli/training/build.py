@@ -14,7 +14,7 @@ from ddqn_cli.agent.exploration import EpsilonGreedy, OwnRule, Rule
 from ddqn_cli.agent.learner import Learner
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.optimizers import make_optimizer
-from ddqn_cli.columns import EXPLORED, MEMORY, Column, MaskColumn, Use
+from ddqn_cli.columns import EXPLORED, MEMORY, TURN, Column, MaskColumn, Use
 from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.games import GYM
 from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
@@ -39,6 +39,7 @@ from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.evaluation import Evaluation, Evaluator, play
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.from_log import open_log
+from ddqn_cli.training.opponents import RunOpponents
 from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
 from ddqn_cli.training.source import Logged, Play, Source
 from ddqn_cli.training.state import TrainState
@@ -62,6 +63,7 @@ class RngStream(IntEnum):
     GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
     RANDOM_PLAY = 9
     TEACHER = 20
+    RATING = 30
 
 
 def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
@@ -227,7 +229,7 @@ def _layout(
 ) -> Layout:
     agent, lanes, capacity = settings.agent, settings.env.num_envs, settings.buffer.capacity
     own = [MaskColumn(len(task.actions))] * task.is_masked + [EXPLORED] * agent.cut_returns
-    columns = (*own, *more)
+    columns = (*own, *[TURN] * settings.env.self_play, *more)
     return Layout(task, lanes, capacity, agent.horizon, columns, looks_one_step_on, agent.stretch)
 
 
@@ -277,6 +279,8 @@ def _meta_network(task: TaskSpec, model: ModelSettings, agent: AgentSettings) ->
 
 
 def make_evaluator(settings: Settings, processes: int = 0) -> Evaluator:
+    if settings.env.self_play:
+        return _match_evaluator(settings)
     plan = settings.eval
 
     def evaluate(network: QNetwork, frames: int, on_step: Callable[[int], None]) -> Evaluation:
@@ -304,6 +308,17 @@ def make_evaluator(settings: Settings, processes: int = 0) -> Evaluator:
     return evaluate
 
 
+def _match_evaluator(settings: Settings) -> Evaluator:
+    opponents = RunOpponents(settings, load_network)
+
+    def evaluate(network: QNetwork, frames: int, on_step: Callable[[int], None]) -> Evaluation:
+        rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
+        with seeded_globals(rng), cudnn_mode(network.device.type, exact=True):
+            return opponents.evaluate(network, frames, rng, on_step)
+
+    return evaluate
+
+
 def _make_sampler(settings: Settings, layout: Layout) -> Sampler:
     buffer, rng = settings.buffer, generator(settings.seed, RngStream.REPLAY)
     if buffer.path:
@@ -325,6 +340,7 @@ def _check_evaluation_task(settings: Settings) -> None:
             raise UsageError(
                 f"eval.env gives {mismatch}. Keep the game and env.full_action_space of training."
             )
+    make_evaluator(settings)  # which finds a game's opponents
 
 
 def dry_run(settings: Settings) -> int:

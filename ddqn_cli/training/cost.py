@@ -156,7 +156,9 @@ def _evaluation_seconds(
         if moments[-1] - moments[0] > _SECONDS / 3:
             raise _TimeIsUpError
 
-    endless = plan.model_copy(update={"num_envs": lanes, "episodes": 0, "frames": 0})
+    games = 10_000 * settings.env.self_play  # a match cannot be endless
+    count *= len(plan.opponent) or 1
+    endless = plan.model_copy(update={"num_envs": lanes, "episodes": games, "frames": 0})
     evaluator = make_evaluator(settings.model_copy(update={"eval": endless}), runtime.workers)
     began = perf_counter()
     with suppress(_TimeIsUpError):

@@ -59,7 +59,7 @@ def _cause(
             )
     if best_score is not None and not is_no_better_than_random(baselines, best_score, 2 * error):
         return f"It scored {format_score(best_score)} earlier, and weights=best has those weights."
-    if len({*state.recent_scores, baselines["random"]}) == 1:
+    if state.recent_scores and len({*state.recent_scores, baselines["random"]}) == 1:
         return (
             "All episodes score the same, so exploration has found nothing to learn from. "
             "Raise schedule.epsilon.frames, or reward progress."

@@ -14,6 +14,7 @@ from ddqn_cli.agent.policy import Decision, GreedyPolicy
 from ddqn_cli.config.units import counted, format_score
 from ddqn_cli.envs.batch import Lane, Step, masks_of, observe
 from ddqn_cli.envs.workers import Workers
+from ddqn_cli.games.tally import describe_matches
 from ddqn_cli.training.stuck import StuckWatch
 from ddqn_cli.types import Action, Array, Episode
 
@@ -87,7 +88,7 @@ def describe_scores(summary: Mapping[str, float]) -> str:
         text += f", of which {stuck} got stuck in a loop"
     if capped := (summary.get("capped") or 0) - stuck:
         text += f", of which env.max_episode_frames cut {capped} short"
-    return text
+    return text + describe_matches(summary)
 
 
 class EpisodeObserver(Protocol):

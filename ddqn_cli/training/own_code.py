@@ -14,6 +14,7 @@ from ddqn_cli.config.arguments import as_meant
 from ddqn_cli.config.secrets import texts_in, variables_in
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.gym import GymEnv
+from ddqn_cli.envs.self_play import GameEnv
 from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
@@ -53,7 +54,7 @@ def own_code(settings: Settings, callbacks: Sequence[Callback] = ()) -> OwnCode:
 def _task_parts(env: EnvSettings) -> dict[str, list[object]]:
     parts = {each.path: [plugins.load(each.path, "env.wrappers")] for each in env.wrappers}
     if env.name in env.imports:
-        with closing(GymEnv(env)) as task:
+        with closing((GameEnv if env.self_play else GymEnv)(env)) as task:
             parts[env.name] = [*task.definitions()]
     return parts
 

@@ -12,7 +12,8 @@ from ddqn_cli.runs.baselines import Baselines, mean_and_error
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.baseline import baseline_of
-from ddqn_cli.training.build import RngStream, generator, open_lanes
+from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
+from ddqn_cli.training.opponents import RunOpponents
 
 _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
 
@@ -28,6 +29,8 @@ def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
         return Baselines(random=published["random"], human=published["human"])
 
     rng = generator(settings.seed, RngStream.RANDOM_PLAY)
+    if env.self_play:
+        return _against_opponents(settings, rng) if settings.eval.every.length else Baselines()
     steps = min(_MOST_STEPS, int(_SHARE_OF_BUDGET * settings.schedule.frames / env.frame_skip))
     with (
         seeded_globals(rng),
@@ -41,6 +44,13 @@ def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
     if (threshold := reward_threshold(env)) is not None:
         baselines["threshold"] = threshold
     return baselines
+
+
+def _against_opponents(settings: Settings, rng: np.random.Generator) -> Baselines:
+    with seeded_globals(rng):
+        results = RunOpponents(settings, load_network).evaluate(None, 0, rng, lambda _: None)
+    mean, error = mean_and_error(results.scores)
+    return Baselines(random=mean, random_error=error)
 
 
 def _random_scores(

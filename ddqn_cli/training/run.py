@@ -161,7 +161,8 @@ class Run:
         state = self.state
         state.episodes += 1
         state.capped_episodes += episode.capped
-        state.recent_scores = [*state.recent_scores, episode.score][-RECENT_EPISODES:]
+        if not self.settings.env.self_play:  # whose score says nothing
+            state.recent_scores = [*state.recent_scores, episode.score][-RECENT_EPISODES:]
         row = {
             "frames": state.frames,
             "seconds": state.seconds,

@@ -87,10 +87,11 @@ def overlaps(settings: Settings, runtime: Runtime) -> bool:
 
 
 def _suits_bf16(settings: Settings) -> bool:
-    """Convolutions over screens gain from it. A user's parts have no say, or a comparison with
-    the same run without them would measure the precision too.
+    """Convolutions over screens and boards gain from it. A user's parts have no say, or a
+    comparison with the same run without them would measure the precision too.
     """
-    return settings.env.view in ("screen", "planes") and bool(settings.model.convs)
+    is_large = settings.env.view in ("screen", "planes") or settings.env.self_play
+    return is_large and bool(settings.model.convs)
 
 
 @contextmanager

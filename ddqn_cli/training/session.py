@@ -2,7 +2,7 @@
 
 import errno
 import signal
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ddqn_cli.training.build import make_evaluator
 from ddqn_cli.training.diagnosis import diagnosis
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.from_log import judged
+from ddqn_cli.training.rating import rate
 from ddqn_cli.training.run import Run
 
 
@@ -93,7 +94,8 @@ def _train(
 ) -> str:
     """Run the loop, and record how it ended."""
     record, settings = writer.record, writer.record.settings
-    evaluator = with_baseline(make_evaluator(settings, record.runtime["workers"]), settings)
+    with experiment.room_for_a_task() if settings.env.self_play else nullcontext():
+        evaluator = with_baseline(make_evaluator(settings, record.runtime["workers"]), settings)
     if experiment.log and settings.data.only:
         evaluator = judged(evaluator, experiment.log, settings)
     run = Run(experiment, evaluator, writer, terminal, stop)
@@ -106,6 +108,9 @@ def _train(
             run.save(numbered=False)
         with run.under_way():
             reason = loop.train(experiment.agent, experiment.source, run)
+        if settings.env.self_play and settings.eval.every.length:
+            with experiment.room_for_a_task():
+                rate(writer.run, record, terminal, stop.check)
     except BaseException as error:
         with suppress(OSError):
             stopped = isinstance(error, KeyboardInterrupt)

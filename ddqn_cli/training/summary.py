@@ -75,6 +75,8 @@ def protocol(env: EnvSettings, task: TaskSpec) -> str:
             rules.append(f"{key} {getattr(env, key)}")
     if task.is_masked:
         rules.append("legal actions only")
+    if env.self_play:
+        rules.append("two players")
     if not env.id:
         rules.append(f"up to {env.noop_max} no-ops" if env.noop_max else "no no-ops")
     if env.sticky_prob or not env.id:
@@ -158,6 +160,8 @@ def _evaluation(settings: Settings) -> str:
         return f"{_every(settings, plan.every)}; estimated from the log"
     length = counted(plan.episodes, "episode") if plan.episodes else counted(plan.frames, "frame")
     differing = "".join(f", {key}={value}" for key, value in plan.env.items())
+    if plan.opponent:
+        length += f" against each of {', '.join(plan.opponent)}"
     if settings.agent.average_updates:
         differing += ", averaged weights"
     return f"{_every(settings, plan.every)}; {length}, epsilon {plan.epsilon:g}{differing}"
@@ -236,6 +240,7 @@ def next_steps(run: Path, record: RunRecord, reason: str) -> str:
     return "\n  ".join(
         [
             "Next:",
+            *[command("play", run, *trust)] * record.settings.env.self_play,
             command(*use, *trust),
             resume_command(run, record.settings, longer),
             f"tensorboard --logdir {quote(run)}",
