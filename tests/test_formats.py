@@ -262,6 +262,18 @@ def test_runs_of_the_third_format_end_where_their_release_would_have(name, froze
     assert not (run / "damaged").exists()
 
 
+@pytest.mark.parametrize("name", ["memory", "choices", "game", "log"])
+def test_each_new_kind_of_run_of_the_third_format_ends_where_it_would_have(name, frozen):
+    run, expected = shutil.copytree(THIRD / name, Path(name)), THIRD_Q_VALUES[name]
+    shutil.copy(THIRD / "log.csv", ".")
+    board = {"observation": np.zeros((3, 3, 2), np.int8), "action_mask": np.ones(9, np.int8)}
+    obs = {"choices": np.float32([1, 0, -1, 1]), "game": board, "log": 3}
+    obs = obs.get(name, late_observation(frozen.Gauge()))
+    assert_values(run, obs, expected["stopped"])
+    resume(run, "trust=true")
+    assert_values(run, obs, expected["finished"])
+
+
 def test_an_agent_of_the_third_format_ends_where_its_release_did(frozen):
     agent, task = Agent.load(THIRD / "agent.safetensors", device="cpu"), frozen.Gauge()
     obs, _ = task.reset(seed=0)

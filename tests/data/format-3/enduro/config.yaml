@@ -10,11 +10,16 @@ env:
   id: null
   kwargs: {}
   options: {}
+  spaces: null
   number_argument: null
   problem_seed: null
   wrappers: []
   action_mask: false
   mask_key: action_mask
+  action_bins: 5
+  most_combinations: 4096
+  self_play: false
+  show_seat: false
   scale_free: false
   single_instance: false
   mode: null
@@ -40,6 +45,7 @@ model:
   residual_blocks: 0
   spectral_norm: false
   pool_size: 2
+  per_move: 0
   hidden: [4]
   activation: relu
   norm: layer
@@ -49,6 +55,8 @@ model:
   subtract_background: true
   level_rows: true
   squash_input: false
+  categories: false
+  gated: false
   initializer: torch
   output_gain: 0.1
   native_screen: 40
@@ -103,6 +111,9 @@ agent:
   random_hold: 32
   hold_exponent: 2.0
   cut_returns: false
+  memory: false
+  curiosity: 0.0
+  caution: 0.0
 optim:
   name: AdamW
   lr: 0.0015
@@ -133,7 +144,10 @@ eval:
   frames: 0
   num_envs: 10
   epsilon: 0.001
+  opponent: []
+  opening: 2
   env: {}
+  baseline: null
 checkpoint:
   every: 0
   keep: 2
@@ -147,3 +161,19 @@ init:
   weights: null
   replay: null
   fresh_noise: false
+data:
+  path: null
+  teacher: null
+  episodes: 50
+  only: false
+  observation: null
+  action: null
+  episode: null
+  terminated: null
+  truncated: null
+  next_observation: null
+  reward: reward
+  categories: []
+  continued: null
+  updates: 1000
+  checksum: null

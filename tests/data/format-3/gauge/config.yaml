@@ -10,11 +10,16 @@ env:
   id: frozen:Gauge
   kwargs: {}
   options: {}
+  spaces: null
   number_argument: null
   problem_seed: 0
   wrappers: []
   action_mask: false
   mask_key: action_mask
+  action_bins: 5
+  most_combinations: 128
+  self_play: false
+  show_seat: false
   scale_free: true
   single_instance: false
   mode: null
@@ -40,6 +45,7 @@ model:
   residual_blocks: 0
   spectral_norm: false
   pool_size: 0
+  per_move: 0
   hidden: [4]
   activation: relu
   norm: layer
@@ -49,6 +55,8 @@ model:
   subtract_background: false
   level_rows: false
   squash_input: true
+  categories: false
+  gated: true
   initializer: torch
   output_gain: 0.1
   native_screen: 84
@@ -58,7 +66,7 @@ buffer:
   sampler: prioritized
   capacity: 60
   alpha: 0.6
-  beta: 1.0
+  beta: [[0, 0.3], [60%, 1.0]]
   priority_floor: 0.001
   store: auto
   path: null
@@ -92,17 +100,20 @@ agent:
   munchausen: false
   munchausen_alpha: 0.9
   munchausen_temperature: 0.03
-  advantage_learning: 0.6
+  advantage_learning: 0.8
   gamma: 0.995
   n_step: 2
   batch_size: 4
   loss: huber
   weigh_before_clip: false
   target_tau: 1.0
-  average_updates: 0
+  average_updates: 200
   random_hold: 32
   hold_exponent: 1.5
   cut_returns: true
+  memory: false
+  curiosity: [[0, 1.0], [50%, 1.0], [80%, 0.0]]
+  caution: 0.0
 optim:
   name: AdamW
   lr: 0.002
@@ -133,7 +144,10 @@ eval:
   frames: 0
   num_envs: 5
   epsilon: 0.0
+  opponent: []
+  opening: 2
   env: {}
+  baseline: null
 checkpoint:
   every: 0
   keep: 2
@@ -147,3 +161,19 @@ init:
   weights: null
   replay: null
   fresh_noise: false
+data:
+  path: null
+  teacher: null
+  episodes: 50
+  only: false
+  observation: null
+  action: null
+  episode: null
+  terminated: null
+  truncated: null
+  next_observation: null
+  reward: reward
+  categories: []
+  continued: null
+  updates: 1000
+  checksum: null

@@ -1,0 +1,179 @@
+seed: 0
+device: cpu
+precision: fp32
+threads: 1
+overlap: false
+deterministic: false
+cuda_graphs: false
+env:
+  game: gym
+  id: frozen:Gauge
+  kwargs: {}
+  options: {}
+  spaces: null
+  number_argument: null
+  problem_seed: 0
+  wrappers: []
+  action_mask: false
+  mask_key: action_mask
+  action_bins: 5
+  most_combinations: 128
+  self_play: false
+  show_seat: false
+  scale_free: true
+  single_instance: false
+  mode: null
+  difficulty: null
+  rom: null
+  view: vector
+  num_envs: 2
+  workers: 0
+  frame_skip: 1
+  frame_stack: 1
+  screen_size: 84
+  max_pool: false
+  clip_rewards: false
+  sticky_prob: 0.0
+  noop_max: 0
+  life_loss_terminal: false
+  full_action_space: false
+  max_episode_frames: 100000
+  render: false
+model:
+  convs: []
+  padded: false
+  residual_blocks: 0
+  spectral_norm: false
+  pool_size: 0
+  per_move: 0
+  hidden: [4]
+  activation: relu
+  norm: layer
+  split_streams: false
+  standardize_input: true
+  input_scale: 0.25
+  subtract_background: false
+  level_rows: false
+  squash_input: true
+  categories: false
+  gated: true
+  initializer: torch
+  output_gain: 0.1
+  native_screen: 84
+  path: null
+  kwargs: {}
+buffer:
+  sampler: prioritized
+  capacity: 60
+  alpha: 0.6
+  beta: [[0, 0.3], [60%, 1.0]]
+  priority_floor: 0.001
+  store: auto
+  path: null
+  kwargs: {}
+schedule:
+  frames: 400
+  warmup: 80
+  update_every: 8
+  updates: 1
+  target_every: 40
+  epsilon:
+    start: 1.0
+    end: 0.01
+    frames: 200
+    points: null
+  max_seconds: 0.0
+  max_episodes: 0
+  stop_score: null
+agent:
+  double: true
+  dueling: true
+  shared_bias: false
+  noisy: false
+  noisy_sigma: 0.5
+  head: histogram
+  histogram_limit: null
+  atoms: 51
+  v_min: -200.0
+  v_max: 200.0
+  quantiles: 16
+  munchausen: false
+  munchausen_alpha: 0.9
+  munchausen_temperature: 0.03
+  advantage_learning: 0.8
+  gamma: 0.995
+  n_step: 2
+  batch_size: 4
+  loss: huber
+  weigh_before_clip: false
+  target_tau: 1.0
+  average_updates: 200
+  random_hold: 32
+  hold_exponent: 1.5
+  cut_returns: true
+  memory: true
+  curiosity: 1.0
+  caution: 0.0
+optim:
+  name: AdamW
+  lr: 0.002
+  lr_factor: [[0, 1.0], [100%, 0.02]]
+  eps: 2.0e-05
+  weight_decay: 0.05
+  kwargs: {}
+  clip_norm: 0.0
+  clip_value: 0.0
+loss:
+  path: null
+  kwargs: {}
+transform:
+  path: null
+  kwargs: {}
+aux:
+  path: null
+  kwargs: {}
+explore:
+  path: null
+  kwargs: {}
+callback:
+  path: null
+  kwargs: {}
+eval:
+  every: 0
+  episodes: 1
+  frames: 0
+  num_envs: 5
+  epsilon: 0.0
+  opponent: []
+  opening: 2
+  env: {}
+  baseline: null
+checkpoint:
+  every: 0
+  keep: 2
+  replay: true
+  refill: 5%
+log:
+  every: 100
+  info: []
+  trackers: []
+init:
+  weights: null
+  replay: null
+  fresh_noise: false
+data:
+  path: null
+  teacher: null
+  episodes: 50
+  only: false
+  observation: null
+  action: null
+  episode: null
+  terminated: null
+  truncated: null
+  next_observation: null
+  reward: reward
+  categories: []
+  continued: null
+  updates: 1000
+  checksum: null
