@@ -31,6 +31,7 @@ _DEFAULT = "The default on Pong"
 ATARI = {_DEFAULT: ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC, "log.every=96"]}
 _QUIET = ["device=cpu", "eval.every=0", "checkpoint.every=0", "checkpoint.replay=false"]
 _STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "log.every=640"]
+_AS_RELEASED = ["agent.curiosity=0", "buffer=uniform", "agent.average_updates=0"]
 
 _TURN_SECONDS = 0.25
 
@@ -112,9 +113,9 @@ def small(
             keys = [f"env.id={task}", *extra]
             races[task] = {
                 commit: Trainer(keys, earlier),
-                f"{commit}, `threads=1`": Trainer([*keys, "threads=1"], earlier),
+                "ddqn, with 0.2.0's settings": Trainer([*keys, *_AS_RELEASED]),
+                "ddqn, `agent.curiosity=0`": Trainer([*keys, "agent.curiosity=0"]),
                 "ddqn": Trainer(keys),
-                "ddqn, `threads=2`": Trainer([*keys, "threads=2"]),
                 "Stable-Baselines3": Trainer([], peer_task=task),
             }
         _race(races, seconds, repeats, out)

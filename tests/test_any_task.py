@@ -148,10 +148,8 @@ def test_an_agent_learns_with_masks():
     assert np.mean(scores[-50:]) > 3.5
 
 
-def test_the_remedy_for_continuous_actions_works(capsys):
-    assert ddqn("train", *LEARN, "env.kwargs.actions=continuous") == 2
-    remedy = capsys.readouterr().err.split("'")[-2]
-    learned("env.kwargs.actions=continuous", remedy)
+def test_continuous_actions_need_no_wrapper():
+    learned("env.kwargs.actions=continuous")
 
 
 def test_several_objectives_are_refused_and_a_wrapper_in_a_file_joins_them(capsys):

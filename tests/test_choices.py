@@ -17,8 +17,8 @@ MASKED = [MIXER, "env.kwargs.masked=true", "env.kwargs.sliders=5"]
 
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
-    keys = [*MASKED, "threads=1", "device=cpu", "eval.every=0", "schedule.frames=10k"]
-    keys += ["optim.lr=1e-2", "schedule.warmup=500", "agent.batch_size=64"]
+    keys = [*MASKED, "threads=1", "device=cpu", "eval.every=0", "schedule.frames=4k"]
+    keys += ["optim.lr=3e-3", "agent.gamma=0.5", "schedule.warmup=1500", "schedule.update_every=4"]
     return train(tmp_path_factory.mktemp("choices") / "run", base=keys)
 
 

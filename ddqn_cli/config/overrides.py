@@ -174,7 +174,7 @@ def parse(override: str, loader: ConfigLoader | None = None) -> Override:
         raise UsageError(
             f"Cannot read {redacted_override(override)}. Write key=value without spaces, lists as "
             "[1,2], and text with unusual characters in quotes that the shell passes on: "
-            "key='\"a b\"'."
+            "key='\"a b\"', or in a list, key='[\"a b\",c]'."
         ) from None
 
 

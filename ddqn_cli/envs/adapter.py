@@ -49,7 +49,7 @@ class SpaceAdapter:
             if not _is_one(self._space, obs):
                 raise UsageError(
                     f"Expected an observation of {self._space}, or a batch of them, and got "
-                    f"{_described(obs)}."
+                    f"{_described(obs)}.{_misfit(self._space, obs)}"
                 )
             batch = []
         frames = np.array([self._frame(each) for each in batch or [obs]])
@@ -156,6 +156,15 @@ def _unbatched(space: Space, obs: Any) -> list[Any]:
         except (LookupError, TypeError, ValueError):
             return []
     return []
+
+
+def _misfit(space: Space, obs: Any) -> str:
+    """A sentence on the first entry of a Dict that is missing or does not fit."""
+    if isinstance(space, spaces.Dict) and isinstance(obs, Mapping):
+        for key, entry in numeric_entries(space).items():
+            if not _is_one(entry, obs.get(key)):
+                return f" The entry {key!r} must be of {entry}."
+    return ""
 
 
 def _described(obs: Any) -> str:

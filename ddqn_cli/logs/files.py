@@ -45,6 +45,7 @@ def _files(path: str) -> list[Path]:
     if not (found := [file for file in found if file.is_file()]):
         raise UsageError(
             f"data.path={path} is no CSV or Parquet file, folder of those, or Minari data set on "
-            "this machine. A relative path starts from the working directory."
+            "this machine. A relative path starts from the working directory. If a run's log has "
+            "moved, give its new place to the resume as data.path."
         )
     return found

@@ -187,6 +187,8 @@ class Table:
         try:
             yield
         except duckdb.Error as error:
+            if "Invalid unicode" in str(error):
+                raise UsageError(f"{self.file} is not in UTF-8. Save it as 'CSV UTF-8'.") from None
             cause = re.split(r"\s*(?:Possible|The search space|LINE \d)", str(error))[0]
             raise UsageError(
                 f"Cannot read {self.file}. {' '.join(cause.split())[:400]}\nA log is a Parquet "

@@ -15,7 +15,10 @@ class SumTree:
         while not self._levels or size > 1:
             size = -(-size // _FAN_OUT)
             self._levels.append(np.zeros((size, _FAN_OUT)))
-        self.leaves = self._levels[0].reshape(-1)
+
+    @property
+    def leaves(self) -> Array:
+        return self._levels[0].reshape(-1)
 
     @property
     def total(self) -> float:

@@ -16,7 +16,7 @@ class Table(QNetwork):
 
     def __init__(self, agent, here, following):
         torch.nn.Module.__init__(self)
-        self.head, self.choices = Head(agent), OneChoice()
+        self.head, self.choices, self.caution = Head(agent), OneChoice(), None
         self.q = torch.tensor([here, following], dtype=torch.float64)
 
     def predict(self, state):

@@ -191,8 +191,9 @@ def test_the_graph_encodes_an_observation_as_a_run_does(keys):
 )
 def test_each_kind_of_action_has_its_outputs(takes, last):
     interface = Interface(settings_for(*drawn("tuple", f"env.kwargs.takes={takes}")).env)
-    tables = zip(interface.outputs[2:], interface.tables.values(), strict=True)
-    assert {name: table[-1].tolist() for name, table in tables} == last
+    decoders = zip(interface.outputs[2:], interface.decoders.values(), strict=True)
+    action = torch.tensor([len(interface.choices.names) - 1])
+    assert {name: decode(action)[0].tolist() for name, decode in decoders} == last
     assert [x.name for x in interface.inputs.values()] == [f"observation.{i}" for i in range(3)]
 
 

@@ -132,14 +132,14 @@ def test_a_swept_value_reaches_the_keys_that_refer_to_it():
         ("env=cartpole agent.loss=huber", "q", "huber", 1),
         ("env=pong env.clip_rewards=false agent.head=q", "q", "mse", 1),
         ("env=pong agent.head=q", "q", "huber", 0.4),
-        ("env=cartpole recipe=prioritized", "q", "huber", 0.4),
+        ("env=cartpole recipe=prioritized", "q", "huber", 1),
     ],
 )
 def test_raw_rewards_get_an_unbiased_loss_unless_a_paper_or_the_user_chooses(
     keys, head, loss, beta
 ):
     s = settings_for(*keys.split())
-    assert (s.agent.head, s.agent.loss, s.buffer.beta[0][1]) == (head, loss, beta)
+    assert (s.agent.head, s.agent.loss, s.buffer.beta[-1][1]) == (head, loss, beta)
 
 
 def test_a_sweep_can_take_games_by_pattern():

@@ -31,7 +31,7 @@ def test_no_released_key_has_lost_a_role(role):
 def test_nothing_that_an_agent_learns_by_can_change_in_a_resume():
     resumable = keys_with(Role.RESUMABLE, Settings)
     assert not [key for key in resumable if key.startswith(("agent.", "model.", "optim.", "loss."))]
-    assert set(keys_with(Role.INCIDENTAL, Settings)) <= set(resumable)
+    assert set(keys_with(Role.INCIDENTAL, Settings)) <= {*resumable, "env.spaces", "data.checksum"}
 
 
 def test_an_agent_takes_only_the_env_keys_of_its_preprocessing():
@@ -45,5 +45,7 @@ def test_an_agent_takes_only_the_env_keys_of_its_preprocessing():
         "scale_free",
         "action_mask",
         "mask_key",
+        "action_bins",
+        "most_combinations",
     }
     assert env - refused == taken

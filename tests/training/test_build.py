@@ -16,6 +16,8 @@ def test_the_random_streams_keep_their_numbers():
         "CALLBACKS": 7,
         "GLOBALS": 8,
         "RANDOM_PLAY": 9,
+        "TEACHER": 20,
+        "RATING": 30,
     }
 
 
@@ -27,6 +29,7 @@ def test_seed_0_draws_what_it_always_has():
         "agent.random_hold=4",
         "agent.hold_exponent=2",
         "agent.n_step=1",
+        "agent.curiosity=0",
     ]
     settings = settings_for("env=cartpole", "device=cpu", "threads=1", *keys)
     with open_experiment(settings, training_runtime(settings), (), Terminal()) as experiment:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import ddqn_cli
+from ddqn_cli.envs.rewards import Rewards
 from tests.support import GYM, ddqn, record, results, train
 from tests.tasks import Faulty
 
@@ -22,6 +23,7 @@ def faultless(tmp_path_factory):
 
 def fail_at(step, fault, monkeypatch):
     monkeypatch.setattr("ddqn_cli.commands.train.find_baselines", lambda *_: {})
+    monkeypatch.setattr("ddqn_cli.envs.probe.rewards_of", lambda *_: Rewards())
     monkeypatch.setattr(Faulty, "countdown", step + 1)  # the first look at a task plays one
     monkeypatch.setattr(Faulty, "fault", fault)
 

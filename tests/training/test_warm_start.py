@@ -23,7 +23,7 @@ def test_warm_up_can_play_the_loaded_policy(straight, monkeypatch):
         raise AssertionError
 
     overrides = [*SMOKE, *IDLE, f"init.weights={straight}", "schedule.frames=400"]
-    monkeypatch.setattr("ddqn_cli.agent.networks.QNetwork.forward", refuse)
+    monkeypatch.setattr("ddqn_cli.agent.networks.QNetwork.predict", refuse)
     assert ddqn("train", *overrides) == 0
     with pytest.raises(AssertionError):
         ddqn("train", *overrides, "schedule.epsilon.start=0.05")
