@@ -55,8 +55,7 @@ class Fitter:
             fits |= _for_task(traits, str(env.get("view")))
             fits["env"]["most_combinations"] = _most_combinations(raw, traits)
             if groups.get("recipe") == "classic":
-                remembers = _names_any(raw, "agent.memory")
-                own = classic_for(traits, _is_factored(raw, traits), remembers).items()
+                own = classic_for(traits, _is_factored(raw, traits)).items()
                 unless_given = {key: x for key, x in own if not groups.get(key.partition(".")[0])}
             if traits.game:
                 searches = ["search:2"] * traits.game.can_be_copied

@@ -20,11 +20,10 @@ _MANY_CHOICES = {
 _CONTROL = {"schedule.frames": "600k", "buffer.capacity": "400k", "model.hidden": [256, 256]}
 
 
-def classic_for(traits: "Traits", is_factored: bool, remembers: bool) -> dict[str, Any]:
+def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
     kinds: list[tuple[object, Mapping[str, object]]] = [
         (traits.rewards.are_shaped, _SHAPED),
         (not traits.rewards.have_lasting_causes, _ONE_STEP),
-        (not traits.rewards.have_lasting_causes and remembers, {"schedule.frames": "350k"}),
         (is_factored, _MANY_CHOICES),
         (is_factored and traits.is_binned, _CONTROL),
         (is_factored and traits.is_binned and not traits.rewards.horizon, {"agent.gamma": 0.99}),

@@ -11,7 +11,7 @@ from tests import rules
 from tests.support import GYM, column, ddqn, network, results, resumed_copy, rows, train
 
 TASK = [*GYM, "env.id=tests.rules:Thermostat", "log.info=[heated]", "eval.episodes=6"]
-TASK += ["agent.gamma=0"]
+TASK += ["agent.gamma=0", "schedule.update_every=8"]
 RULE = "tests.rules:too_warm"
 
 
