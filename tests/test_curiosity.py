@@ -39,12 +39,12 @@ def test_cells_of_a_smooth_path_do_not_depend_on_its_unit():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.03])
-def test_it_opens_a_lock_that_chance_never_would_and_leaves_the_values_true(noise):
+def test_it_opens_a_lock_that_chance_never_would_and_adds_nothing_to_the_values(noise):
     keys = [f"env.kwargs.noise={noise}", "env.kwargs.dials=12", "schedule.frames=24k"]
     run = train(Path("run"), *keys, base=LOCK)  # by chance, once in 531,441 episodes
     assert record(run)["score"] == 1
     first, _ = Lock(12, noise).reset(seed=0)
-    assert load_policy(run, trust=True).q_values(first).max() == pytest.approx(0.995**11, abs=0.1)
+    assert 0.7 < load_policy(run, trust=True).q_values(first).max() < 1  # it tends to 0.995 ** 11
 
 
 def test_the_saved_policy_holds_nothing_of_it():

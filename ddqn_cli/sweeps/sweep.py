@@ -71,11 +71,12 @@ def run_jobs(
 
 def with_jobs(plan: Plan, jobs: dict[str, Job]) -> Plan:
     """The launcher only counts these jobs off. Their settings reach them through the job list."""
+    launcher = [word for word in plan.grid[0] if word.startswith("launcher=")]  # a worker needs it
     return plan._replace(
         jobs=jobs,
         swept=("job",),
         most_at_once=len(jobs),
-        grid=[[f"+job={index}"] for index in range(len(jobs))],
+        grid=[[*launcher, f"+job={index}"] for index in range(len(jobs))],
         folders={f"job={index}": name for index, name in enumerate(jobs)},
     )
 

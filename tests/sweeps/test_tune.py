@@ -134,7 +134,8 @@ def test_the_verdict_rests_on_paired_seeds(tuned_scores, is_kept, verdict):
 
 
 @pytest.mark.slow
-def test_side_by_side_the_search_is_the_same(tuned):
+def test_side_by_side_the_search_is_the_same(tuned, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     assert ddqn(*SEARCH, "launcher=joblib", "run.dir=search") == 0
     assert reached(Path("search/trials")) == reached(tuned / "trials")
     assert read_record(Path("search/check/seed=1")).label == "default"
