@@ -39,12 +39,14 @@ def test_continuous_actions_are_binned_and_the_summary_says_so(capsys):
         Actions(spaces.Box(-np.inf, np.inf, (2,)))
 
 
+@pytest.mark.slow
 def test_each_choice_is_learned_within_the_mask_and_the_values_are_true(learned):
     result = evaluate(learned, "trust=true episodes=200")
     assert result["mean"] > 2.2  # the best is 2.67, and random play gets -2.3
     assert result["value_estimate"] == pytest.approx(result["mean"], abs=0.4)
 
 
+@pytest.mark.slow
 def test_an_export_gives_the_tasks_own_action(learned):
     assert ddqn("export", learned, "output=p.onnx", "trust=true") == 0
     obs, info = Mixer(5, masked=True).reset(seed=0)
@@ -77,7 +79,7 @@ def test_an_agent_takes_the_action_that_was_played_in_its_nearest_bins():
 
 
 def test_a_part_that_needs_every_combination_is_refused(capsys):
-    assert ddqn("train", *GYM, MIXER, "agent.munchausen=true", "agent.double=false") == 2
+    assert ddqn("train", *GYM, *MASKED, "agent.munchausen=true", "agent.double=false") == 2
     assert "env.most_combinations" in capsys.readouterr().err
 
 

@@ -119,6 +119,7 @@ def test_a_resume_is_exact(keys, stop_at):
     assert results(Path("stopped")) == results(train(Path("whole"), base=keys))
 
 
+@pytest.mark.slow
 def test_an_agent_learns_from_its_rewards_and_is_saved_in_mid_episode():
     task, keys = Levers(), "agent.memory=true schedule.frames=2400 schedule.warmup=200"
     agent = Agent(task.observation_space, task.action_space, f"{keys} schedule.update_every=8")

@@ -48,7 +48,8 @@ class Fitter:
         traits = self._traits(raw, groups.get("recipe") == "classic") if env.get("id") else None
         fits = _for_rewards(raw, traits)
         screen = {"view": "screen", "frame_stack": 4, "screen_size": 40, "scale_free": False}
-        fits |= {"model": _preset("small"), "env": screen | {"most_combinations": 4096}}
+        screen |= {"most_combinations": 4096, "self_play": False, "show_seat": False}
+        fits |= {"model": _preset("small"), "env": screen}
         unless_given: dict[str, Any] = {}
         if traits:
             _check_mask(env, traits)

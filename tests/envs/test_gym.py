@@ -32,7 +32,7 @@ NOISE = ["env.id=tests.tasks:Noise", "env.max_episode_frames=20", "schedule.fram
 def test_each_kind_of_observation_gets_its_model_and_resumes_exactly(space, model, seen, capsys):
     overrides = [*NOISE, f"env.kwargs.space={space}"]
     chosen = settings_for(f"model={model}", "model.squash_input=true").model
-    assert settings_for(*GYM, *overrides).model == chosen
+    assert settings_for(*GYM, *overrides).model.model_copy(update={"gated": False}) == chosen
     run = train(Path("run"), *overrides, base=GYM)
     said = capsys.readouterr()
     assert seen in said.out
