@@ -92,7 +92,7 @@ def test_a_stretch_is_valued_as_its_steps_were_when_played():
     stored = torch.tensor(np.concatenate(states[2:]))
     stored[1:, :64] = 9  # what the recurrence made of later steps is stale, and must not be read
     with torch.no_grad():
-        again = network(Stretch(network.input(observations[2:, 0]), stored[None]))
+        again = network(Stretch(network.input(observations[2:, 0]), stored[None], {}))
     assert again.numpy() == pytest.approx(np.array(values[2:]), abs=1e-5)
 
 

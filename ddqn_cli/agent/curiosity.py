@@ -47,13 +47,13 @@ class Curiosity(Part):
         self._cells = Cells(online.task, settings.env.view in ("screen", "planes"))
         self._head = nn.Linear(online.dense.shared_size, actions).to(online.device)
         nn.init.zeros_(self._head.weight)
-        self._offsets = torch.arange(actions, device=online.device)  # from a cell's number
-        self._tries = torch.zeros(CELLS + actions, device=online.device)
-        self._visits = torch.zeros(self._cells.levels, device=online.device)
+        self._offsets = np.arange(actions)  # from a cell's number, to those of its counters
+        self._tries = np.zeros(CELLS + actions, np.float32)
+        self._visits = np.zeros(self._cells.levels, np.float32)
         self._tries[:actions], self._visits[0] = 100, 1e6  # what came before the cells is no news
         self._in_episode = np.zeros((0, _IN_EPISODE), np.uint8)  # each lane's tries
         self._weights = np.zeros(0)  # of each lane's episode; NaN until it is drawn
-        self._was_paid = False
+        self._lanes, self._was_paid = np.arange(0), False
 
     @classmethod
     def is_wanted(cls, settings: Settings) -> bool:
@@ -74,9 +74,9 @@ class Curiosity(Part):
         """Q-values count in their usual gap to the best, so the rewards' unit does not matter."""
         greedy, counters = choice.greedy, self._counters(self._cells(choice.obs[..., -1])[0])
         with torch.inference_mode():
-            tries = self._tries[self._moved(counters)]
-            ahead = (self._head(self._moved(greedy.features)) + _untried(tries)).cpu().numpy()
-        ahead -= _REPEATED * np.take_along_axis(self._in_episode, counters % _IN_EPISODE, axis=1)
+            features = to_device(torch.from_numpy(greedy.features), self.online.device)
+            ahead = self._head(features).cpu().numpy() + _untried(self._tries[counters])
+        ahead -= _REPEATED * self._in_episode[self._lanes, counters % _IN_EPISODE]
         gaps = greedy.q - greedy.q.max(axis=1, keepdims=True)
         q = gaps / (-gaps[np.isfinite(gaps)].mean() or 1) + weights[:, None] * ahead
         return greedy._replace(actions=self.online.task.best(q), q=q)
@@ -85,18 +85,26 @@ class Curiosity(Part):
         self._fit_lanes(count := len(transitions.frame))
         self._was_paid |= bool(transitions.reward.any())
         self._cells.watch(transitions.frame)
-        (cells, levels), lanes = self._cells(transitions.frame), np.arange(count)[:, None]
+        (cells, levels), lanes = self._cells(transitions.frame), self._lanes
         is_new = ~self._in_episode[lanes, self._counters(cells) % _IN_EPISODE].any(axis=1)
         tried = cells[:, None] + transitions.action.reshape(count, -1)
         here = lanes, tried % _IN_EPISODE
         self._in_episode[here] = np.minimum(self._in_episode[here], 254) + 1
-        self._count(self._tries, tried)
-        self._count(self._visits, levels[is_new])
-        rarest = self._visits.take(self._moved(levels)).cpu().numpy().argmin(axis=1)
+        np.add.at(self._tries, tried, np.float32(1))
+        np.add.at(self._visits, levels[is_new], np.float32(1))
+        rarest = self._visits[levels].argmin(axis=1)
         return {"cell": cells, "level": levels[lanes[:, 0], rarest], "is_new": is_new}
 
+    def on_sample(self, columns: Columns) -> Columns:
+        """The bonus for coming to a cell that is new to the episode, by today's counts."""
+        cell, level, is_new = (columns[f"following_{each.name}"] for each in self.columns)
+        tries = self._tries[self._counters(cell)]
+        rarity = _rarity(tries.sum(axis=1)) + _LEVEL * _rarity(self._visits[level])
+        bonus = is_new * (rarity + _untried(tries.min(axis=1)))
+        return {"bonus": np.minimum(bonus * (_MEAN_BONUS / (bonus.mean() + 1e-6)), _MOST_BONUS)}
+
     def end_episodes(self, ended: Array | bool) -> None:
-        if np.shape(ended) in ((), self._weights.shape):
+        if np.any(ended) and np.shape(ended) in ((), self._weights.shape):
             ended = np.broadcast_to(np.asarray(ended, bool), self._weights.shape)
             self._in_episode[ended], self._weights[ended] = 0, np.nan
 
@@ -106,32 +114,18 @@ class Curiosity(Part):
         with torch.no_grad():
             ahead = self._head(self.target.features(batch.columns["following_obs"]))
             best = choices.best(ahead, batch.columns.get("following_mask"))
-            wanted = self._bonus(batch) + _DISCOUNT * choices.take(ahead[..., None], best)[:, 0]
+            wanted = batch.columns["bonus"] + _DISCOUNT * choices.take(ahead[..., None], best)[:, 0]
         features = (prediction or self.online.predict(batch.obs)).features
         taken = choices.take(self._head(features)[..., None], batch.action).squeeze(1)
         return (batch.weight * huber(taken, wanted)).mean()
 
-    def _bonus(self, batch: Sample) -> Tensor:
-        """For coming to a cell that is new to the episode, by today's counts. It never fades."""
-        cell, level, is_new = (batch.columns[f"following_{each.name}"] for each in self.columns)
-        tries = self._tries[cell.unsqueeze(1) + self._offsets]
-        rarity = _rarity(tries.sum(dim=1)) + _LEVEL * _rarity(self._visits[level])
-        bonus = is_new * (rarity + _untried(tries).amax(dim=1))
-        return (bonus * (_MEAN_BONUS / (bonus.mean() + 1e-6))).clamp(max=_MOST_BONUS)
-
     def _counters(self, cells: Array) -> Array:
-        return cells[:, None] + np.arange(len(self._offsets))
-
-    def _count(self, counts: Tensor, places: Array) -> None:
-        counts.index_add_(0, self._moved(places.ravel()), counts.new_ones(places.size))
-
-    def _moved(self, array: Array) -> Tensor:
-        return to_device(torch.from_numpy(array), self._tries.device)
+        return cells[:, None] + self._offsets
 
     def _fit_lanes(self, lanes: int) -> None:
         if lanes != len(self._weights):
             self._in_episode = np.zeros((lanes, _IN_EPISODE), np.uint8)
-            self._weights = np.full(lanes, np.nan)
+            self._weights, self._lanes = np.full(lanes, np.nan), np.arange(lanes)[:, None]
 
     def weights(self) -> list[nn.Parameter]:
         return list(self._head.parameters())
@@ -140,8 +134,8 @@ class Curiosity(Part):
         return {
             "head": self._head.state_dict(),
             "cells": self._cells.state_dict(),
-            "tries": _sparse(self._tries.cpu().numpy()),
-            "visits": _sparse(self._visits.cpu().numpy()),
+            "tries": _sparse(self._tries),
+            "visits": _sparse(self._visits),
             "in_episode": _sparse(self._in_episode),
             "weights": self._weights,
             "was_paid": self._was_paid,
@@ -153,17 +147,16 @@ class Curiosity(Part):
         self._fit_lanes(len(state["weights"]))
         self._weights[:], self._was_paid = state["weights"], state["was_paid"]
         np.put(self._in_episode, *state["in_episode"])
-        for name, counts in (("tries", self._tries), ("visits", self._visits)):
-            places, values = (torch.tensor(x, device=counts.device) for x in state[name])
-            counts[places] = values
+        np.put(self._tries, *state["tries"])
+        np.put(self._visits, *state["visits"])
 
 
-def _rarity(count: Tensor) -> Tensor:
-    return count.clamp(min=1).rsqrt()
+def _rarity(count: Array) -> Array:
+    return 1 / np.sqrt(np.maximum(count, 1))
 
 
-def _untried(tries: Tensor) -> Tensor:
-    return _UNTRIED / (1 + tries).square()
+def _untried(tries: Array) -> Array:
+    return _UNTRIED / np.square(1 + tries)
 
 
 def _sparse(counts: Array) -> tuple[Array, Array]:

@@ -156,14 +156,17 @@ class InputScaling(nn.Module):
 
 def _bit_table(device: torch.device) -> Tensor:
     """[numbers, BITS], each -1 or 1."""
-    numbers, worths = torch.arange(2**BITS, device=device), 2 ** torch.arange(BITS, device=device)
-    return 2.0 * (numbers[:, None] // worths % 2) - 1
+    signs = [[2.0 * (number >> bit & 1) - 1 for bit in range(BITS)] for number in range(2**BITS)]
+    return torch.tensor(signs, device=device)
 
 
 def tallies(grids: Tensor, planes: int) -> Tensor:
     """How many cells [B, planes * numbers] hold each number, in scaled grids with their bits."""
     bits = grids[:, planes:].flatten(2).unflatten(1, (planes, BITS))  # [B, planes, BITS, cells]
-    return (_bit_table(grids.device) @ bits == BITS).sum(dim=3).flatten(1).float()
+    worths = 2 ** torch.arange(BITS, device=grids.device).unsqueeze(1)
+    numbers = (bits.clamp(min=0) * worths).sum(dim=2).long()
+    counts = grids.new_zeros(*numbers.shape[:2], 2**BITS)
+    return counts.scatter_add(2, numbers, grids.new_ones(numbers.shape)).flatten(1)
 
 
 def _levelled(screens: Tensor) -> Tensor:

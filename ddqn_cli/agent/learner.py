@@ -19,7 +19,7 @@ from ddqn_cli.agent.parts import make_parts
 from ddqn_cli.agent.targets import Sample
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.seeding import seeded_globals
-from ddqn_cli.types import State
+from ddqn_cli.types import Columns, State
 
 
 class Found(NamedTuple):
@@ -65,9 +65,9 @@ class Learner:
             for name, x in columns.items()
         }
         if self.online.memory:  # all come from the same stretches
+            whole = Stretch(seen["stretches_obs"], seen["memory"], {})
             for name in [name for name in seen if name.endswith("obs_at")]:
-                whole = seen["stretches_obs"], seen["memory"]
-                seen[name.removesuffix("_at")] = Stretch(*whole, wanted=seen[name])
+                seen[name.removesuffix("_at")] = whole._replace(wanted=seen[name])
         return Sample.of(seen)
 
     def target_of(self, batch: Sample) -> Any:
@@ -132,16 +132,17 @@ class Learner:
     def _show_zeros(self) -> None:
         """So that the parts make the layers which they had when they were saved."""
         size, task = self._settings.agent.batch_size, self.online.task
-        obs = torch.from_numpy(np.zeros((size, *task.obs_shape), task.dtype))
-        zeros = torch.zeros(size)
-        columns = dict.fromkeys(["obs", "next_obs", "following_obs"], obs)
+        obs, zeros = np.zeros((size, *task.obs_shape), task.dtype), np.zeros(size, np.float32)
+        columns: Columns = dict.fromkeys(["obs", "next_obs", "following_obs"], obs)
         columns |= {"reward": zeros, "discount": zeros, "weight": zeros + 1}
-        columns["action"] = torch.zeros(size, *task.action_shape, dtype=torch.int64)
+        columns["action"] = np.zeros((size, *task.action_shape), np.int64)
         if task.is_masked:
-            legal = torch.ones(size, len(task.actions), dtype=torch.bool)
+            legal = np.ones((size, len(task.actions)), bool)
             columns |= {"mask": legal, "next_mask": legal}
-        for column in (column for part in self.parts.values() for column in part.columns):
-            blank = torch.from_numpy(np.zeros((size, *column.shape), column.dtype))
-            columns |= {when + column.name: blank for when in ("", "next_", "following_")}
-        batch = self.prepare(columns)
+        for part in self.parts.values():
+            for column in part.columns:
+                blank = np.zeros((size, *column.shape), column.dtype)
+                columns |= {when + column.name: blank for when in ("", "next_", "following_")}
+            columns |= part.on_sample(columns)
+        batch = self.prepare({name: torch.from_numpy(x) for name, x in columns.items()})
         self.loss(batch, self.target_of(batch), self.predict(batch))

@@ -146,7 +146,11 @@ class QNetwork(nn.Module):
         if isinstance(seen, Tensor):
             return self._torso_features(seen)
         assert self.memory
-        inputs = self.memory(self._torso_features(seen.scaled), seen.states)
+        if self not in seen.worked_out:
+            with torch.set_grad_enabled(seen.wanted is not None):
+                features, counts = self._torso_features(seen.scaled), self._tallies(seen.scaled)
+                seen.worked_out[self] = self.memory(features, counts, seen.states)
+        inputs = seen.worked_out[self]
         return inputs if seen.wanted is None else inputs.index_select(0, seen.wanted)
 
     def _torso_features(self, scaled: Tensor) -> Tensor:
@@ -167,12 +171,15 @@ class QNetwork(nn.Module):
         return pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2), numbers
 
     def remembered(self, scaled: Tensor, prediction: Prediction, state: Tensor) -> Tensor:
-        """The memory's state after one step. It traces how many of each thing a grid held."""
+        """The memory's state after one step."""
         assert self.memory
-        counts = state[:, :0]
-        if self._tallied:
-            counts = tallies(self._apart(scaled)[0] if self.task.parts else scaled, self._tallied)
-        return self.memory.after(prediction.inputs, counts, state)
+        return self.memory.after(prediction.inputs, self._tallies(scaled), state)
+
+    def _tallies(self, scaled: Tensor) -> Tensor:
+        """How many of each thing a grid holds, if it holds categories."""
+        if not self._tallied:
+            return scaled.flatten(1)[:, :0]
+        return tallies(self._apart(scaled)[0] if self.task.parts else scaled, self._tallied)
 
     def values(self, seen: Seen) -> Tensor:
         """[B, A, N], in the form in which a target takes them."""

@@ -39,6 +39,10 @@ class Part(ABC):
         """The values of its columns for a step that is about to be stored."""
         return {}
 
+    def on_sample(self, columns: Columns) -> Columns:
+        """Further columns for a batch that has just been drawn, and is still in main memory."""
+        return {}
+
     def transform(self, batch: Sample) -> Sample:
         return batch
 

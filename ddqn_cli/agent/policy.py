@@ -53,7 +53,7 @@ class GreedyPolicy(nn.Module):
         else:
             blank = scaled.new_zeros(scaled.shape[0], network.memory.size)
             memory = blank if memory is None else memory
-            prediction = network.predict(Stretch(scaled, memory.unsqueeze(1)))
+            prediction = network.predict(Stretch(scaled, memory.unsqueeze(1), {}))
             memory = network.remembered(scaled, prediction, memory)
         return Outputs(self.q_of(prediction, mask), memory, prediction.features)
 

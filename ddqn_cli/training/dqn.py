@@ -53,6 +53,8 @@ class Dqn:
 
     def update(self, now: Scheduled) -> None:
         batch = self.replay.sample(self.settings.agent.batch_size, now.n_step, now.gamma, now.beta)
+        for part in self.engine.learner.parts.values():
+            batch.columns.update(part.on_sample(batch.columns))
         self.calibration.before_update(batch)
         self._unsettled.append((batch.slot, self.engine.update(batch, now.lr)))
         self.counters.updates += 1
