@@ -1,13 +1,36 @@
-"""The global random generators of Python, NumPy and PyTorch, which users' code draws from."""
+"""A seed's random streams, and the global generators that users' code draws from."""
 
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import IntEnum, unique
 
 import numpy as np
 import torch
 
 CPU = torch.device("cpu")
+
+
+@unique
+class RngStream(IntEnum):
+    """The independent random streams of a seed. Their numbers are part of every result."""
+
+    NETWORK = 0
+    LANES = 1
+    ACTOR = 2
+    REPLAY = 3
+    PERIODIC_EVALUATION = 4
+    EVALUATE_COMMAND = 5
+    LEARNER = 6
+    CALLBACKS = 7
+    GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
+    RANDOM_PLAY = 9
+    TEACHER = 20
+    RATING = 30
+
+
+def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *more)))
 
 
 @contextmanager

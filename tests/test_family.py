@@ -9,7 +9,8 @@ from ddqn_cli import load_policy
 from ddqn_cli.config.presets import options_of
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
-from ddqn_cli.training.build import dry_run, make_network
+from ddqn_cli.training.build import dry_run
+from ddqn_cli.training.networks import make_network
 from ddqn_cli.types import TaskSpec
 from tests.support import (
     FORK,

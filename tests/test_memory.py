@@ -10,7 +10,7 @@ from ddqn_cli.agent.memory import Past, Stretch
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.columns import MEMORY
 from ddqn_cli.envs.factory import task_spec
-from ddqn_cli.training.build import make_network
+from ddqn_cli.training.networks import make_network
 from tests.hard_tasks import Levers, Password
 from tests.support import GYM, after_each_play, ddqn, results, settings_for, slow, train
 

@@ -42,6 +42,7 @@ class Nim(AECEnv):
         if self.heap == 0:
             self.rewards = self.prizes(mover, other)
             self.terminations = dict.fromkeys(self.agents, True)
+            self.infos = {agent: {"prize": prize} for agent, prize in self.rewards.items()}
         self.agent_selection = mover if self.goes_again(action) else other
 
     def prizes(self, mover, other):

@@ -18,7 +18,7 @@ from ddqn_cli.envs.instance import Instance
 from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import load_network
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.own_code import check_code
 from ddqn_cli.training.runtime import choose_runtime
 from ddqn_cli.types import Array

@@ -25,7 +25,7 @@ from ddqn_cli.runs.directory import is_live, is_run, read_record
 from ddqn_cli.runs.paired import standing
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runs.weights import Weights, numbered_weights, read_weights, weights_path
+from ddqn_cli.runs.weights import Weights, numbered_weights, read_own_weights, weights_path
 from ddqn_cli.signals import StopRequest, stop_on_signals
 from ddqn_cli.training.evaluation import describe_scores
 from ddqn_cli.training.rating import rate
@@ -151,6 +151,7 @@ class _Curve:
         self._evaluator = evaluator_for(
             Weights.of(run, {}, 0, record.settings, record.code), options, terminal
         )
+        self._settings = record.settings
         self._seen: dict[Path, int] = {}  # when each file was written
         self.path = curve_path(run, _name(options))
         self.table = self.path.with_suffix(".csv")
@@ -185,7 +186,7 @@ class _Curve:
         digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
         points = {point["frames"]: point for point in self.content["points"]}
         if points.get(frames, {}).get("weights_hash") != digest:
-            weights = read_weights(file)
+            weights = read_own_weights(file, self._settings)
             result = self._evaluator.play(weights, stop)
             points[frames] = self._evaluator.summary(weights, result) | {"weights_hash": digest}
             self._keep([points[key] for key in sorted(points)])

@@ -16,17 +16,17 @@ from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.envs.published import human_normalized
 from ddqn_cli.envs.video import Recorder, Show
 from ddqn_cli.envs.window import Window
-from ddqn_cli.errors import UsageError
 from ddqn_cli.games.board import Board
 from ddqn_cli.logs.recording import check_recording, recorded
 from ddqn_cli.runs.paired import PREFIX, Lead
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
-from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
 from ddqn_cli.signals import StopRequest
 from ddqn_cli.training.baseline import Baseline, Compared, OnStep, open_baseline
-from ddqn_cli.training.build import RngStream, evaluation_lanes, generator, load_network
+from ddqn_cli.training.build import evaluation_lanes
 from ddqn_cli.training.evaluation import EpisodeObserver, Evaluation, play
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.own_code import check_code
 from ddqn_cli.training.runtime import choose_runtime, configured, worker_count
 from ddqn_cli.training.summary import protocol
@@ -36,14 +36,7 @@ from ddqn_cli.types import State
 class WeightsEvaluator:
     """The episodes that were asked for, for any weights of the run that `weights` come from."""
 
-    plays_matches = False
-
     def __init__(self, weights: Weights, options: EvaluateSettings, terminal: Terminal) -> None:
-        if weights.env.self_play and (options.baseline or options.record or not self.plays_matches):
-            raise UsageError(
-                f"Baselines, records and explanations are for one player, and {weights.env.name} "
-                "has two. Use `ddqn evaluate RUN opponent=...`, or `ddqn play RUN`."
-            )
         env = weights.eval_env.changed(options.env, "env")
         check_same_view(weights.env, env, "env")
         self.env, self._options, self._terminal = env.rewarded_like(weights.env), options, terminal

@@ -13,7 +13,7 @@ from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.files import check_replaceable, write_output
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import load_network
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.own_code import check_code
 
 

@@ -13,9 +13,9 @@ from ddqn_cli.games.match import Match
 from ddqn_cli.games.players import network_player
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
-from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
 from ddqn_cli.signals import StopRequest
-from ddqn_cli.training.build import RngStream, generator, load_network
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.opponents import Opponents, Results
 from ddqn_cli.training.runtime import configured
 from ddqn_cli.types import State
@@ -36,16 +36,19 @@ def evaluator_for(
 class MatchEvaluator(WeightsEvaluator):
     """`episodes` counts the games against each opponent."""
 
-    plays_matches = True
-
     def __init__(self, weights: Weights, options: EvaluateSettings, terminal: Terminal) -> None:
+        if options.baseline or options.record:
+            raise UsageError(
+                f"Baselines and records are for one player, and {weights.env.name} has two. Use "
+                "`ddqn evaluate RUN opponent=...`."
+            )
         super().__init__(weights, options, terminal)
         self._names = options.opponent or weights.eval_opponent
         self._opening = weights.eval_opening if options.opening is None else options.opening
         if not options.opponent:
             plugins.check_trusted(filter(is_rule, self._names), weights.path, options.trust)
         trusted = None if options.trust else ()
-        self._opponents = Opponents(self._names, self.env, "opponent", load_network, trusted)
+        self._opponents = Opponents(self._names, self.env, "opponent", trusted)
 
     def __str__(self) -> str:
         return f"{super().__str__()} Each game begins with {self._opening} random moves."

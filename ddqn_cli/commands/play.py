@@ -18,7 +18,7 @@ from ddqn_cli.games.terminal import play_in_terminal
 from ddqn_cli.games.window import play_in_window
 from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.runs.terminal import Terminal, command
-from ddqn_cli.training.build import load_network
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.own_code import check_code
 from ddqn_cli.training.runtime import choose_runtime, configured
 

@@ -36,7 +36,8 @@ from ddqn_cli.runs.recovery import find_weights, recover_record
 from ddqn_cli.runs.terminal import Terminal, command
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.signals import stop_on_signals
-from ddqn_cli.training.build import load_network, make_evaluator
+from ddqn_cli.training.build import make_evaluator
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.runtime import choose_runtime, configured
 from ddqn_cli.types import State
 

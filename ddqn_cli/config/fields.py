@@ -39,9 +39,11 @@ class Role(Flag):
     RUN_ONLY = auto()  # it concerns the loop, so an `Agent` refuses it
     ATARI_ONLY = auto()  # a Gymnasium task refuses it
     PROTOCOL = auto()  # it can change the score of given weights
+    POSES = auto()  # it poses the episodes, so whatever is compared must agree in it
     LEARNING_ONLY = auto()  # it shapes the rewards that are learned from, and never a score
     IN_WEIGHTS = auto()  # `init.weights` must agree in it, though it may not show in their shapes
     IN_REPLAY = auto()  # `init.replay` must agree in it
+    OF_EPISODE = POSES | PROTOCOL | RUN_ONLY
     OPERATIONAL = RESUMABLE | INCIDENTAL | RUN_ONLY  # how a run is carried out
 
 

@@ -1,20 +1,17 @@
 """The names of a game's opponents: `random`, `search:DEPTH`, a rule's import path, or a run."""
 
-import os
-import re
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from ddqn_cli.config.fields import import_path
+from ddqn_cli.config.players import names_rule, rule_or_run
 
 RANDOM, SEARCH = "random", "search:"
 _DEEPEST = 12
 
 
 def is_rule(name: str) -> bool:
-    return not name.startswith(SEARCH) and bool(re.fullmatch(r"[\w./]+:[\w.]+", name))
+    return not name.startswith(SEARCH) and names_rule(name)
 
 
 def _checked(name: str) -> str:
@@ -23,10 +20,7 @@ def _checked(name: str) -> str:
         if not (depth.isdecimal() and 1 <= int(depth) <= _DEEPEST):
             raise ValueError(f"expected search:DEPTH, with a depth from 1 to {_DEEPEST}")
         return name
-    if is_rule(name):
-        return import_path(name)
-    path = Path(name).expanduser()  # a run's files hold no absolute path
-    return os.path.relpath(path) if path.is_absolute() and path.drive == Path.cwd().drive else name
+    return rule_or_run(name)
 
 
 def _listed(given: Any) -> list[str]:

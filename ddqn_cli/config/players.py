@@ -15,9 +15,11 @@ def names_rule(name: str) -> bool:
     return bool(re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name))
 
 
-def _rule_or_run(name: str) -> str:
+def rule_or_run(name: str) -> str:
+    """A path becomes relative, since a run's files hold no absolute one."""
     name = as_module(name)
-    return os.path.relpath(name) if Path(name).is_absolute() else name  # a run folder holds none
+    path = Path(name).expanduser()
+    return os.path.relpath(path) if path.is_absolute() and path.drive == Path.cwd().drive else name
 
 
-RuleOrRun = Annotated[str, AfterValidator(_rule_or_run)]
+RuleOrRun = Annotated[str, AfterValidator(rule_or_run)]

@@ -59,18 +59,20 @@ class EnvSettings(Section):
     """The Atari game, which `env=` sets, or `gym`."""
     id: Annotated[TaskId | None, Role.PROTOCOL | Role.RUN_ONLY]
     """The Gymnasium task, as `Id`, `module:Id` or `module:Class`. It implies `env=gym`."""
-    kwargs: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY]
+    kwargs: Annotated[Arguments, Role.OF_EPISODE]
     """The Gymnasium task's arguments."""
-    options: Annotated[Arguments, Role.PROTOCOL | Role.RUN_ONLY] = Field(default={})
+    options: Annotated[Arguments, Role.OF_EPISODE] = Field(default={})
     """The `options` that the task's `reset` is given."""
     spaces: Annotated[str | None, Role.INCIDENTAL | Role.RUN_ONLY] = None
     """The observations and actions of the log that a run learned from alone. The run sets it."""
-    number_argument: Annotated[str | None, Role.RUN_ONLY] = None
+    number_argument: Annotated[str | None, Role.POSES | Role.RUN_ONLY] = None
     """The argument that tells each open copy of the task its own number."""
-    problem_seed: Annotated[Annotated[Seed, Field(lt=2**32)] | None, Role.RUN_ONLY] = None
+    problem_seed: Annotated[Annotated[Seed, Field(lt=2**32)] | None, Role.POSES | Role.RUN_ONLY] = (
+        None
+    )
     """The seed of what a Gymnasium task's constructor draws, and 0 for such tasks. With `null`,
     each copy draws, and gathers wrappers' statistics, by itself."""
-    wrappers: Annotated[tuple[Wrapper, ...], Role.PROTOCOL | Role.RUN_ONLY] = ()
+    wrappers: Annotated[tuple[Wrapper, ...], Role.OF_EPISODE] = ()
     """Gymnasium wrappers around the task or game, innermost first."""
     action_mask: Annotated[Switch, Role.PROTOCOL] = False
     """Play only legal actions. `auto` is `true` if the task offers a mask."""
@@ -91,11 +93,11 @@ class EnvSettings(Section):
     `env.view=ram`."""
     single_instance: Annotated[Switch, Role.OPERATIONAL] = False
     """Keep only one copy of the task open. `auto` is `true` if a second fails to open."""
-    mode: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    mode: Annotated[Count | None, Role.OF_EPISODE | Role.ATARI_ONLY] = None
     """The game's variation, as the Select switch chooses it."""
-    difficulty: Annotated[Count | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    difficulty: Annotated[Count | None, Role.OF_EPISODE | Role.ATARI_ONLY] = None
     """The position of the difficulty switches."""
-    rom: Annotated[str | None, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = None
+    rom: Annotated[str | None, Role.OF_EPISODE | Role.ATARI_ONLY] = None
     """The path of your own version of the game's ROM."""
     view: Annotated[ViewKind, Role.PROTOCOL]
     """The preprocessing: `vector`, `grid`, `screen`, `planes`, `auto`, or on Atari `ram`."""
@@ -116,9 +118,9 @@ class EnvSettings(Section):
     """Remove flicker by each pixel's maximum over a step's last two screens."""
     clip_rewards: Annotated[bool, Role.LEARNING_ONLY | Role.IN_REPLAY]
     """Learn from each step's reward clipped to [-1, 1]."""
-    sticky_prob: Annotated[Number, Role.PROTOCOL | Role.RUN_ONLY] = Field(ge=0, lt=1)
+    sticky_prob: Annotated[Number, Role.OF_EPISODE] = Field(ge=0, lt=1)
     """The chance that a frame repeats the previous action."""
-    noop_max: Annotated[Count, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY] = Field(le=10_000)
+    noop_max: Annotated[Count, Role.OF_EPISODE | Role.ATARI_ONLY] = Field(le=10_000)
     """The most frames of no-ops that begin an episode; 0 for none."""
     life_loss_terminal: Annotated[
         bool, Role.LEARNING_ONLY | Role.RUN_ONLY | Role.ATARI_ONLY | Role.IN_REPLAY
@@ -126,7 +128,7 @@ class EnvSettings(Section):
     """Learn as if a lost life were terminal."""
     full_action_space: Annotated[bool, Role.PROTOCOL | Role.RUN_ONLY | Role.ATARI_ONLY]
     """Offer all 18 joystick actions."""
-    max_episode_frames: Annotated[Frames, Role.PROTOCOL | Role.RUN_ONLY]
+    max_episode_frames: Annotated[Frames, Role.OF_EPISODE]
     """The cap that cuts an episode short; 0 for none. Its last state is bootstrapped from."""
     render: Annotated[bool, Role.RESUMABLE | Role.RUN_ONLY]
     """Show the first training environment in a window."""
@@ -160,6 +162,11 @@ class EnvSettings(Section):
     def rules(self) -> dict[str, Any]:
         """The keys that can change a score."""
         return self.model_dump(mode="json", include=set(keys_with(Role.PROTOCOL, EnvSettings)))
+
+    @property
+    def posing(self) -> dict[str, Any]:
+        """The keys that pose a task's episodes. The others say how a network sees them."""
+        return {key: getattr(self, key) for key in keys_with(Role.POSES, EnvSettings)}
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:

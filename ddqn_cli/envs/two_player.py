@@ -50,12 +50,12 @@ class Game(gymnasium.Env[Any, Any]):
         self.aec.reset(seed=seed, options=options)
         self.mover, self.turn = self._players.index(self.aec.agent_selection), 1
         self.returns, self.terminated, self.truncated = (0.0, 0.0), False, False
-        return self._observation(), self._info()
+        return self._observation(), self.info_of(self.mover)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward = self.play(action)
         obs = None if self.terminated else self._observation()
-        return obs, reward, self.terminated, self.truncated, self._info()
+        return obs, reward, self.terminated, self.truncated, self.info_of(self.mover)
 
     def play(self, action: int) -> float:
         """A step without its observation."""
@@ -86,14 +86,16 @@ class Game(gymnasium.Env[Any, Any]):
         obs = self.seen_by(self.mover)
         return _as_entries(obs, obs) | {SEAT: self.mover} if self._settings.show_seat else obs
 
-    def _info(self) -> dict[str, Any]:
-        return self.aec.infos.get(self._players[self.mover], {})
+    def info_of(self, seat: int) -> dict[str, Any]:
+        return self.aec.infos.get(self._players[seat], {})
 
     def legal_moves(self) -> list[int]:
         space: Any = self.action_space
         mask = None
         if self._settings.action_mask:
-            mask = mask_in(self._settings.mask_key, self.seen_by(self.mover), self._info())
+            mask = mask_in(
+                self._settings.mask_key, self.seen_by(self.mover), self.info_of(self.mover)
+            )
         numbers = np.arange(space.n) if mask is None or not np.any(mask) else np.flatnonzero(mask)
         return (numbers + space.start).tolist()
 

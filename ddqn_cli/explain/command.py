@@ -14,6 +14,7 @@ from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.options import ExplainSettings
 from ddqn_cli.config.overrides import read_overrides, split
 from ddqn_cli.config.players import names_rule
+from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.units import format_score
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import DamagedFileError, UsageError
@@ -33,8 +34,8 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.signals import stop_on_signals
-from ddqn_cli.training.build import load_network
 from ddqn_cli.training.evaluation import describe_scores
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.own_code import check_code
 from ddqn_cli.training.rules import Rule, TaskLane, play_seeds
 from ddqn_cli.training.runtime import choose_runtime, configured
@@ -49,6 +50,11 @@ def explain(path: Path, overrides: Sequence[str] = ()) -> None:
         raise UsageError(
             "ddqn explain traces each decision to one observation, and this agent also goes by its "
             "memory. `ddqn evaluate` can compare it with a baseline, or film its Q-values."
+        )
+    if weights.env.self_play:
+        raise UsageError(
+            f"ddqn explain is for one player, and {weights.env.name} has two. `ddqn play RUN` can "
+            "show what the agent thinks of each move."
         )
     output = Path(options.output or (path / "explain" if is_run(path) else stamped("explain")))
     check_writable(output, "output")
@@ -86,8 +92,10 @@ def _from_log(path: Path, weights: Weights, options: ExplainSettings) -> list[Se
             "Give the run's folder, or name a simulator with env.id=ID."
         )
     check_code(weights, weights.env, options.trust, Terminal())
+    settings = read_record(path).settings
+    check_trusted(needs_trust(settings), path, options.trust)
     rule, rng = options.baseline, np.random.default_rng(options.seed)
-    visits = logged(read_record(path).settings, Rule(rule, "baseline") if rule else None, rng)
+    visits = logged(settings, Rule(rule, "baseline") if rule else None, rng)
     policy = GreedyPolicy(load_network(weights, task_spec(weights.env), "cpu"))
     basis = (
         f"All below rests on {len(visits.obs):,} states of the log. The policy's own play would "

@@ -76,7 +76,8 @@ def logged(settings: Settings, rule: Rule | None, rng: np.random.Generator) -> V
 
 
 def _sees_alike(baseline: RunBaseline, env: EnvSettings) -> bool:
-    return baseline.env.rules == env.rules and not baseline.network.memory
+    is_same = (baseline.env.rules, baseline.env.spaces) == (env.rules, env.spaces)
+    return is_same and not baseline.network.memory
 
 
 def played(

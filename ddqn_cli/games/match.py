@@ -94,7 +94,7 @@ class Match:
             game.rewards[ply] = reward
 
     def _outcome(self, board: Board, game: _Playing) -> Outcome:
-        score, info = board.game.returns[game.seat], numbers_in(board.now.info)
+        score, info = board.game.returns[game.seat], numbers_in(board.game.info_of(game.seat))
         returns = [
             sum(x * self.gamma ** (ply - start) for ply, x in game.rewards.items() if ply >= start)
             for start in game.estimates

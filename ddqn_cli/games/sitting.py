@@ -7,6 +7,8 @@ from ddqn_cli.games.display import Display
 from ddqn_cli.games.players import Player
 from ddqn_cli.seeding import seeded_globals
 
+Record = tuple[int, list[int]]  # a game's seed and its moves
+
 
 class Sitting:
     """After every method, the person is to move or the game is over."""
@@ -14,10 +16,12 @@ class Sitting:
     def __init__(self, board: Board, agent: Player, moves_first: bool, seed: int | None) -> None:
         self.board, self._agent, self._moves_first = board, agent, moves_first
         self._rng = np.random.default_rng(seed)
-        self.record: tuple[int, list[int]] | None = None  # the last game that the person moved in
+        self._record: Record | None = None
+        self._earlier: Record | None = None
         self.new_game()
 
     def new_game(self) -> None:
+        self._earlier = self.record
         self._seed, self._turns = int(self._rng.integers(2**63)), list[int]()
         replay(self.board, self._seed, [])
         self.seat = self.board.opener ^ (not self._moves_first)
@@ -46,8 +50,12 @@ class Sitting:
             move = int(self._agent([board])[0].argmax())
             self.answers.append(self.display.name_of(move))
             replay(board, self._seed, [*board.moves, move])
-        if self._turns:
-            self.record = self._seed, board.moves
+        self._record = (self._seed, board.moves) if self._turns else None
+
+    @property
+    def record(self) -> Record | None:
+        """The last game that has a move of the person's."""
+        return self._record or self._earlier
 
     @property
     def display(self) -> Display:

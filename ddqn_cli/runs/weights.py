@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ddqn_cli.config.fields import Role, Section, flatten, keys_with, parse
 from ddqn_cli.config.opponents import Opponents
-from ddqn_cli.config.secrets import redacted
+from ddqn_cli.config.secrets import redacted, variables_in
 from ddqn_cli.config.settings import (
     AgentSettings,
     BufferSettings,
@@ -13,6 +13,7 @@ from ddqn_cli.config.settings import (
     OptimSettings,
     Settings,
 )
+from ddqn_cli.errors import DamagedFileError
 from ddqn_cli.runs.archive import read_archive, usable, write_archive
 from ddqn_cli.types import State
 
@@ -98,6 +99,19 @@ def read_weights(path: Path) -> Weights:
     content = read_archive(path, "weights").content
     with usable(path):
         return parse(Weights, content | {"path": path})
+
+
+def read_own_weights(path: Path, settings: Settings) -> Weights:
+    """One of a run's files. It may run no code but that which the run's `settings` name."""
+    weights = read_weights(path)
+    if set(code_of(weights.model)) - set(code_of(settings.model)):
+        raise DamagedFileError(path, "names other code for its network than its run does")
+    return weights.with_secrets_of(settings)
+
+
+def code_of(model: ModelSettings) -> list[str]:
+    """The import path and the `$VARIABLES` that it takes to build a network."""
+    return [*filter(None, [model.path]), *variables_in(model.kwargs)]
 
 
 def numbered_weights(run: Path) -> dict[int, Path]:

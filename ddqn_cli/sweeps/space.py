@@ -19,7 +19,8 @@ _WAVE = 8  # trials; the first of them are made knowing no score
 _LADDERS = {
     "agent.gamma": (range(-4, 2), [-2]),  # of the horizon
     "agent.n_step": (range(-2, 2), [-1, 1]),
-    "optim.lr": (range(-2, 3), [1, -1]),
+    "optim.lr": (range(-2, 3), [1]),
+    "schedule.update_every": (range(-2, 1), [-2]),
     "schedule.target_every": (range(-3, 2), [-2]),
     "agent.random_hold": (range(-5, 2), [-4]),
 }
@@ -37,6 +38,7 @@ def built_in(default: Settings, fixed: Collection[str]) -> Space:
         "agent.gamma": lambda x: round(max(1 - (1 - agent.gamma[-1][1] or 1e-3) / x, 0.5), 4),
         "agent.n_step": lambda x: min(max(round(agent.n_step[-1][1] * x), 1), 1000),
         "optim.lr": lambda x: f"{rate * x:.3g}",
+        "schedule.update_every": lambda x: math.ceil(default.schedule.update_every * x),
         "schedule.target_every": lambda x: math.ceil(default.schedule.target_every * x),
         "agent.random_hold": lambda x: min(math.ceil(agent.random_hold * x), 10_000),
     }

@@ -23,16 +23,14 @@ _EPISODES = 30
 _FREE = {key for key in RESUMABLE if not key.startswith("eval.")}  # may differ in a saved trial
 
 
-def up_to(job: Job, share: float) -> Job:
-    """The job, cut off after a share of its learning, and evaluated there alone.
+def up_to(job: Job, frames: int) -> Job:
+    """The job, cut off at that frame count, and evaluated there alone.
 
     Its schedules stay those of the whole budget, so that once extended, it is the whole run.
     """
-    settings = job.settings
-    start, budget = settings.learning_starts, settings.schedule.frames
-    keys = {"schedule.frames": min(start + math.ceil(share * (budget - start)), budget)}
+    settings, keys = job.settings, {"schedule.frames": frames}
     if "eval.every" not in job.given:
-        keys["eval.every"] = budget
+        keys["eval.every"] = settings.schedule.frames
     if not {"eval.episodes", "eval.frames"} & {*job.given}:
         keys |= {"eval.episodes": _EPISODES, "eval.frames": 0}
     cut = parse_settings(applied(keys, settings.model_dump(mode="json")))

@@ -17,7 +17,7 @@ from ddqn_cli.config.options import TuneSettings
 from ddqn_cli.config.secrets import redacted_override
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.config.units import counted, format_score
-from ddqn_cli.errors import UsageError
+from ddqn_cli.errors import DdqnError, UsageError
 from ddqn_cli.files import SEAL, check_replaceable, write_output
 from ddqn_cli.reports.tables import Table, aligned, printable
 from ddqn_cli.runs.directory import config_text, locked, make_parent_folder
@@ -45,7 +45,7 @@ def tune(flags: argparse.Namespace) -> None:
         space = typed_in(ranges) if ranges else built_in(default.settings, default.typed)
         make = config.variants(["seed", *(key.lstrip("+") for key in space.draws)])
         asked = typed.portable_command(["tune", *flags.arguments])
-        job_of = functools.cache(lambda values: make(values)._replace(command=asked))
+        job_of = functools.cache(lambda x: _comparable(make(x), default)._replace(command=asked))
         for corner in corners(ranges):
             job_of(tuple(corner))
         prepare(plan)
@@ -103,6 +103,19 @@ def _default_of(plan: Plan) -> Job:
     return job
 
 
+def _comparable(job: Job, default: Job) -> Job:
+    """Otherwise the easiest task would win."""
+    ours, theirs = (
+        {f"env.{key}": value for key, value in each.eval_env.posing.items()}
+        | {f"eval.{key}": value for key, value in each.eval if key != "env"}
+        for each in (job.settings, default.settings)
+    )
+    for key in (key for key in ours if ours[key] != theirs[key]):
+        remedy = f" To vary it in training alone, fix eval.{key}." if key.startswith("env.") else ""
+        raise UsageError(f"Trials are scored alike, so they cannot differ in {key}.{remedy}")
+    return job
+
+
 class _Search:
     """All trials have the same seed, and so meet the same evaluation episodes."""
 
@@ -120,12 +133,14 @@ class _Search:
             asked += len(wave)
 
     def halve(self) -> Values:
-        """Returns the winner. Of equals, that is the one that was tried first."""
+        """Returns the winner. Ties go by the earlier rungs, and then to the one tried first."""
         for rung in range(1, len(_RUNGS)):
             rivals = [x for x in self._ranking() if len(self._scores[x]) >= rung]
             going_on = rivals[: math.ceil(len(rivals) / 2)]
             self._climb([x for x in going_on if self._scores[x][-1] != FAILED], rung)
-        return self._ranking()[0]
+        if self._scores[winner := self._ranking()[0]][-1] == FAILED:
+            raise DdqnError(f"Every trial diverged. Their logs are in {self._folder / _TRIALS}.")
+        return winner
 
     def check(self, winner: Values, count: int) -> tuple[list[float], list[float]]:
         """The scores of the winner and of the default, on seeds that had no part in the choice."""
@@ -134,7 +149,7 @@ class _Search:
         for label, values in (("tuned", winner), ("default", ())):
             for seed in range(first, first + count):
                 seeded = (*values, f"seed={seed}")
-                jobs[_name(seeded)] = up_to(self._job_of(seeded), 1)._replace(label=label)
+                jobs[_name(seeded)] = self._cut(seeded, 1)._replace(label=label)
         scores = list(self._trainer.scores(self._folder / _CHECK, jobs).values())
         return scores[:count], scores[count:]
 
@@ -142,7 +157,7 @@ class _Search:
         (part, share), terminal, jobs = list(_RUNGS.items())[rung], Terminal(), {}
         for values in trials:
             try:
-                jobs[_name(values)] = up_to(self._job_of(values), share)
+                jobs[_name(values)] = self._cut(values, share)
             except UsageError as error:  # values that do not go together
                 terminal.warn(f"Left out {_spelled(values)}: {error}")
         if jobs:
@@ -150,6 +165,12 @@ class _Search:
         scores = self._trainer.scores(self._folder / _TRIALS, jobs)
         for values in dict.fromkeys(trials):
             self._scores.setdefault(values, []).append(scores.get(_name(values), FAILED))
+
+    def _cut(self, values: Values, share: float) -> Job:
+        """At a share of the default's learning. An evaluation's episodes go by its frame count."""
+        default = self._job_of(()).settings
+        start, budget = default.learning_starts, default.schedule.frames
+        return up_to(self._job_of(values), min(start + math.ceil(share * (budget - start)), budget))
 
     def _ranking(self) -> list[Values]:
         def standing(values: Values) -> tuple[object, ...]:

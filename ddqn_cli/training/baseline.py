@@ -10,23 +10,21 @@ import numpy as np
 
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.players import names_rule
-from ddqn_cli.config.secrets import variables_in
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.factory import task_spec
 from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.paired import PREFIX, Lead, standing
 from ddqn_cli.runs.recovery import DEMO, find_weights
-from ddqn_cli.seeding import seeded_globals
-from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
+from ddqn_cli.runs.weights import code_of
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
+from ddqn_cli.training.build import open_lanes
 from ddqn_cli.training.evaluation import Evaluation, Evaluator, Outcome, describe_scores, play
+from ddqn_cli.training.networks import load_network
 from ddqn_cli.training.rules import Rule, TaskLane, play_seeds
 from ddqn_cli.types import Episode
 
 OnStep = Callable[[int], None]  # is told how many episodes have ended
 _LANES = 5
-# The keys that pose an episode. The others say how a network sees it, and each run keeps its own.
-_OF_EPISODE = ["kwargs", "options", "number_argument", "problem_seed", "wrappers", "mode", "rom"]
-_OF_EPISODE += ["difficulty", "sticky_prob", "noop_max", "max_episode_frames", "single_instance"]
 
 
 @dataclass(frozen=True)
@@ -82,13 +80,12 @@ class RunBaseline:
                 f"{key}={path} has learned {_task_of(own)}, and the agent plays {_task_of(env)}. "
                 "Their scores would not compare. Name a run on the same task."
             )
-        code = [weights.model.path, *variables_in(weights.model.kwargs)]
-        if not trust and (asked := [each for each in code if each and each not in known]):
+        if not trust and (asked := [x for x in code_of(weights.model) if x not in known]):
             raise UsageError(
                 f"{key}={path} has a network that needs {asked[0]!a}. If you trust it, give it as "
                 "baseline= to `ddqn evaluate`, with trust=true."
             )
-        self.env = own.model_copy(update={name: getattr(env, name) for name in _OF_EPISODE})
+        self.env = own.model_copy(update=env.posing | {"single_instance": env.single_instance})
         self.network = load_network(weights, task_spec(self.env), "cpu")
         self._epsilon = weights.eval_epsilon
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from enum import IntEnum, unique
 
 import numpy as np
 import torch
@@ -16,8 +15,7 @@ from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.agent.optimizers import make_optimizer
 from ddqn_cli.columns import EXPLORED, MEMORY, TURN, Column, MaskColumn, Use
 from ddqn_cli.config.fields import interpolate
-from ddqn_cli.config.games import GYM
-from ddqn_cli.config.settings import AgentSettings, EnvSettings, ModelSettings, Settings
+from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.config.units import format_bytes, format_count
 from ddqn_cli.envs.batch import EnvBatch, Lane
 from ddqn_cli.envs.factory import make_env, task_spec
@@ -32,13 +30,13 @@ from ddqn_cli.replay.storage import make_store, plan_store
 from ddqn_cli.replay.stretches import StretchReplay
 from ddqn_cli.runs.archive import check_savable
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runs.weights import Weights
-from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
 from ddqn_cli.training.callbacks import Callback, Callbacks, make_callbacks
 from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.evaluation import Evaluation, Evaluator, play
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.from_log import open_log
+from ddqn_cli.training.networks import make_network, meta_network
 from ddqn_cli.training.opponents import RunOpponents
 from ddqn_cli.training.runtime import Runtime, configured, cudnn_mode, overlaps
 from ddqn_cli.training.source import Logged, Play, Source
@@ -46,28 +44,6 @@ from ddqn_cli.training.state import TrainState
 from ddqn_cli.types import TaskSpec
 
 _BYTES_PER_WEIGHT = 4 * 10  # three networks, a gradient, two moments, `best`, and a save's copies
-
-
-@unique
-class RngStream(IntEnum):
-    """The independent random streams of a seed. Their numbers are part of every result."""
-
-    NETWORK = 0
-    LANES = 1
-    ACTOR = 2
-    REPLAY = 3
-    PERIODIC_EVALUATION = 4
-    EVALUATE_COMMAND = 5
-    LEARNER = 6
-    CALLBACKS = 7
-    GLOBALS = 8  # for a task that draws from Python's or NumPy's global generator
-    RANDOM_PLAY = 9
-    TEACHER = 20
-    RATING = 30
-
-
-def generator(seed: int, stream: RngStream, *more: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *more)))
 
 
 @contextmanager
@@ -233,51 +209,6 @@ def _layout(
     return Layout(task, lanes, capacity, agent.horizon, columns, looks_one_step_on, agent.stretch)
 
 
-def make_network(
-    task: TaskSpec, model: ModelSettings, agent: AgentSettings, seed: int, device: str
-) -> QNetwork:
-    """It is drawn on the CPU, so that a seed starts from the same weights on every device."""
-    with seeded_globals(generator(seed, RngStream.NETWORK)):
-        network = QNetwork(task, model, agent)
-    if not model.path and device != "mps":
-        network.torso.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return network.to(device).eval()
-
-
-def load_network(weights: Weights, task: TaskSpec, device: str) -> QNetwork:
-    check_fits(weights, task, weights.model, weights.agent)
-    network = make_network(task, weights.model, weights.agent, 0, device)
-    network.load_state_dict(weights.network)
-    return network
-
-
-def check_fits(
-    weights: Weights, task: TaskSpec, model: ModelSettings, agent: AgentSettings
-) -> None:
-    """Refuse weights that have another shape than this network, which takes no memory to tell."""
-    wanted, found = (
-        {name: x.shape for name, x in state.items() if isinstance(x, torch.Tensor)}
-        for state in (_meta_network(task, model, agent).state_dict(), weights.network)
-    )
-    for name in wanted | found:
-        if wanted.get(name) != found.get(name):
-            there, here = (list(x[name]) if name in x else "absent" for x in (found, wanted))
-            atari = " Atari games share their actions if all have env.full_action_space=true."
-            raise UsageError(
-                f"{weights.path} does not fit this network: {name} is {there} there and {here} "
-                f"here. The model, the head's size, the observations and the number of actions "
-                f"({len(task.actions)}) must be those it was trained with, on {weights.env.name}."
-                + (atari if weights.env.game != GYM else "")
-            )
-
-
-def _meta_network(task: TaskSpec, model: ModelSettings, agent: AgentSettings) -> QNetwork:
-    if model.path:  # a user's code may need real values
-        return make_network(task, model, agent, 0, "cpu")
-    with torch.device("meta"):
-        return QNetwork(task, model, agent)
-
-
 def make_evaluator(settings: Settings, processes: int = 0) -> Evaluator:
     if settings.env.self_play:
         return _match_evaluator(settings)
@@ -309,7 +240,7 @@ def make_evaluator(settings: Settings, processes: int = 0) -> Evaluator:
 
 
 def _match_evaluator(settings: Settings) -> Evaluator:
-    opponents = RunOpponents(settings, load_network)
+    opponents = RunOpponents(settings)
 
     def evaluate(network: QNetwork, frames: int, on_step: Callable[[int], None]) -> Evaluation:
         rng = generator(settings.seed, RngStream.PERIODIC_EVALUATION, frames)
@@ -363,7 +294,7 @@ def dry_run(settings: Settings) -> int:
 
 
 def _memory_needs(settings: Settings, task: TaskSpec, device: str) -> dict[str, int]:
-    network = _meta_network(task, settings.model, settings.agent)
+    network = meta_network(task, settings.model, settings.agent)
     weights, states = network.parameters(), 4 * network.memory.size if network.memory else 0
     capacity, batch_size = format_count(settings.buffer.capacity), settings.agent.batch_size
     return {

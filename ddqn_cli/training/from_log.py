@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +15,6 @@ from ddqn_cli.logs.estimates import Estimates, estimate
 from ddqn_cli.logs.files import read_log
 from ddqn_cli.logs.log import Log
 from ddqn_cli.logs.tape import play_teacher
-from ddqn_cli.runs.recovery import locate, recover_record
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.seeding import seeded_globals
 from ddqn_cli.training.dqn import Dqn
@@ -41,17 +38,6 @@ def open_log(settings: Settings, rng: np.random.Generator) -> Log:
     with closing(Instance(settings.env)) as task:
         spaces = task.env.observation_space, task.env.action_space
     return Log(steps, *spaces, settings.env, holds_out=data.only)
-
-
-def logged_observations(run: Path, most: int = 10_000) -> list[Any]:
-    """Observations from all over a run's `data.path`, in the form that its policy takes."""
-    settings = recover_record(locate(run)[0])[0].settings
-    if not settings.data.path:
-        raise UsageError(f"{run} did not learn from a data.path.")
-    rng = np.random.default_rng(0)
-    log = open_log(settings, rng)
-    rows = np.flatnonzero(log.steps.playable)
-    return log.observations(np.sort(rng.choice(rows, min(most, len(rows)), replace=False)))
 
 
 def describe_log(log: Log, settings: Settings) -> str:

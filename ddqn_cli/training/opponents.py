@@ -11,7 +11,6 @@ from ddqn_cli import plugins
 from ddqn_cli.agent.networks import QNetwork
 from ddqn_cli.config.fields import interpolate
 from ddqn_cli.config.opponents import RANDOM, SEARCH, is_rule
-from ddqn_cli.config.secrets import variables_in
 from ddqn_cli.config.settings import EnvSettings, Settings
 from ddqn_cli.envs.adapter import SpaceAdapter
 from ddqn_cli.envs.self_play import survey
@@ -22,11 +21,9 @@ from ddqn_cli.games.match import Match, Outcome
 from ddqn_cli.games.players import Player
 from ddqn_cli.games.tally import Tally, columns_against
 from ddqn_cli.runs.recovery import find_weights
-from ddqn_cli.runs.weights import Weights
+from ddqn_cli.runs.weights import code_of
 from ddqn_cli.training.evaluation import Evaluation
-from ddqn_cli.types import TaskSpec
-
-LoadNetwork = Callable[[Weights, TaskSpec, str], QNetwork]
+from ddqn_cli.training.networks import load_network
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,10 @@ class Opponents:
         names: Sequence[str],
         env: EnvSettings,
         key: str,
-        load_network: LoadNetwork,
-        trusted: Collection[str | None] | None = (),
+        trusted: Collection[str] | None = (),
     ) -> None:
         """`trusted` are the import paths that another run's network may name, or None for any."""
-        self._env, self._key, self._load_network, self._trusted = env, key, load_network, trusted
+        self._env, self._key, self._trusted = env, key, trusted
         self._players = {name: self._player(name) for name in names}
 
     def _player(self, name: str) -> Player:
@@ -94,12 +90,12 @@ class Opponents:
             raise UsageError(
                 f"{self._key}={path} has learned {weights.env.name}, which is no game."
             )
-        asked = [*filter(None, [weights.model.path]), *variables_in(weights.model.kwargs)]
         if self._trusted is not None:
-            plugins.check_trusted([x for x in asked if x not in self._trusted], path, trust=False)
+            asked = [each for each in code_of(weights.model) if each not in self._trusted]
+            plugins.check_trusted(asked, path, trust=False)
         with open_boards(self._env, 1) as (board,):
             spaces = board.env.observation_space, board.env.action_space
-            network = self._load_network(weights, SpaceAdapter.of(*spaces, weights.env).task, "cpu")
+            network = load_network(weights, SpaceAdapter.of(*spaces, weights.env).task, "cpu")
             return players.network_player(network, weights.env, board)
 
     def play(
@@ -116,10 +112,9 @@ class Opponents:
 class RunOpponents(Opponents):
     """Those of a run's own evaluations."""
 
-    def __init__(self, settings: Settings, load_network: LoadNetwork) -> None:
-        trusted = [settings.model.path, *variables_in(settings.model.kwargs)]
+    def __init__(self, settings: Settings) -> None:
         names, self._settings = settings.eval.opponent, settings
-        super().__init__(names, settings.eval_env, "eval.opponent", load_network, trusted)
+        super().__init__(names, settings.eval_env, "eval.opponent", code_of(settings.model))
 
     def evaluate(
         self,

@@ -17,7 +17,7 @@ from ddqn_cli.envs.gym import GymEnv
 from ddqn_cli.envs.self_play import GameEnv
 from ddqn_cli.errors import UsageError
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runs.weights import Weights
+from ddqn_cli.runs.weights import Weights, code_of
 from ddqn_cli.training.callbacks import Callback
 from ddqn_cli.types import State
 
@@ -86,8 +86,7 @@ def check_code(
     saved = [each.model_dump(mode="json") for each in (weights.env, weights.eval_env)]
     played = env.model_dump(mode="json")
     asked += [name for name in variables_in(played) if name in variables_in(saved)]
-    asked += variables_in(weights.model.kwargs)
-    plugins.check_trusted(model + asked, weights.path, trust)
+    plugins.check_trusted(code_of(weights.model) + asked, weights.path, trust)
     if played not in saved:
         _check_typed_arguments(played, saved)
     networks = {path: [plugins.load(path, "model.path")] for path in model}

@@ -10,9 +10,9 @@ from ddqn_cli.envs.published import FULL_EPISODE, published_scores
 from ddqn_cli.envs.registry import reward_threshold
 from ddqn_cli.runs.baselines import Baselines, mean_and_error
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.seeding import seeded_globals
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
 from ddqn_cli.training.baseline import baseline_of
-from ddqn_cli.training.build import RngStream, generator, load_network, open_lanes
+from ddqn_cli.training.build import open_lanes
 from ddqn_cli.training.opponents import RunOpponents
 
 _MOST_STEPS, _SHARE_OF_BUDGET, _MOST_EPISODES = 4000, 0.05, 1000
@@ -48,7 +48,7 @@ def find_baselines(settings: Settings, terminal: Terminal) -> Baselines:
 
 def _against_opponents(settings: Settings, rng: np.random.Generator) -> Baselines:
     with seeded_globals(rng):
-        results = RunOpponents(settings, load_network).evaluate(None, 0, rng, lambda _: None)
+        results = RunOpponents(settings).evaluate(None, 0, rng, lambda _: None)
     mean, error = mean_and_error(results.scores)
     return Baselines(random=mean, random_error=error)
 

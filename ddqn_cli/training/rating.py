@@ -16,9 +16,9 @@ from ddqn_cli.runs.archive import write_json
 from ddqn_cli.runs.curves import curve_path
 from ddqn_cli.runs.directory import RunRecord
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.runs.weights import numbered_weights, read_weights
-from ddqn_cli.seeding import seeded_globals
-from ddqn_cli.training.build import RngStream, generator, load_network
+from ddqn_cli.runs.weights import numbered_weights, read_own_weights
+from ddqn_cli.seeding import RngStream, generator, seeded_globals
+from ddqn_cli.training.networks import load_network
 
 _MOST_PLAYERS, _MOST_GAMES = 10, 20  # the latter for each pair
 
@@ -53,7 +53,7 @@ def _round_robin(
     match = Match(games, settings.eval.opening, on_step=lambda _: on_step())
     count = min(games, settings.eval.num_envs)
     with seeded_globals(rng), open_boards(settings.eval_env, count) as boards:
-        saved = (read_weights(file).with_secrets_of(settings) for file in files)
+        saved = (read_own_weights(file, settings) for file in files)
         networks = (load_network(weights, boards[0].task, "cpu") for weights in saved)
         players = [network_player(network, settings.env, boards[0]) for network in networks]
         for one, other in itertools.combinations(range(len(files)), 2):

@@ -16,9 +16,9 @@ from ddqn_cli.runs.checkpoint import list_checkpoints, read_checkpoint
 from ddqn_cli.runs.recovery import find_weights, locate
 from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.runs.weights import Weights
-from ddqn_cli.training.build import check_fits
 from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.from_log import head_start
+from ddqn_cli.training.networks import check_fits
 
 # What a release may change in the defaults, and saved weights or frames cannot follow.
 _FORM = (

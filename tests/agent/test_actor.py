@@ -5,7 +5,7 @@ import torch
 from ddqn_cli.agent.actor import Actor
 from ddqn_cli.agent.exploration import EpsilonGreedy
 from ddqn_cli.errors import DivergedError
-from ddqn_cli.training.build import make_network
+from ddqn_cli.training.networks import make_network
 from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
 

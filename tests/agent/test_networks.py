@@ -4,7 +4,7 @@ import torch
 
 from ddqn_cli.agent.networks import dueling, passes
 from ddqn_cli.agent.noise import Noise
-from ddqn_cli.training.build import make_network
+from ddqn_cli.training.networks import make_network
 from ddqn_cli.types import TaskSpec
 from tests.support import settings_for
 

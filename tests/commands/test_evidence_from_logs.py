@@ -8,7 +8,7 @@ from ddqn_cli import evaluate
 from ddqn_cli.explain import command, visits
 from ddqn_cli.reports.plots import Plot
 from tests import rules
-from tests.support import ddqn, train
+from tests.support import GYM, ddqn, train
 
 RULE, SIMULATOR = "baseline=tests.rules:too_warm", "env.id=tests.rules:Thermostat"
 
@@ -48,3 +48,8 @@ def test_a_run_from_a_log_is_explained_with_and_without_a_simulator(keys, monkey
     assert found["baseline"]["scores"] == found["scores"]
     assert ddqn("evaluate", run, RULE) == ddqn("tune", *keys) == 2
     assert capsys.readouterr().err.count("env.id=ID") == 2
+
+    # Its columns have another order, so a run of the simulator cannot be asked in its states.
+    other = train(Path("other"), SIMULATOR, "env.most_combinations=4096", base=GYM)
+    assert ddqn("explain", run, SIMULATOR, f"baseline={other}", "episodes=3") == 0
+    assert "their actions are not compared" in page()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from ddqn_cli.games import players
 from ddqn_cli.games.board import open_boards
 from ddqn_cli.games.match import Match
 from ddqn_cli.games.tally import Tally, elo
+from ddqn_cli.runs.weights import numbered_weights, read_weights, write_weights
 from tests.games.test_self_play import AGAIN, NIM, SHORT, best_value
 from tests.support import ddqn, settings_for, train
 
@@ -57,6 +59,7 @@ def test_both_players_take_both_sides_of_each_opening():
     assert [game.moved_first for game in games] == [True, False] * 10
     assert found[0][::2] == [-score for score in found[0][1::2]]
     assert set(found[0][::2]) == {-1, 1}
+    assert [game.episode.info["prize"] for game in games] == found[1]
 
 
 def test_an_opening_never_ends_the_game():
@@ -94,6 +97,17 @@ def test_a_saved_rule_needs_trust_and_an_illegal_move_is_named(tmp_path, capsys)
         assert "trust=true" in capsys.readouterr().err
     assert ddqn("evaluate", run, "opponent=tests.two_players:take_two") == 1
     assert "chose 1, which is no legal move" in capsys.readouterr().err
+
+
+def test_one_file_among_a_runs_weights_cannot_bring_code_of_its_own(run, capsys):
+    copy = shutil.copytree(run, Path("copy"))
+    Path("stranger.py").write_text("open('imported', 'w').close()")
+    weights = read_weights(min(numbered_weights(copy).values()))
+    model = weights.model.model_copy(update={"path": "stranger:Torso"})
+    write_weights(weights.model_copy(update={"model": model}))
+    assert ddqn("evaluate", copy, "weights=all", "episodes=2", "opponent=random") == 0
+    assert capsys.readouterr().err.count("names other code for its network") == 2  # and the rating
+    assert not Path("imported").exists()
 
 
 def test_a_report_plots_opponents_and_ratings_and_not_self_play(run):

@@ -62,7 +62,7 @@ def test_a_video_holds_the_moves_that_stood(runs, typing):
     typing(["0", "undo", "3"], runs["columns"], "video=game.mp4")
     with av.open("game.mp4") as video:
         assert len(list(video.decode())) == 1 + 2 + 4  # the start, two moves, and two seconds
-    typing([], runs["columns"], "video=none.mp4")
+    typing(["0", "undo"], runs["columns"], "video=none.mp4")
     assert not Path("none.mp4").exists()
 
 

@@ -9,7 +9,8 @@ import onnxruntime
 import pytest
 
 import ddqn_cli
-from ddqn_cli.training.from_log import logged_observations
+from ddqn_cli.runs.directory import read_record
+from ddqn_cli.training.from_log import open_log
 from tests.support import column, ddqn, record, results, resumed_copy, rows, slow, train
 
 FAST = ["threads=1", "device=cpu", "model.hidden=[32]", "agent.batch_size=32"]
@@ -20,6 +21,11 @@ SHOP += ["data.reward=profit", "data.episode=shop", "threads=1", "device=cpu"]
 BRIEF = [*FAST, "schedule.frames=40", "eval.episodes=2"]
 TEACHER = ["env.id=inventory:Shop", "data.teacher=inventory:rule", "threads=1", "device=cpu"]
 RAIN, SUN = {"sky": "rain", "heat": 10}, {"sky": "sun % ${x}", "heat": 20.5}
+
+
+def logged_observations(run):
+    log = open_log(read_record(run).settings, np.random.default_rng(0))
+    return log.observations(np.flatnonzero(log.steps.playable))
 
 
 @pytest.fixture

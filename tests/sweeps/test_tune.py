@@ -6,7 +6,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from ddqn_cli.config.compose import composer
 from ddqn_cli.runs.directory import read_record
-from ddqn_cli.sweeps import space
+from ddqn_cli.sweeps import space, tune
 from ddqn_cli.sweeps.trials import FAILED
 from ddqn_cli.sweeps.tune import _verdict
 from tests.support import GYM, contents, ddqn, network, record, settings_for, train
@@ -15,6 +15,17 @@ SMALL = [x for x in GYM if not x.startswith(("eval.every", "checkpoint"))]
 SMALL += ["schedule.frames=320", "schedule.warmup=64", "checkpoint.every=0", "model.hidden=[8]"]
 BANDIT = [*SMALL, "env.id=tests.rules:Bandit"]
 SEARCH = ["tune", *BANDIT, "env.kwargs.pay=range(1,10)", "tune.trials=3", "tune.seeds=2"]
+
+
+COMPARABLE = tune._comparable
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _trials_may_differ_in_pay():
+    """So that each trial's score is known beforehand."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tune, "_comparable", lambda job, default: job)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +84,8 @@ def test_a_trial_that_diverges_loses_and_another_failure_ends_the_search(capsys)
     said = capsys.readouterr().out
     assert "failed" in said
     assert "No trial beat the default." in said
+    assert ddqn("tune", *BANDIT, *keys, "optim.lr=1e20", "agent.n_step=1,2", "run.dir=c") == 1
+    assert "Every trial diverged" in capsys.readouterr().err
     assert ddqn("tune", *BANDIT, "env.kwargs.pay=10,11", "tune.trials=2", "run.dir=b") == 1
     assert not Path("b/best.yaml").exists()
 
@@ -81,6 +94,8 @@ def test_a_trial_that_diverges_loses_and_another_failure_ends_the_search(capsys)
     ("key", "message"),
     [
         ("seed=0,1", "compared on one seed"),
+        ("env.kwargs.pay=1,2", "cannot differ in env.kwargs"),
+        ("eval.epsilon=0,0.1", "cannot differ in eval.epsilon"),
         ("eval.every=0", "needs each trial's evaluation score"),
         ("schedule.max_seconds=9", "after equal frames"),
         ("agent.gamma=0.9,2", "agent.gamma=2"),
@@ -89,7 +104,8 @@ def test_a_trial_that_diverges_loses_and_another_failure_ends_the_search(capsys)
         ("tune.trails=3", "Did you mean tune.trials?"),
     ],
 )
-def test_a_mistake_is_refused_before_a_folder_is_made(key, message, capsys):
+def test_a_mistake_is_refused_before_a_folder_is_made(key, message, capsys, monkeypatch):
+    monkeypatch.setattr(tune, "_comparable", COMPARABLE)
     assert ddqn("tune", *BANDIT, key, "run.dir=search") == 2
     assert message in capsys.readouterr().err
     assert not Path("search").exists()
@@ -114,7 +130,7 @@ def test_the_built_in_search_begins_with_single_changes_and_spares_typed_keys():
     fixed = ["agent.random_hold", "schedule.target_every"]
     wave = space.Sampler(space.built_in(default, fixed), 0).ask(0, 8)
     singles = ["agent.gamma=0.96", "agent.n_step=2", "agent.n_step=8", "optim.lr=0.02"]
-    assert wave[:6] == [(), *((x,) for x in singles), ("optim.lr=0.005",)]
+    assert wave[:6] == [(), *((x,) for x in singles), ("schedule.update_every=8",)]
     assert not [x for trial in wave for x in trial if x.startswith(tuple(fixed))]
 
 

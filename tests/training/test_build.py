@@ -1,5 +1,6 @@
 from ddqn_cli.runs.terminal import Terminal
-from ddqn_cli.training.build import RngStream, open_experiment
+from ddqn_cli.seeding import RngStream
+from ddqn_cli.training.build import open_experiment
 from ddqn_cli.training.runtime import training_runtime
 from tests.support import settings_for
 

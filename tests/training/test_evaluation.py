@@ -5,8 +5,8 @@ import pytest
 
 from ddqn_cli.envs.base import TimeStep
 from ddqn_cli.envs.batch import Lane, Step
-from ddqn_cli.training.build import make_network
 from ddqn_cli.training.evaluation import play, summed_returns
+from ddqn_cli.training.networks import make_network
 from ddqn_cli.types import TaskSpec
 from tests.support import FORK, ddqn, rows, settings_for, train
 
