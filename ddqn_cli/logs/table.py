@@ -18,10 +18,11 @@ from ddqn_cli.types import Array
 MOST_WORDS = 1000  # in a column
 _ROWS_ABOVE_HEADER = 50
 _MISSING = "('', '-', '?', 'n/a', '#n/a', 'nan', 'null')"
+_MINUS = "\N{MINUS SIGN}"
 _PLAINLY = "Save the numbers with a decimal point, and nothing between thousands."
 # No row is taken for a comment, and a short one is kept, so that its missing cell can be named.
 _AS_TEXT: dict[str, Any] = {"header": False, "all_varchar": True, "comment": ""}
-_AS_TEXT |= {"null_padding": True, "parallel": False}
+_AS_TEXT |= {"null_padding": True, "parallel": False, "strict_mode": False}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
 
 
@@ -114,7 +115,7 @@ class Table:
         switch = f"case lower({cell}) when 'true' then '1' when 'false' then '0' end"
         numbers, has_comma, may_group, looks_numeric = self._fetch(
             [
-                _as_number(f"coalesce({switch}, replace({cell}, ',', '.'))"),
+                _as_number(f"coalesce({switch}, translate({cell}, ',{_MINUS}', '.-'))"),
                 *(
                     f"coalesce(regexp_matches({cell}, '{pattern}'), false)"
                     for pattern in (",", r"^[-+]?[1-9]\d?\d?,\d\d\d$", r"^\PL*\d")

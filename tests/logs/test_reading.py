@@ -51,6 +51,8 @@ SAVED = {
     "a spreadsheet's title": ["Orders of March,,,,", ",,,,", HEADER, *ROWS],
     "empty rows": [HEADER, *ROWS[:2], "", ",,,,", *ROWS[2:], ",,,,"],
     "windows": [f"\ufeff{HEADER}\r", *(f"{x}\r" for x in ROWS)],
+    "mixed line ends": [f"{HEADER}\r", *(f"{x}\r" for x in ROWS[:2]), *ROWS[2:]],
+    "a typeset minus": [x.replace("-", "\N{MINUS SIGN}") for x in (HEADER, *ROWS)],
     "spaces": [x.replace(",", " , ") for x in (HEADER, *ROWS)],
     "interleaved": [HEADER, *(ROWS[x] for x in (0, 3, 1, 4, 2))],
     "an index": [f",{HEADER}", *(f"{at},{x}" for at, x in enumerate(ROWS))],
