@@ -118,3 +118,22 @@ class Market(gymnasium.Env):
         self.day, self.stock = self.day + 1, self.stock + self.carries * (action - 0.5) / 5
         reward = 5 + self.stock + action + self.np_random.normal() + self.prize * (self.day == 40)
         return np.float32([self.stock * (not self.hides)]), reward, False, self.day == 40, {}
+
+
+class Turret(gymnasium.Env):
+    """Its mask has another order than its actions, and no flags for the continuous one."""
+
+    observation_space = spaces.Discrete(1)
+
+    def __init__(self, as_tuple=False):
+        own = {"aim": spaces.Box(-1, 1), "fire": spaces.Discrete(3), "move": spaces.Discrete(3)}
+        mask = {"move": np.int8([1, 0, 0]), "fire": np.int8([0, 0, 1]), "aim": None}
+        self.action_space = spaces.Tuple(own.values()) if as_tuple else spaces.Dict(own)
+        self.info = {"action_mask": tuple(mask[key] for key in own) if as_tuple else mask}
+
+    def reset(self, *, seed=None, options=None):
+        return 0, self.info
+
+    def step(self, action):
+        assert list(action.values() if isinstance(action, dict) else action)[1:] == [2, 0]
+        return 0, 0.0, True, False, self.info

@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 from ddqn_cli import Agent, evaluate, load_policy
 from ddqn_cli.envs.actions import Actions
-from ddqn_cli.errors import UsageError
-from tests.hard_tasks import Mixer
+from ddqn_cli.errors import TaskError, UsageError
+from tests.hard_tasks import Mixer, Turret
 from tests.support import GYM, ddqn, results, settings_for, slow, train
 
 MIXER = "env.id=tests.hard_tasks:Mixer"
@@ -97,3 +97,22 @@ def test_a_part_that_needs_every_combination_is_refused(capsys):
 )
 def test_the_discount_is_short_only_where_random_play_shows_that_it_may_be(task, discount):
     assert settings_for(*f"env.id={task}".split()).agent.gamma == ((0, discount),)
+
+
+@pytest.mark.parametrize("most", [1, 128])
+@pytest.mark.parametrize("as_tuple", [False, True])
+def test_a_mask_is_matched_to_the_space_by_key_and_none_allows_all(most, as_tuple):
+    task = Turret(as_tuple)
+    actions, mask = Actions(task.action_space, most=most), task.reset()[1]["action_mask"]
+    first = actions[actions.first(mask)]
+    assert list(first if as_tuple else first.values())[1:] == [2, 0]
+    assert actions.legal(mask).sum() == (5 if most == 128 else 7)
+    with pytest.raises(TaskError, match="same keys"):
+        actions.legal({"jump": [1, 0, 0]})
+
+
+@pytest.mark.parametrize("keys", ["env.most_combinations=1", *slow("env.kwargs.as_tuple=true")])
+def test_an_export_reads_such_a_mask_too(keys):
+    task = ["env.id=tests.hard_tasks:Turret", "schedule.update_every=0", "schedule.frames=500"]
+    run = train(Path("run"), *task, keys, base=GYM)
+    assert ddqn("export", run, "output=p.onnx", "trust=true") == 0  # which compares the actions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ddqn_cli.commands.onnx_export import to_onnx
-from ddqn_cli.commands.onnx_interface import Interface
+from ddqn_cli.commands.onnx_interface import MEMORY, REWARD, Interface
 from ddqn_cli.config.fields import applied, parse
 from ddqn_cli.config.options import ExportSettings
 from ddqn_cli.config.overrides import read_overrides
@@ -27,11 +27,17 @@ def export(path: Path, overrides: Sequence[str] = ()) -> None:
     weights, terminal = find_weights(path), Terminal()
     check_code(weights, weights.env, options.trust, terminal)
     interface = Interface(weights.env, weights.agent.memory)
-    data = to_onnx(load_network(weights, interface.adapter.task, "cpu"), interface, weights)
+    network = load_network(weights, interface.adapter.task, "cpu")
+    data = to_onnx(network, interface, weights)
     write_output(output, "output", data)
-    taken = [*interface.inputs.values(), *interface.memory_inputs]
+    taken = [*map(str, interface.inputs.values())]
+    if network.memory:
+        taken += [
+            f"{MEMORY} (float32 [batch, {network.memory.size}])",
+            f"{REWARD} (float32 [batch])",
+        ]
     terminal.info(
         f"Wrote {output} ({format_bytes(len(data))}) from {weights.path}, after {weights.frames:,} "
-        f"frames.\nIt takes {', '.join(map(str, taken))}.\n"
+        f"frames.\nIt takes {', '.join(taken)}.\n"
         f"It gives {', '.join(interface.outputs)}."
     )

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from ddqn_cli.config.settings import EnvSettings
 from ddqn_cli.envs import pictures
@@ -138,13 +140,15 @@ def mask_encoder(mask: Space, actions: Actions) -> Callable[[list[Tensor]], Tens
     """The legal actions [B, A], from the entries of a mask, which may flag each choice apart."""
     count = spaces.flatdim(mask)
     needs = torch.arange(count)[:, None]  # for each action, the flags that must all be set
-    if len(actions.options) > 1 and not actions.choices:
+    if len(actions.options) > 1:
         each_off = ~np.eye(count, dtype=bool)
         forbids = np.array([~actions.legal(spaces.unflatten(mask, flags)) for flags in each_off])
-        needs = torch.tensor(np.array([np.flatnonzero(action) for action in forbids.T]))
+        rows = [torch.from_numpy(np.flatnonzero(action)) for action in forbids.T]
+        needs = pad_sequence(rows, batch_first=True, padding_value=count)  # a flag that is set
 
     def encode(entries: list[Tensor]) -> Tensor:
         flags = torch.cat([_rows(entry.float()) for entry in entries], dim=1)
+        flags = functional.pad(flags, (0, 1), value=1)
         legal = checked(flags.long(), (flags == 0) | (flags == 1), 2)[:, needs].amin(dim=2) == 1
         by_choice = legal.split(list(actions.choices or [len(needs)]), dim=1)
         return torch.cat([x | ~x.any(dim=1, keepdim=True) for x in by_choice], dim=1)

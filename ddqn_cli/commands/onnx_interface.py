@@ -112,8 +112,10 @@ def _mask_space(task: Instance, env: EnvSettings) -> Space:
 
 
 def _boxes_like(mask: Any, dtype: Any) -> Space:
+    if isinstance(mask, list | tuple) and any(each is None for each in mask):
+        mask = dict(enumerate(mask))
     if isinstance(mask, Mapping):
-        return spaces.Dict([(key, _boxes_like(each, dtype)) for key, each in mask.items()])
+        return spaces.Dict([(k, _boxes_like(x, dtype)) for k, x in mask.items() if x is not None])
     if isinstance(mask, list | tuple) and not all(map(np.isscalar, mask)):
         return spaces.Tuple([_boxes_like(each, dtype) for each in mask])
     flags = np.asarray(mask, dtype)

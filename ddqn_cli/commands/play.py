@@ -56,9 +56,10 @@ def play(path: Path, overrides: Sequence[str] = ()) -> None:
         terminal.info(f"You made no move, so {options.video} was not written.")
 
 
-def _film(env: EnvSettings, seed: int, moves: list[int], path: Path) -> None:
+def _film(env: EnvSettings, seed: int, seat: int, moves: list[int], path: Path) -> None:
     """The game is played once more, so the moves that were taken back are not seen."""
     with open_boards(env, 1, watched=True) as (board,), closing(Recorder(path)) as recorder:
+        board.viewer = seat
         replay(board, seed, [])
         recorder.on_frame(board)
         board.watch(recorder.on_frame)

@@ -31,7 +31,7 @@ class Actions:
 
     def __init__(self, space: Space, bins: int = 5, most: int = _MOST_OPTIONS) -> None:
         self._space, self.options = space, _options_of(space, bins)  # those of each choice
-        self._sizes = sizes = [len(options) for options in self.options]
+        self._bins, self._sizes = bins, (sizes := [len(options) for options in self.options])
         if len(sizes) > 1 or not isinstance(space, spaces.Discrete):
             _check_count(space, sum(sizes))
         self.combinations = math.prod(sizes) if len(sizes) > 1 else 0
@@ -94,7 +94,7 @@ class Actions:
         count = len(self.names)
         if mask is None:
             return np.ones(count, bool)
-        flags, sizes = _flags(mask), self._sizes
+        flags, sizes = _flags_for(self._space, mask, self._bins), self._sizes
         if len(sizes) > 1 and len(flags) == sum(sizes):
             each_choice = np.split(flags, np.cumsum(sizes)[:-1])
             if self.choices:
@@ -121,6 +121,25 @@ def mask_in(key: str, obs: Any, info: Any = None) -> Any:
     """The mask that comes with an observation under that name, or None."""
     holders = (each for each in (info, obs) if isinstance(each, Mapping) and key in each)
     return next((holder[key] for holder in holders), None)
+
+
+def _flags_for(space: Any, mask: Any, bins: int) -> Array:
+    """A mask may have an entry for each of the space's. Where it has none, all is legal."""
+    if mask is None:
+        return np.ones(sum(map(len, _options_of(space, bins))), bool)
+    entries = getattr(space, "spaces", ())
+    if isinstance(space, spaces.Tuple):
+        entries = dict(enumerate(entries))
+        if isinstance(mask, list | tuple) and any(each is None for each in mask):
+            mask = dict(enumerate(mask))
+    if not (isinstance(mask, Mapping) and isinstance(entries, Mapping)):
+        return _flags(mask)
+    if unknown := mask.keys() - entries.keys():
+        raise TaskError(
+            f"The action mask has the entry {unknown.pop()!r}, and the actions have "
+            f"{', '.join(map(repr, entries))}. Give the mask the same keys."
+        )
+    return np.concatenate([_flags_for(x, mask.get(key), bins) for key, x in entries.items()])
 
 
 def _flags(mask: Any) -> Array:

@@ -100,6 +100,7 @@ def _make(name: str, kwargs: dict[str, Any]) -> Any:
         hint = ""
         if isinstance(error, gymnasium.error.UnregisteredEnv) and not module:
             hint = " If a package or a module of yours registers it, write module:Id."
+            hint += " A PettingZoo game is named as in classic/connect_four-v3." * ("_v" in task)
         reason = scrubbed(str(error)).rstrip(".?")
         raise UsageError(f"Cannot make env.id={name}: {reason}.{hint}") from None
 

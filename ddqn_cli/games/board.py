@@ -15,6 +15,8 @@ from ddqn_cli.types import Array
 
 
 class Board(GameEnv):
+    viewer: int | None = None  # a person's seat, for whom it is drawn as in the window
+
     def start(self, seed: int) -> None:
         self.seed, self.now, self.moves = seed, self.reset(seed), list[int]()
         self.opener = self.game.mover  # the seat that moves first
@@ -58,10 +60,9 @@ class Board(GameEnv):
 
     def picture(self) -> Array:
         """A game that draws nothing is shown from one side, and not from each mover's."""
-        display = self.display(self.opener)
-        if self.env.render_mode == "rgb_array" or display.marks() is None:
-            return super().picture()
-        return display.picture()
+        display = self.display(self.opener if self.viewer is None else self.viewer)
+        draws_itself = self.viewer is None and self.env.render_mode == "rgb_array"
+        return super().picture() if draws_itself or display.marks() is None else display.picture()
 
 
 @contextmanager

@@ -24,7 +24,8 @@ class Display:
         """`start` is the game's first observation."""
         self._game, self._seat, self._start = game, seat, start
         self._path, self.height, self.width = board_in(game.own_space)
-        self.actions = int(game.action_space.n)  # type: ignore[attr-defined]
+        space: Any = game.action_space
+        self.actions, self.first = int(space.n), int(space.start)
         self.cell = _SIDE // max(self.height, self.width, 1)  # pixels
         self._state: Any = getattr(game.aec.unwrapped, "game_state", None)
         if not type(self._state).__module__.startswith("pyspiel"):
@@ -47,7 +48,7 @@ class Display:
     def name_of(self, move: int) -> str:
         """Its number, with OpenSpiel's name for it."""
         if self._state is None:
-            return str(move)
+            return str(self.first + move)
         return f"{move} ({self._state.action_to_string(self._game.mover, move)})"
 
     def marks(self) -> Array | None:
@@ -88,14 +89,13 @@ class Display:
             obs = self._game.seen_by(self._seat)
             entries = obs.items() if isinstance(obs, Mapping) else [("observation", obs)]
             return "\n".join(f"{key}: {x}" for key, x in entries if "mask" not in key)
-        size, moves = len(str(self.width - 1)) if self.by_column else 1, self.moves()
+        moves, digits = self.moves(), len(str(self.first + self.actions - 1))
+        size = digits if self.by_column else 1
         rows = [" ".join(f"{_SIGNS[mark]:>{size}}" for mark in row) for row in marks]
-        if self.by_column:
-            rows.append(" ".join(f"{move:>{size}}" for move in range(self.width)))
-        elif moves is not None:
-            size = len(str(moves.max()))
-            keys = (" ".join(f"{move:>{size}}" for move in row) for row in moves)
-            rows = [f"{row}    {key}" for row, key in zip(rows, keys, strict=True)]
+        if moves is not None:
+            keys = [" ".join(f"{self.first + move:>{digits}}" for move in row) for row in moves]
+            beside = [f"{row}    {key}" for row, key in zip(rows, keys, strict=True)]
+            rows = [*rows, keys[0]] if self.by_column else beside
         return "\n".join(rows)
 
     def picture(self) -> Array:

@@ -72,14 +72,14 @@ class Match:
         return Match(*rules, on_step=lambda done: self.on_step(games_done + done))
 
     def _open(self, board: Board, seed: int) -> None:
-        """An opening that ends the game is played again, a move shorter."""
-        length = self.opening
+        """In a short game the opening is shorter, so that it leaves two moves."""
         board.start(seed)
-        while len(board.moves) < length:
+        while not board.is_over and len(board.moves) < self.opening + 2:
             board.move(board.random_move())
-            if board.is_over:
-                length = len(board.moves) - 1
-                board.start(seed)
+        length = len(board.moves) - 2
+        board.start(seed)
+        for _ in range(length):
+            board.move(board.random_move())
 
     def _move(self, board: Board, game: _Playing, values: Array) -> None:
         move, ply, before = int(values.argmax()), len(board.moves), board.game.returns[game.seat]

@@ -7,7 +7,7 @@ from ddqn_cli.games.display import Display
 from ddqn_cli.games.players import Player
 from ddqn_cli.seeding import seeded_globals
 
-Record = tuple[int, list[int]]  # a game's seed and its moves
+Record = tuple[int, int, list[int]]  # a game's seed, the person's seat, and the moves
 
 
 class Sitting:
@@ -50,7 +50,7 @@ class Sitting:
             move = int(self._agent([board])[0].argmax())
             self.answers.append(self.display.name_of(move))
             replay(board, self._seed, [*board.moves, move])
-        self._record = (self._seed, board.moves) if self._turns else None
+        self._record = (self._seed, self.seat, board.moves) if self._turns else None
 
     @property
     def record(self) -> Record | None:

@@ -39,8 +39,9 @@ class _Window:
         display = sitting.display
         if (moves := display.moves()) is None or display.marks() is None:
             raise UsageError(
-                "render=true needs a board whose cells or columns are the moves, and this game "
-                "has none. Leave it out, to play in the terminal."
+                "render=true needs an observation that shows a board with a plane for each "
+                "player's pieces, whose cells or columns are the moves. This game's does not. "
+                "Leave it out, to play in the terminal."
             )
         self._sitting, self._moves, self._cell = sitting, moves, display.cell
         self._shows_hints = False

@@ -83,7 +83,7 @@ class Opponents:
         if not path.exists():
             raise UsageError(
                 f"{self._key}={path}: there is no such run. An opponent is random, search:DEPTH, "
-                "module:function, or the path of a run or of its weights."
+                "module:function, or the path of a run or of its weights. List several as [a,b]."
             )
         weights = find_weights(path)
         if not weights.env.self_play:

@@ -62,11 +62,11 @@ def test_both_players_take_both_sides_of_each_opening():
     assert [game.episode.info["prize"] for game in games] == found[1]
 
 
-def test_an_opening_never_ends_the_game():
-    perfect = players.rule_player("tests.two_players:perfect_nim", "opponent")
+def test_an_opening_leaves_two_moves():
+    slow = players.rule_player("tests.rules:first_action", "opponent")
     with open_boards(settings_for(NIM).env, 1) as boards:
-        games = Match(8, opening=50).play(perfect, perfect, boards, np.random.default_rng(0))
-    assert sum(len(game.estimates) for game in games) == 4  # each pair has one last move
+        games = Match(8, opening=50).play(slow, slow, boards, np.random.default_rng(0))
+    assert all(game.estimates for game in games)
 
 
 def test_intervals_and_ratings_are_the_known_ones():
