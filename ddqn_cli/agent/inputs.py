@@ -14,6 +14,7 @@ from ddqn_cli.config.settings import ModelSettings
 from ddqn_cli.types import Array, TaskSpec
 
 BITS = 4  # of a grid's whole numbers, with `model.categories`
+_BIT_SIGNS = [[2.0 * (number >> bit & 1) - 1 for bit in range(BITS)] for number in range(2**BITS)]
 _OUTGROWN = 8  # times the range that an input was fitted to
 _STALE = 5  # times too large or too small a gain, or units too far a mean
 _LARGEST = 8  # that a squashed input reaches
@@ -47,7 +48,7 @@ class InputScaling(nn.Module):
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("gain", torch.full(shape, 1 / self._scale))
         self.register_buffer("origin", torch.zeros(shape) if task.dtype == "float64" else None)
-        self.register_buffer("bits", _bit_table(torch.get_default_device()), persistent=False)
+        self.register_buffer("bits", torch.tensor(_BIT_SIGNS), persistent=False)
 
     @property
     def is_fitted(self) -> bool:
@@ -146,27 +147,18 @@ class InputScaling(nn.Module):
         """[B, height, width, planes * BITS], each -1 or 1, of the cells' whole numbers."""
         return functional.embedding(cells.long() & (2**BITS - 1), self.bits).flatten(3)
 
+    def tallies(self, scaled: Tensor) -> Tensor:
+        """How many cells [B, planes * numbers] hold each number, in grids that have their bits."""
+        planes = scaled.shape[1] // (1 + BITS)
+        bits = scaled[:, planes:].flatten(2).unflatten(1, (planes, BITS))
+        return (self.bits @ bits == BITS).sum(dim=3).flatten(1).float()
+
     def _floats(self, obs: Array | Tensor) -> Tensor:
         values = obs if isinstance(obs, Tensor) else torch.from_numpy(obs)
         if self.origin is not None:  # before it moves: Apple's GPUs have no float64
             values = (values - self.origin.to(values.device)).float()
         moved = to_device(values, self.mean.device)  # a screen as bytes
         return moved.to(torch.float32, copy=True)
-
-
-def _bit_table(device: torch.device) -> Tensor:
-    """[numbers, BITS], each -1 or 1."""
-    signs = [[2.0 * (number >> bit & 1) - 1 for bit in range(BITS)] for number in range(2**BITS)]
-    return torch.tensor(signs, device=device)
-
-
-def tallies(grids: Tensor, planes: int) -> Tensor:
-    """How many cells [B, planes * numbers] hold each number, in scaled grids with their bits."""
-    bits = grids[:, planes:].flatten(2).unflatten(1, (planes, BITS))  # [B, planes, BITS, cells]
-    worths = 2 ** torch.arange(BITS, device=grids.device).unsqueeze(1)
-    numbers = (bits.clamp(min=0) * worths).sum(dim=2).long()
-    counts = grids.new_zeros(*numbers.shape[:2], 2**BITS)
-    return counts.scatter_add(2, numbers, grids.new_ones(numbers.shape)).flatten(1)
 
 
 def _levelled(screens: Tensor) -> Tensor:
@@ -218,6 +210,9 @@ class JoinedScaling(nn.Module):
     def join(self, picture: Tensor, numbers: Tensor) -> Tensor:
         pixels = self.picture(picture).permute(0, 2, 3, 1).flatten(1)
         return torch.cat([pixels, self.numbers(numbers)], dim=1)
+
+    def tallies(self, scaled: Tensor) -> Tensor:
+        return self.picture.tallies(scaled)
 
     def _unpack(self, obs: Array | Tensor) -> list[Tensor]:
         """Each part's observations [B, ..., stack], from their bytes [B, bytes, stack]."""

@@ -57,7 +57,7 @@ class Memory(nn.Module):
         traced = min(inputs, _MOST_TRACED)
         self._traced_inputs, self._traces = traced, traced * (_WINDOW + len(_DECAYS))
         self.size = _LEARNED + self._traces + self._choices + 3
-        self.features = features + events + self._traces + 3 * traced + 2 * _LEARNED
+        self.features = features + events + self._traces + traced + 2 * _LEARNED
 
         mixing = torch.randn(inputs, traced) / inputs**0.5
         self.register_buffer("mixing", mixing if len(mixing) > traced else None)
@@ -76,7 +76,7 @@ class Memory(nn.Module):
         self.gates = nn.Linear(_LEARNED, 2 * _LEARNED)
         self.gates.bias.data[:_LEARNED] = torch.linspace(-1, 5, _LEARNED)  # short and long memories
 
-    def forward(self, features: Tensor, tallies: Tensor, states: Tensor) -> Tensor:
+    def forward(self, features: Tensor, states: Tensor) -> Tensor:
         """The features [S * T, F] of each step, and after them what is remembered there.
 
         The learned part of a stretch's first state is taken as it was, and then worked out anew.
@@ -93,27 +93,22 @@ class Memory(nn.Module):
             learned.append(torch.addcmul(new, share, learned[-1]))
         recalled = ((self._readable(traces) - self.mean) * self.gain).clamp(-_LARGEST, _LARGEST)
         held = torch.cat([recalled, torch.stack(learned[1:], 1).flatten(0, 1)], dim=1)
-        now = _softened(self._inputs(present.detach(), tallies))
-        sums = recalled[:, self._traces - self._traced_inputs : self._traces]
-        # Products, since what to do about the present so often turns on the past.
-        return torch.cat([present, now, now * sums, read * self.ask(held), held], dim=1)
+        # A product, since what to do about the present so often turns on the past.
+        return torch.cat([present, read * self.ask(held), held], dim=1)
 
     def after(self, features: Tensor, tallies: Tensor, state: Tensor) -> Tensor:
         """The state [S, M] after one step, with what `forward` gave. Its last part is still 0."""
         _, traces, last = self._split(state)
-        inputs = self._inputs(features, tallies)
+        inputs = torch.cat([features[:, self._traced], tallies], dim=1)
+        inputs = inputs if self.mixing is None else inputs @ self.mixing
         traces = self.carry @ traces.unflatten(1, (len(self.carry), -1))
         traces = traces + self.intake * inputs.unsqueeze(1)
         return torch.cat([features[:, -_LEARNED:], traces.flatten(1), 0 * last], dim=1)
 
-    def _inputs(self, features: Tensor, tallies: Tensor) -> Tensor:
-        inputs = torch.cat([features[:, self._traced], tallies], dim=1)
-        return inputs if self.mixing is None else inputs @ self.mixing
-
     def _readable(self, traces: Tensor) -> Tensor:
         """Logarithms show a single cue, and the plain sums can be counted by."""
         sums = traces[:, -self._traced_inputs :]
-        return torch.cat([_softened(traces), sums], dim=1)
+        return torch.cat([traces.sign() * traces.abs().log1p(), sums], dim=1)
 
     def fit(self, states: Array) -> None:
         """Centre and scale the traces as these states [N, M] have them."""
@@ -130,10 +125,6 @@ class Memory(nn.Module):
         flags = (action.unsqueeze(2) == numbers).sum(dim=1) * has_past
         size = (reward / self.reward_unit).clamp(-1e6, 1e6).asinh()
         return torch.cat([flags, size, is_told, has_past, 1 - has_past], dim=1)
-
-
-def _softened(numbers: Tensor) -> Tensor:
-    return numbers.sign() * numbers.abs().log1p()
 
 
 class Past:

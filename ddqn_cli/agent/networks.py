@@ -13,7 +13,7 @@ from ddqn_cli.agent.boards import BoardDense, moves_have_places
 from ddqn_cli.agent.caution import Caution
 from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
-from ddqn_cli.agent.inputs import BITS, InputScaling, JoinedScaling, tallies
+from ddqn_cli.agent.inputs import BITS, InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
 from ddqn_cli.agent.memory import Memory, Stretch
 from ddqn_cli.agent.noise import Noise
@@ -147,9 +147,8 @@ class QNetwork(nn.Module):
             return self._torso_features(seen)
         assert self.memory
         if self not in seen.worked_out:
-            with torch.set_grad_enabled(seen.wanted is not None):
-                features, counts = self._torso_features(seen.scaled), self._tallies(seen.scaled)
-                seen.worked_out[self] = self.memory(features, counts, seen.states)
+            with torch.set_grad_enabled(seen.wanted is not None):  # a target's pass comes first
+                seen.worked_out[self] = self.memory(self._torso_features(seen.scaled), seen.states)
         inputs = seen.worked_out[self]
         return inputs if seen.wanted is None else inputs.index_select(0, seen.wanted)
 
@@ -171,15 +170,12 @@ class QNetwork(nn.Module):
         return pixels.unflatten(1, (height, width, -1)).permute(0, 3, 1, 2), numbers
 
     def remembered(self, scaled: Tensor, prediction: Prediction, state: Tensor) -> Tensor:
-        """The memory's state after one step."""
+        """The memory's state after one step. It traces how many of each thing a grid held."""
         assert self.memory
-        return self.memory.after(prediction.inputs, self._tallies(scaled), state)
-
-    def _tallies(self, scaled: Tensor) -> Tensor:
-        """How many of each thing a grid holds, if it holds categories."""
-        if not self._tallied:
-            return scaled.flatten(1)[:, :0]
-        return tallies(self._apart(scaled)[0] if self.task.parts else scaled, self._tallied)
+        counts = state[:, :0]
+        if self._tallied:
+            counts = self.input.tallies(self._apart(scaled)[0] if self.task.parts else scaled)
+        return self.memory.after(prediction.inputs, counts, state)
 
     def values(self, seen: Seen) -> Tensor:
         """[B, A, N], in the form in which a target takes them."""
