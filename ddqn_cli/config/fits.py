@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ddqn_cli.envs.probe import Traits
 
-# Every step's reward already points the way. None is rare, and curiosity would only lead away.
-_SHAPED = {"agent.curiosity": 0, "agent.advantage_learning": 0.6, "buffer.sampler": "uniform"}
+# Every step's reward already points the way. Curiosity and held actions would only lead away.
+_SHAPED = {
+    "agent.curiosity": 0,
+    "agent.random_hold": 1,
+    "agent.advantage_learning": 0.6,
+    "buffer.sampler": "uniform",
+}
 # Nothing lies ahead, so there is nowhere to go. What is left to try is each action, often.
-_ONE_STEP = _SHAPED | {"agent.random_hold": 1, "schedule.epsilon.end": 0.15, "agent.n_step": 1}
+_ONE_STEP = _SHAPED | {"schedule.epsilon.end": 0.15, "agent.n_step": 1}
 # Each option's small share of the return must be told from the others', by many small changes.
 _MANY_CHOICES = {
     "agent.random_hold": 1,
