@@ -30,7 +30,7 @@ class Conservative(Part):
 
     def __init__(self, settings: Settings, online: QNetwork, target: QNetwork) -> None:
         super().__init__(settings, online, target)
-        self._doubt = _DOUBT * settings.agent.caution
+        self._doubt = _DOUBT * min(settings.agent.caution, 1)
         # Among more actions each is rarer, and so already has more to make up.
         self._price = _PRICE * settings.agent.caution / min(len(online.task.actions), _MANY_ACTIONS)
 

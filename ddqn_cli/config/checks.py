@@ -69,7 +69,9 @@ def implied(given: Mapping[str, Any]) -> dict[str, Any]:
     if {given.get("data.teacher"), str(given.get("data.path"))} - {None, "None", "null"}:
         # Exploring at full strength would throw a head start away.
         more |= {"agent.curiosity": 0, "schedule.epsilon.start": 0.05}
-        more |= {"agent.caution": 1, "env.most_combinations": 4096}
+        more["env.most_combinations"] = 4096
+    if given.get("data.teacher") not in (None, "null"):  # with a file, it goes by the length
+        more["agent.caution"] = 1
     if given.get("loss.path") not in (None, "null"):  # it is given Q-values, and makes the target
         more |= {"agent.head": "q", "agent.advantage_learning": 0}
     if any(given.get(key) not in (None, "null") for key in ("loss.path", "explore.path")):

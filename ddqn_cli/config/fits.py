@@ -22,6 +22,9 @@ _MANY_CHOICES = {
     "schedule.epsilon.end": 0.2,
     "optim.lr": 5e-4,
 }
+# Paths through a grid world are short. With a long discount a wasted step costs less than the
+# network's error, so the greedy policy walks in circles.
+_GRID_WORLD = {"agent.gamma": 0.97}
 _CONTROL = {"schedule.frames": "600k", "buffer.capacity": "400k", "model.hidden": [256, 256]}
 
 
@@ -29,6 +32,7 @@ def classic_for(traits: "Traits", is_factored: bool) -> dict[str, Any]:
     kinds: list[tuple[object, Mapping[str, object]]] = [
         (traits.rewards.are_shaped, _SHAPED),
         (not traits.rewards.have_lasting_causes, _ONE_STEP),
+        (traits.rewards.are_rare and traits.has_categories, _GRID_WORLD),
         (is_factored, _MANY_CHOICES),
         (is_factored and traits.is_binned, _CONTROL),
         (is_factored and traits.is_binned and not traits.rewards.horizon, {"agent.gamma": 0.99}),

@@ -22,6 +22,7 @@ _SHARE, _SHORTEST = 0.4, 10  # of an episode; steps
 
 
 class Rewards(NamedTuple):
+    are_rare: bool = False  # many steps have none
     are_shaped: bool = False  # nearly every step has one of its own
     # The steps worth looking ahead, if episodes have a fixed length and pay evenly all along.
     horizon: float | None = None
@@ -39,7 +40,7 @@ def rewards_of(task: Instance, settings: EnvSettings, mask_key: str | None) -> R
     with suppress(Exception):
         plays = [played(0)]
         if not _are_paid(plays[0].rewards):
-            return Rewards()
+            return Rewards(are_rare=True)
         plays += [played(seed) for seed in range(1, _EPISODES)]
         rewards = [reward for play in plays for reward in play.rewards]
         length, sizes = len(plays[0].rewards), np.abs(rewards)
