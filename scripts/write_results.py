@@ -47,6 +47,26 @@ def score_table(rows: Rows) -> str:
     return markdown(["Task", "Frames", "Score of each seed"], lines)
 
 
+def target_table(rows: Rows) -> str:
+    """Seed 0 has used its whole budget, and the others have stopped at the target."""
+    lines = []
+    for task, runs in grouped(rows, "task").items():
+        target = float(runs[0]["target"])
+        reached = [run for run in runs if float(run["score"]) >= target]
+        stops = [
+            format_count(round(int(run["frames"]), -3))
+            + ("" if run in reached else f" (ends at {format_score(float(run['score']))})")
+            for run in runs
+            if run["seed"] != "0"
+        ]
+        whole = next((run for run in runs if run["seed"] == "0"), None)
+        end = [format_score(float(whole["score"])), whole["cpu_seconds"]] if whole else ["", ""]
+        count = f"{len(reached)} of {len(runs)}"
+        lines.append([task, format_score(target), count, ", ".join(stops), *end])
+    heading = ["Task", "Target", "Seeds that reach it", "Frames that it takes"]
+    return markdown([*heading, "Seed 0's last score", "Its CPU seconds"], lines)
+
+
 def speed_table(rows: Rows) -> str:
     """A ratio is to the first trainer's run in the same turn."""
     lines = []
@@ -65,7 +85,8 @@ def rewritten(page: str) -> str:
 
     def table(match: re.Match[str]) -> str:
         rows = list(csv.DictReader((DOCS / match[2]).read_text("utf-8").splitlines()))
-        return match[1] + (speed_table if "rate" in rows[0] else score_table)(rows)
+        kinds = {"rate": speed_table, "target": target_table, "score": score_table}
+        return match[1] + next(kind for name, kind in kinds.items() if name in rows[0])(rows)
 
     return re.sub(r"(<!-- (\S+\.csv) -->\n\n)(?:\|.*\n)*", table, page)
 

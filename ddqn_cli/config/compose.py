@@ -56,6 +56,7 @@ class Plan(NamedTuple):
     launcher_keys: dict[str, Any]
     folders: dict[str, str]  # of the jobs whose folder is not named after the swept keys alone
     grid: list[list[str]]  # each job's overrides
+    is_quiet: bool = False  # only each job's end is told, and the rest is in its train.log
 
 
 class Composer:

@@ -1,9 +1,11 @@
 """Handing a sweep's jobs to the launcher that was chosen: in turn, side by side, or on Slurm."""
 
 import gc
+import io
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from ddqn_cli.config.compose import Composer, Plan
@@ -80,7 +82,7 @@ def launch(
                     stop_file(folder).write_text("again" if stop.repeated else "")
 
             try:
-                with watching(folder, left, sharing.at_once, on_poll=pass_on_stop):
+                with watching(folder, left, sharing.at_once, pass_on_stop, is_quiet=plan.is_quiet):
                     hand_over(sharing, n_jobs=sharing.at_once, batch_size=1)
             finally:
                 stop.check()
@@ -88,10 +90,10 @@ def launch(
         from ddqn_cli.sweeps.slurm import waiting_for_slurm
 
         requeues = plan.launcher_keys.get("max_num_timeout") == 0  # the plugin's default: never
-        with watching(folder, left, at_once=None), waiting_for_slurm():
+        with watching(folder, left, at_once=None, is_quiet=plan.is_quiet), waiting_for_slurm():
             hand_over(on_slurm, **{"max_num_timeout": _MOST_REQUEUES} if requeues else {})
     else:
-        with watching(folder, left, at_once=1, only_estimates=True):
+        with watching(folder, {} if plan.is_quiet else left, at_once=1, only_estimates=True):
             hand_over(_SerialRunner(plan, terminal))
 
 
@@ -107,13 +109,17 @@ class _SerialRunner:
     """Runs each job in this process, on this terminal."""
 
     def __init__(self, plan: Plan, terminal: Terminal) -> None:
-        self._terminal, self._begun = terminal, 0
+        self._terminal, self._begun, self._is_quiet = terminal, 0, plan.is_quiet
         self._of_all = "" if plan.searches else f" of {len(plan.jobs)}"
 
     def __call__(self, files: JobFiles) -> None:
         self._begun += 1
-        self._terminal.info(f"\nJob {self._begun}{self._of_all}: {files.name}")
-        result = run_job(files)
-        if result.status:
+        if self._is_quiet:
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                result = run_job(files)
+        else:
+            self._terminal.info(f"\nJob {self._begun}{self._of_all}: {files.name}")
+            result = run_job(files)
+        if result.status or self._is_quiet:
             announce(files, result, self._terminal)
         gc.collect()  # the next job's replay must not wait for this one's to go

@@ -21,10 +21,11 @@ def watching(
     at_once: int | None,
     on_poll: Callable[[], None] = lambda: None,
     only_estimates: bool = False,
+    is_quiet: bool = False,
 ) -> Iterator[None]:
     """Report starts, warnings, ends and progress. A cluster's `at_once` is unknown."""
     terminal, ended = Terminal(), threading.Event()
-    watch = Watch(sweep, left, at_once, terminal, only_estimates)
+    watch = Watch(sweep, left, at_once, terminal, only_estimates, is_quiet)
     frames = 0 if only_estimates else sum(map(len, left.values()))
 
     def keep_watch() -> None:
@@ -102,8 +103,8 @@ class _WatchedJob:
         began, ended = (self.files.file(kind).stat().st_mtime for kind in ("job", "outcome"))
         return len(self.left) / max(ended - began, _POLL_SECONDS)
 
-    def report(self, terminal: Terminal) -> None:
-        if (log := self.files.file("log")).exists():
+    def report(self, terminal: Terminal, is_quiet: bool) -> None:
+        if not is_quiet and (log := self.files.file("log")).exists():
             if self._lines_shown is None:
                 terminal.info(f"Job {self.files.name} has started.")
             lines = log.read_text("utf-8", errors="replace").split("\n")[:-1]
@@ -122,11 +123,12 @@ class Watch:
         at_once: int | None,
         terminal: Terminal,
         only_estimates: bool,
+        is_quiet: bool = False,
     ) -> None:
         self._sweep, self._left, self._at_once = sweep, left, at_once
         self._terminal, self._only_estimates = terminal, only_estimates
         self._jobs: dict[str, _WatchedJob] = {}
-        self._has_estimated = not left
+        self._has_estimated, self._is_quiet = not left, is_quiet
 
     @property
     def frames(self) -> int:
@@ -150,7 +152,7 @@ class Watch:
                 continue
             job.look()
             if not self._only_estimates:
-                job.report(self._terminal)
+                job.report(self._terminal, self._is_quiet)
             if estimates and not self._has_estimated and (speed := self._speed_of(job)):
                 frames = [len(each) for each in self._left.values()]
                 self._terminal.info(estimate(frames, speed, self._at_once))

@@ -49,7 +49,7 @@ class Trainer:
         for name in jobs.keys() & held.keys():
             _check_same(folder / name, held[name], jobs[name])
         if due := {name: job for name, job in jobs.items() if _score(folder / name, job) == FAILED}:
-            plan = with_jobs(self.plan, due)
+            plan = with_jobs(self.plan, due)._replace(is_quiet=True)
             ended, *_ = train_jobs(self.config, plan, folder, prepare(plan), self.again, False)
             raise_failures([x for x in ended if not _has_diverged(x)], self.again)
         return {name: _score(folder / name, job) for name, job in jobs.items()}

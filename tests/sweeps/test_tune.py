@@ -59,7 +59,10 @@ def test_a_stopped_search_goes_on_to_the_same_end(tuned, stop_at, capsys):
     stop_at(160, *SEARCH, "run.dir=search")
     assert "To continue the whole sweep:\n  ddqn tune " in capsys.readouterr().out
     assert ddqn(*SEARCH, "run.dir=search") == 0
-    assert "The gain is real." in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "The gain is real." in said
+    assert "Job seed=1 has finished" in said
+    assert "ddqn resume" not in said  # which would take a trial out of the search
     assert reached(Path("search/trials")) == reached(tuned / "trials")
     assert Path("search/best.yaml").read_text() == (tuned / "best.yaml").read_text()
 
