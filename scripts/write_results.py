@@ -14,9 +14,10 @@ from pathlib import Path
 
 from ddqn_cli.config.units import format_count, format_score
 from ddqn_cli.files import as_csv
+from ddqn_cli.runs.paired import Lead
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = (DOCS / "results.md", DOCS / "performance.md")
+PAGES = [DOCS / f"{name}.md" for name in ("results", "performance", "logs", "tune")]
 Rows = Sequence[Mapping[str, str]]
 
 
@@ -80,12 +81,41 @@ def speed_table(rows: Rows) -> str:
     return markdown(["Work", "Trainer", "Frames a second", "Ratio, and its range"], lines)
 
 
+def log_table(rows: Rows) -> str:
+    """Each figure is a mean over the seeds."""
+
+    def mean(runs: Rows, column: str) -> str:
+        return f"{statistics.fmean(float(run[column]) for run in runs):,.0f}"
+
+    lines = []
+    for task, of_task in grouped(rows, "task").items():
+        for log, runs in grouped(of_task, "log").items():
+            ours, *peers = (grouped(runs, "method")[x] for x in ("ddqn", "cloning", "cql"))
+            scores = [mean(ours, "log_score"), *(mean(each, "score") for each in (ours, *peers))]
+            estimate = f"{mean(ours, 'estimate')} ({mean(ours, 'low')} to {mean(ours, 'high')})"
+            lines.append([task, log, *scores, estimate, mean(ours, "within_horizon")])
+    heading = ["Task", "Log", "The log's score", "`ddqn`", "d3rlpy cloning", "d3rlpy CQL"]
+    return markdown([*heading, "Estimate (interval)", "True value"], lines)
+
+
+def tune_table(rows: Rows) -> str:
+    lines = []
+    for task, runs in grouped(rows, "task").items():
+        default, tuned = ([float(run[name]) for run in runs] for name in ("default", "tuned"))
+        means = [format_score(statistics.fmean(scores)) for scores in (default, tuned)]
+        winner, seconds = f"`{runs[0]['winner']}`", runs[0]["cpu_seconds"]
+        lines.append([f"`{task}`", winner, *means, str(Lead.between(tuned, default)), seconds])
+    heading = ["Task", "The winner changes", "Default", "Winner", "Gain", "CPU seconds"]
+    return markdown(heading, lines)
+
+
 def rewritten(page: str) -> str:
     """Each table follows a comment that names its file."""
 
     def table(match: re.Match[str]) -> str:
         rows = list(csv.DictReader((DOCS / match[2]).read_text("utf-8").splitlines()))
-        kinds = {"rate": speed_table, "target": target_table, "score": score_table}
+        kinds = {"rate": speed_table, "target": target_table, "method": log_table}
+        kinds |= {"winner": tune_table, "score": score_table}
         return match[1] + next(kind for name, kind in kinds.items() if name in rows[0])(rows)
 
     return re.sub(r"(<!-- (\S+\.csv) -->\n\n)(?:\|.*\n)*", table, page)

@@ -73,6 +73,10 @@ class Lock(gymnasium.Env):
         return self.shown(), float(is_open), bool(is_open or not is_right), False, {}
 
 
+def open_lock(obs):
+    return Lock(len(obs) - 3).code[obs.argmax()]
+
+
 class Mixer(gymnasium.Env):
     """Sliders and switches, each of which pays by itself for matching what is shown."""
 
@@ -137,3 +141,7 @@ class Turret(gymnasium.Env):
     def step(self, action):
         assert list(action.values() if isinstance(action, dict) else action)[1:] == [2, 0]
         return 0, 0.0, True, False, self.info
+
+
+def fire_ahead(obs):
+    return {"aim": np.zeros(1, np.float32), "fire": 2, "move": 0}

@@ -12,7 +12,8 @@ from ddqn_cli.logs.files import read_log
 
 _HORIZONS_IN_EPISODE = 3
 _SHORTEST, _LONGEST = 20, 100  # steps that the discount looks ahead
-_ENOUGH_STEPS, _MOST_CAUTION = 6000, 6  # a shorter log shows less of what other actions are worth
+# A log that has fewer of both shows little of what other actions are worth.
+_ENOUGH_STEPS, _ENOUGH_EPISODES, _MOST_CAUTION = 6000, 24, 6
 
 
 def fitted_to_log(raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
@@ -24,8 +25,8 @@ def fitted_to_log(raw: dict[str, Any], given: Collection[str]) -> dict[str, Any]
         fits["buffer.capacity"] = parse_count(raw["buffer"]["capacity"]) + len(steps.reward)
     is_alone = data.only or raw["env"].get("id") == LOG
     if "agent.caution" not in given:
-        doubt = min(max(_ENOUGH_STEPS / len(steps.reward), 1), _MOST_CAUTION)
-        fits["agent.caution"] = round(doubt, 1) if is_alone else 1
+        lack = min(_ENOUGH_STEPS / len(steps.reward), _ENOUGH_EPISODES / len(steps.lengths))
+        fits["agent.caution"] = round(min(max(lack, 1), _MOST_CAUTION), 1) if is_alone else 1
     if raw["agent"].get("gamma") == "auto" and is_alone:
         horizon = min(max(steps.lengths.max() // _HORIZONS_IN_EPISODE, _SHORTEST), _LONGEST)
         fits["agent.gamma"] = round(1 - 1 / int(horizon), 4)

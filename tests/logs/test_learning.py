@@ -11,7 +11,17 @@ import pytest
 import ddqn_cli
 from ddqn_cli.runs.directory import read_record
 from ddqn_cli.training.from_log import open_log
-from tests.support import column, ddqn, record, results, resumed_copy, rows, slow, train
+from tests.support import (
+    column,
+    ddqn,
+    record,
+    results,
+    resumed_copy,
+    rows,
+    settings_for,
+    slow,
+    train,
+)
 
 FAST = ["threads=1", "device=cpu", "model.hidden=[32]", "agent.batch_size=32"]
 WORDS = ["data.observation=[sky,heat]", "data.action=coat", "data.reward=joy", "data.episode=walk"]
@@ -169,3 +179,25 @@ def test_a_head_start_begins_near_the_rule_and_passes_it(inventory):
     first, *_, last = column(run, "evaluations", "mean")
     assert first > 205
     assert last > 255
+
+
+@pytest.mark.slow
+def test_ten_demonstrations_open_a_lock_before_any_play():
+    keys = ["env.id=tests.hard_tasks:Lock", "env.kwargs.dials=20", "data.episodes=10"]
+    keys += ["schedule.frames=4k", "eval.every=50%", "eval.episodes=1", "threads=1", "device=cpu"]
+    run = train(Path("run"), "data.teacher=tests.hard_tasks:open_lock", base=keys)
+    assert column(run, "evaluations", "mean") == [1, 1, 1]
+
+
+def test_a_head_start_keeps_to_the_mask():
+    keys = ["env.id=tests.hard_tasks:Turret", "data.teacher=tests.hard_tasks:fire_ahead"]
+    keys += ["data.updates=20", "schedule.frames=200", "schedule.warmup=100", "eval.every=100%"]
+    run = train(Path("run"), *keys, "eval.episodes=1", base=FAST)  # an illegal action would fail
+    assert column(run, "evaluations", "frames") == [0, 208]
+
+
+def test_a_short_log_is_trusted_less(inventory):
+    inventory.write_log("orders.csv", shops=8)
+    assert settings_for(*SHOP).agent.caution == 3
+    assert settings_for(*SHOP, "agent.caution=2").agent.caution == 2
+    assert settings_for(*SHOP, "env.id=inventory:Shop").agent.caution == 1  # play will tell
