@@ -1,10 +1,9 @@
-"""Runs `ddqn tune` on tasks, and adds a row for each seed of its check to the manual's file.
+"""Runs `ddqn tune` on a task, and adds a row for each seed of its check to the manual's file.
 
-python scripts/measure_tune.py outputs/tune 25k CartPole-v1 inventory:Shop
+python scripts/measure_tune.py outputs/tune 25k CartPole-v1 [KEY=VALUE ...]
 """
 
 import csv
-import os
 import resource
 import subprocess
 import sys
@@ -21,11 +20,11 @@ def cpu_seconds() -> float:
     return used.ru_utime + used.ru_stime
 
 
-def rows_of(task: str, frames: str, folder: Path) -> list[tuple[object, ...]]:
+def rows_of(folder: Path, frames: str, task: str, *more: str) -> list[tuple[object, ...]]:
     keys = [f"env.id={task}", f"schedule.frames={frames}", "threads=1", f"run.dir={folder}"]
-    before, variables = cpu_seconds(), os.environ | {"PYTHONPATH": str(DOCS / "examples")}
-    subprocess.run([sys.executable, "-m", "ddqn_cli", "tune", *keys], check=True, env=variables)
-    search = task, frames, round(cpu_seconds() - before)
+    before = cpu_seconds()
+    subprocess.run([sys.executable, "-m", "ddqn_cli", "tune", *keys, *more], check=True)
+    search = " ".join([task, *more]), frames, round(cpu_seconds() - before)
     records = {run.name: read_record(run) for run in runs_in(folder / "check")}
     rows = []
     for name, record in records.items():
@@ -37,10 +36,6 @@ def rows_of(task: str, frames: str, folder: Path) -> list[tuple[object, ...]]:
 
 
 if __name__ == "__main__":
-    folder, frames, *tasks = sys.argv[1:]
-    for task in tasks:
-        rows = rows_of(task, frames, Path(folder, task.replace(":", ".")))
-        with (DOCS / "measurements/tune.csv").open("a", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(
-                rows if file.tell() else [COLUMNS, *rows]
-            )
+    rows = rows_of(Path(sys.argv[1]), *sys.argv[2:])
+    with (DOCS / "measurements/tune.csv").open("a", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows if file.tell() else [COLUMNS, *rows])

@@ -104,8 +104,17 @@ def tune_table(rows: Rows) -> str:
         default, tuned = ([float(run[name]) for run in runs] for name in ("default", "tuned"))
         means = [format_score(statistics.fmean(scores)) for scores in (default, tuned)]
         winner, seconds = f"`{runs[0]['winner']}`", runs[0]["cpu_seconds"]
-        lines.append([f"`{task}`", winner, *means, str(Lead.between(tuned, default)), seconds])
-    heading = ["Task", "The winner changes", "Default", "Winner", "Gain", "CPU seconds"]
+        lines.append(
+            [
+                f"`{task}`",
+                runs[0]["frames"],
+                winner,
+                *means,
+                str(Lead.between(tuned, default)),
+                seconds,
+            ]
+        )
+    heading = ["Task", "Frames", "The winner changes", "Default", "Winner", "Gain", "CPU seconds"]
     return markdown(heading, lines)
 
 
