@@ -135,8 +135,9 @@ class _Search:
     def halve(self) -> Values:
         """Returns the winner. Ties go by the earlier rungs, and then to the one tried first."""
         for rung in range(1, len(_RUNGS)):
-            rivals = [x for x in self._ranking() if len(self._scores[x]) >= rung]
-            going_on = rivals[: math.ceil(len(rivals) / 2)]
+            rivals = [x for x in self._ranking() if x and len(self._scores[x]) >= rung]
+            # An early score may mislead, and the winner has to beat the default in the end.
+            going_on = [*rivals[: math.ceil(len(rivals) / 2)], ()]
             self._climb([x for x in going_on if self._scores[x][-1] != FAILED], rung)
         if self._scores[winner := self._ranking()[0]][-1] == FAILED:
             raise DdqnError(f"Every trial diverged. Their logs are in {self._folder / _TRIALS}.")

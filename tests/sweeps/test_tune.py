@@ -42,7 +42,7 @@ def reached(folder):
 def test_poor_trials_stop_early_and_the_winner_is_a_whole_run(tuned):
     frames = reached(tuned / "trials")
     from_worst = sorted(frames, key=lambda name: (name != "default", name))
-    assert [frames[name] for name in from_worst] == [128, 128, 192, 320]
+    assert [frames[name] for name in from_worst] == [320, 128, 192, 320]
     winner = from_worst[-1]
     assert set(reached(tuned / "check")) == {
         *(f"{x}seed={n}" for x in ("", f"{winner},") for n in "12")
