@@ -101,19 +101,12 @@ def log_table(rows: Rows) -> str:
 def tune_table(rows: Rows) -> str:
     lines = []
     for task, runs in grouped(rows, "task").items():
-        default, tuned = ([float(run[name]) for run in runs] for name in ("default", "tuned"))
-        means = [format_score(statistics.fmean(scores)) for scores in (default, tuned)]
-        winner, seconds = f"`{runs[0]['winner']}`", runs[0]["cpu_seconds"]
-        lines.append(
-            [
-                f"`{task}`",
-                runs[0]["frames"],
-                winner,
-                *means,
-                str(Lead.between(tuned, default)),
-                seconds,
-            ]
-        )
+        first, found = runs[0], ["Nothing", "", "", ""]
+        if first["winner"] != "default":
+            default, tuned = ([float(run[name]) for run in runs] for name in ("default", "tuned"))
+            means = [format_score(statistics.fmean(scores)) for scores in (default, tuned)]
+            found = [f"`{first['winner']}`", *means, str(Lead.between(tuned, default))]
+        lines.append([f"`{task}`", first["frames"], *found, first["cpu_seconds"]])
     heading = ["Task", "Frames", "The winner changes", "Default", "Winner", "Gain", "CPU seconds"]
     return markdown(heading, lines)
 

@@ -23,11 +23,11 @@ def test_the_tables_of_keys_are_what_the_source_gives():
     assert re.findall(r"^\| `(\S+)`[^|]*\|(?:.*\|){2}$", page, re.M) == keys
 
 
-@pytest.mark.parametrize("name", ["results.md", "performance.md"])
+@pytest.mark.parametrize("name", ["results.md", "performance.md", "logs.md", "tune.md"])
 def test_the_tables_of_scores_and_speeds_are_what_their_files_give(name):
     rewritten = runpy.run_path(str(DOCS.parent / "scripts/write_results.py"))["rewritten"]
     page = (DOCS / name).read_text()
-    emptied = re.sub(r"^\|.*\n", "", page, flags=re.M)
+    emptied = re.sub(r"(?<=-->\n\n)(\|.*\n)+", "", page)
     assert emptied != page == rewritten(emptied), "run: python scripts/write_results.py"
 
 
