@@ -103,5 +103,6 @@ def test_all_ideas_work_at_once_with_a_recipe_and_resume_exactly(recipe):
     assert results(resumed_copy(run)) == results(run)
 
 
+@pytest.mark.slow
 def test_the_agent_exploits_its_opponent():
     assert runpy.run_path(str(EXAMPLES / "opponent.py"))["main"]() > 0.6

@@ -72,6 +72,7 @@ def test_every_head_finds_the_true_values_and_resumes_exactly(head, on):
     assert results(resumed_copy(run)) == results(run)
 
 
+@pytest.mark.slow
 def test_advantage_learning_widens_the_gaps_and_keeps_the_best_values():
     keys = ["agent.head=histogram", "agent.advantage_learning=0.5", "agent.n_step=1"]
     run = train(Path("run"), *CONVERGE, *keys, "env.scale_free=false", base=FORK)

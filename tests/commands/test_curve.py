@@ -39,6 +39,7 @@ def test_only_new_or_changed_weights_are_played_again(finished, monkeypatch, cap
     assert "50.safetensors is damaged" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_follower_sees_a_live_run_to_its_end_and_changes_nothing(straight):
     process = spawn("train", *HARD, "run.dir=live")
     followed = evaluate("live", [*FEW, "follow=true"])["points"]

@@ -59,6 +59,7 @@ def test_a_users_task_and_network(monkeypatch):
     assert str(EXAMPLES).encode() not in Path("to/p é.onnx").read_bytes()
 
 
+@pytest.mark.slow
 def test_gymnasiums_own_wrappers_give_the_score_of_evaluate():
     keys = ["env=ms_pacman", "env.noop_max=0", "env.max_episode_frames=3000", "schedule.frames=800"]
     run = train(Path("run"), *keys, "eval.every=0", base=SMOKE)
@@ -242,6 +243,7 @@ def test_a_stack_of_pictures_numbers_and_masks_is_what_gymnasiums_wrapper_gives(
     assert onnx.load("to/p é.onnx").doc_string == "Mine now."
 
 
+@pytest.mark.slow
 def test_an_encoding_that_differs_from_the_real_one_is_not_saved(monkeypatch, capsys):
     run = train(Path("run"), base=drawn("rgb"))
     monkeypatch.setattr(onnx_encoding, "_LUMA", (0.114, 0.587, 0.299))

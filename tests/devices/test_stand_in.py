@@ -47,5 +47,5 @@ def test_a_run_lives_its_whole_life_on_a_device_and_waits_twice_in_a_step(keys, 
     keys = [*keys.split(), *TINY, *SCREEN * is_atari]
     device, is_exact, statuses, waits = apart(on_stand_in.whole_life, tmp_path, keys, not is_atari)
     assert (device, is_exact, set(statuses)) == ("pretend", True, {0})
-    # For any greedy actions, and for the errors after the emulators' step. Curiosity adds two.
-    assert max(waits) == (2 if is_atari else 4)
+    # For any greedy actions, and for the errors after the emulators' step. Curiosity adds one.
+    assert max(waits) == (2 if is_atari else 3)

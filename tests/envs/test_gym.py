@@ -59,6 +59,7 @@ def test_only_a_task_without_a_time_limit_gets_a_cap_unasked(keys, cap):
     assert settings_for(*keys.split()).env.max_episode_frames == cap
 
 
+@pytest.mark.slow
 def test_a_long_episode_is_played_to_its_end():
     keys = ["env.id=tests.tasks:Long", "schedule.frames=440", "eval.every=100%", "eval.episodes=1"]
     assert record(train(Path("run"), *keys, base=GYM))["score"] == 1

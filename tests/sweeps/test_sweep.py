@@ -201,6 +201,7 @@ def test_a_joblib_sweep_that_is_stopped_twice_equals_the_one_in_turn():
     assert all(results(run) == results("straight" / Path(run.name)) for run in runs)
 
 
+@pytest.mark.slow
 def test_a_joblib_job_that_is_killed_takes_no_other_with_it():
     Path("die.py").write_text(
         "import os, ddqn_cli\n"

@@ -113,7 +113,7 @@ agent:
   cut_returns: false
   memory: false
   curiosity: 0.0
-  caution: 15.8
+  caution: 6.0
 optim:
   name: AdamW
   lr: 0.002
