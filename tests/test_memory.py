@@ -10,6 +10,7 @@ from ddqn_cli.agent.memory import Past, Stretch
 from ddqn_cli.agent.policy import GreedyPolicy
 from ddqn_cli.columns import MEMORY
 from ddqn_cli.envs.factory import task_spec
+from ddqn_cli.runs.recovery import find_weights
 from ddqn_cli.training.networks import make_network
 from tests.hard_tasks import Levers, Password
 from tests.support import GYM, after_each_play, ddqn, results, settings_for, slow, train
@@ -152,3 +153,10 @@ def test_a_run_without_memory_says_when_it_needs_one(task, hints, capsys):
 def test_what_cannot_work_with_memory_is_refused(key, capsys):
     assert ddqn("train", *REMEMBER, key) == 2
     assert "agent.memory=true" in capsys.readouterr().err
+
+
+def test_batch_normalisation_learns_though_the_target_passes_over_the_stretches_first():
+    keys = ["env.id=tests.hard_tasks:Password", "env.kwargs.picture=true", "agent.memory=true"]
+    keys += ["model.norm=batch", "model.convs=[[2,8,8]]", "schedule.frames=500", "eval.every=0"]
+    weights = find_weights(train(Path("run"), *keys, base=GYM)).network
+    assert weights["torso.1.running_mean"].any()

@@ -53,7 +53,8 @@ class Curiosity(Part):
         self._tries[:actions], self._visits[0] = 100, 1e6  # what came before the cells is no news
         self._in_episode = np.zeros((0, _IN_EPISODE), np.uint8)  # each lane's tries
         self._weights = np.zeros(0)  # of each lane's episode; NaN until it is drawn
-        self._lanes, self._was_paid = np.arange(0), False
+        self._lanes = np.arange(0)  # their numbers, as a column
+        self._was_paid = False
 
     @classmethod
     def is_wanted(cls, settings: Settings) -> bool:

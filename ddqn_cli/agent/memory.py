@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
 
     scaled: Tensor  # [S * T, ...] consecutive observations
     states: Tensor  # [S, T, M] as they were when each was played
-    worked_out: dict[nn.Module, Tensor]  # by each network, once for all passes over these steps
+    worked_out: dict[tuple[nn.Module, bool], Tensor]  # once for each network in each mode
     wanted: Tensor | None = None  # [B] the steps to predict for, if not all
 
 

@@ -146,10 +146,10 @@ class QNetwork(nn.Module):
         if isinstance(seen, Tensor):
             return self._torso_features(seen)
         assert self.memory
-        if self not in seen.worked_out:
+        if (key := (self, self.training)) not in seen.worked_out:
             with torch.set_grad_enabled(seen.wanted is not None):  # a target's pass comes first
-                seen.worked_out[self] = self.memory(self._torso_features(seen.scaled), seen.states)
-        inputs = seen.worked_out[self]
+                seen.worked_out[key] = self.memory(self._torso_features(seen.scaled), seen.states)
+        inputs = seen.worked_out[key]
         return inputs if seen.wanted is None else inputs.index_select(0, seen.wanted)
 
     def _torso_features(self, scaled: Tensor) -> Tensor:
