@@ -21,7 +21,7 @@ import ddqn_cli
 
 ESTIMATES = ("log_score", "estimate", "low", "high", "horizon", "agreement", "uncovered")
 COLUMNS = ("task", "log", "seed", "method", "score", "seconds", "within_horizon", *ESTIMATES)
-PEER_UPDATES = 3000  # which take about as long as ours
+PEER_UPDATES = 3000
 
 
 def ours(file: Path) -> dict[str, Any]:
