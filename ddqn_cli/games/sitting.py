@@ -16,13 +16,13 @@ class Sitting:
     def __init__(self, board: Board, agent: Player, moves_first: bool, seed: int | None) -> None:
         self.board, self._agent, self._moves_first = board, agent, moves_first
         self._rng = np.random.default_rng(seed)
-        self._record: Record | None = None
+        self._turns: list[int] = []  # the number of moves before each of the person's
         self._earlier: Record | None = None
         self.new_game()
 
     def new_game(self) -> None:
         self._earlier = self.record
-        self._seed, self._turns = int(self._rng.integers(2**63)), list[int]()
+        self._seed, self._turns = int(self._rng.integers(2**63)), []
         replay(self.board, self._seed, [])
         self.seat = self.board.opener ^ (not self._moves_first)
         self._go_to([])
@@ -50,12 +50,11 @@ class Sitting:
             move = int(self._agent([board])[0].argmax())
             self.answers.append(self.display.name_of(move))
             replay(board, self._seed, [*board.moves, move])
-        self._record = (self._seed, self.seat, board.moves) if self._turns else None
 
     @property
     def record(self) -> Record | None:
         """The last game that has a move of the person's."""
-        return self._record or self._earlier
+        return (self._seed, self.seat, self.board.moves) if self._turns else self._earlier
 
     @property
     def display(self) -> Display:

@@ -39,7 +39,8 @@ def _ask(sitting: Sitting) -> str:
 
 def _do(sitting: Sitting, word: str) -> str | None:
     """Returns why it could not be done, if it could not."""
-    moves = {str(sitting.display.first + move): move for move in sitting.legal}
+    first = sitting.display.first
+    moves = {str(first + move): move for move in sitting.legal}
     if word in moves:
         sitting.play(moves[word])
     elif word == "undo":
