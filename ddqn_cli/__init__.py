@@ -13,10 +13,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Agent", "Callback", "DdqnError", "evaluate", "load_policy", "resume", "train"]
 
-# An idle OpenMP thread spins for milliseconds, and so takes the core that another run's thread
-# needs. These shorten that for GNU's runtime and for LLVM's. PyTorch reads them as it loads.
+# An idle OpenMP thread spins, and so takes the core that another run's thread needs. This ends that
+# in the runtimes of macOS and Windows, as PyTorch loads. training/spinning.py sees to Linux's.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 

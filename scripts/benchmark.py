@@ -2,7 +2,7 @@
 
 scripts/benchmark [classic]  Nature DQN throughput beside Stable-Baselines3, and the CPU's limits
 scripts/benchmark small      CartPole, Taxi and LunarLander beside an earlier commit and that peer
-scripts/benchmark atari      the default and Nature DQN beside an earlier commit, and two at once
+scripts/benchmark atari      the default and Nature DQN beside earlier commits, and two at once
 scripts/benchmark pong       the default's time to +18 on ten seeds
 scripts/benchmark cores      threads and workers: frames a second, and where the time goes
 scripts/benchmark emulation  playing, preprocessing and storing, against bare emulators

@@ -27,8 +27,7 @@ from ddqn_cli.files import as_csv
 
 ROOT = Path(__file__).parents[1]
 SMALL_TASKS = ("CartPole-v1", "Taxi-v4", "LunarLander-v3")
-_DEFAULT = "The default on Pong"
-ATARI = {_DEFAULT: ["env=pong"], "Nature DQN on Pong": ["env=pong", *CLASSIC, "log.every=96"]}
+_FIRST_RELEASE = "f5256c3"  # its threads always spin, which is the fastest way for a run alone
 _QUIET = ["device=cpu", "eval.every=0", "checkpoint.every=0", "checkpoint.replay=false"]
 _STEADY = ["schedule.warmup=4000", "schedule.epsilon.frames=0", "log.every=640"]
 _AS_RELEASED = ["agent.curiosity=0", "buffer=uniform", "agent.average_updates=0"]
@@ -124,16 +123,20 @@ def small(
 def atari(
     commit: str, extra: Sequence[str], seconds: float, repeats: int, out: Path | None
 ) -> None:
-    with checked_out(commit) as earlier:
-        races = {
-            name: {
-                commit: Trainer([*keys, *extra], earlier),
-                "ddqn": Trainer([*keys, *extra]),
-                "ddqn, two at once": Trainer([*keys, *extra], copies=2),
+    pong, nature = ["env=pong", *extra], ["env=pong", *CLASSIC, "log.every=96", *extra]
+    with checked_out(commit) as earlier, checked_out(_FIRST_RELEASE) as first:
+
+        def race(keys: Sequence[str]) -> dict[str, Trainer]:
+            return {
+                commit: Trainer(keys, earlier),
+                "ddqn": Trainer(keys),
+                "ddqn, two at once": Trainer(keys, copies=2),
             }
-            for name, keys in ATARI.items()
-        }
-        races[_DEFAULT]["ddqn, `overlap=false`"] = Trainer(["env=pong", *extra, "overlap=false"])
+
+        in_turn = {"ddqn, `overlap=false`": Trainer([*pong, "overlap=false"])}
+        races = {"The default on Pong": race(pong) | in_turn}
+        for name, keys in (("", nature), (", `precision=fp32`", [*nature, "precision=fp32"])):
+            races[f"Nature DQN{name}"] = {_FIRST_RELEASE: Trainer(keys, first)} | race(keys)
         _race(races, seconds, repeats, out)
 
 

@@ -31,6 +31,7 @@ from ddqn_cli.runs.terminal import Terminal
 from ddqn_cli.training import build
 from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.runtime import training_runtime
+from ddqn_cli.training.spinning import spin_only_on_free_cores
 from ddqn_cli.training.state import Counters
 from ddqn_cli.training.warm_start import in_saved_form, load_weights
 from ddqn_cli.types import Array, Final, State, Transitions
@@ -65,6 +66,7 @@ class Agent:
         self.learning, self._spaces = True, (observation_space, action_space)
         self._adapter = SpaceAdapter.of(observation_space, action_space, settings.env)
         self._runtime = training_runtime(settings)
+        spin_only_on_free_cores()
         build.check_task(settings, self._adapter.task, self._runtime.device)
         engine = build.make_engine(settings, self._adapter.task, self._runtime)
         self._dqn = self._new_dqn(settings, build.make_actor(settings, engine), engine)

@@ -1,0 +1,106 @@
+"""How PyTorch's threads wait for one another, on Linux. None of this changes a result.
+
+Between operations, an OpenMP thread spins for milliseconds before it sleeps. That is the fastest
+way on cores of its own. On shared ones it spins where its partner could work, and both runs crawl.
+GNU's runtime reads its spin count only as it loads, but it hardly spins while it has more threads
+than there are cores. So a team of sleeping threads shortens the spin for as long as it exists.
+"""
+
+import ctypes
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Thread
+
+import numpy as np
+import torch
+
+from ddqn_cli.types import Array
+
+_CHECKED_EVERY = 0.25  # seconds
+_CROWDED = 0.25  # seconds of waiting for a core, for each second of running
+
+
+def spin_only_on_free_cores() -> None:
+    """From now on, for the whole process."""
+    if _has_team():
+        _start_watching()
+
+
+@functools.cache
+def _start_watching() -> None:
+    Thread(target=_watch, args=[_crowding(_times)], name="ddqn-cores", daemon=True).start()
+
+
+def _watch(crowding: Iterator[bool]) -> None:
+    def keep_idle_team() -> None:  # a team ends with the thread that began it
+        _on_team(_openmp().omp_get_num_procs(), lambda member: None)
+        while next(crowding):
+            pass
+
+    for is_crowded in crowding:
+        if is_crowded:
+            leader = Thread(target=keep_idle_team, daemon=True)
+            leader.start()
+            leader.join()
+
+
+def _crowding(times: Callable[[], dict[Path, Array]]) -> Iterator[bool]:
+    """For each stretch of this process's work, whether it had to share its cores."""
+    before = times()
+    while True:
+        time.sleep(_CHECKED_EVERY)
+        now = times()
+        running, queued = sum((now[x] - before.get(x, 0) for x in now), np.zeros(2))
+        if running > _CHECKED_EVERY:
+            yield queued > _CROWDED * running
+            before = now
+
+
+def _times() -> dict[Path, Array]:
+    """The seconds for which each thread has run, and has waited for a core."""
+    found = {}
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):  # it has just ended, or the kernel keeps no count
+            found[thread] = np.array((thread / "schedstat").read_text().split()[:2], float) / 1e9
+    return found
+
+
+@contextmanager
+def threads_kept_apart() -> Iterator[None]:
+    """oneDNN's bf16 convolutions spin by themselves, and so stall if two threads share a core.
+
+    Within, each thread has its own part of the cores. The first keeps them all, since the threads
+    and processes that it starts would inherit its part.
+    """
+    if not _has_team():
+        yield
+        return
+    threads, cores = torch.get_num_threads(), sorted(os.sched_getaffinity(0))
+    parts = [cores, *(cores[member::threads] or cores for member in range(1, threads))]
+    _on_team(threads, lambda member: os.sched_setaffinity(0, parts[member]))
+    try:
+        yield
+    finally:
+        _on_team(threads, lambda member: os.sched_setaffinity(0, cores))
+
+
+def _has_team() -> bool:
+    is_gnu = sys.platform == "linux" and hasattr(_openmp(), "GOMP_parallel")
+    return is_gnu and torch.get_num_threads() > 1
+
+
+def _on_team(size: int, work: Callable[[int], None]) -> None:
+    """Call `work` in each thread of this one's OpenMP team, with that member's number."""
+    openmp = _openmp()
+    call = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: work(openmp.omp_get_thread_num()))
+    openmp.GOMP_parallel(call, None, size, 0)
+
+
+def _openmp() -> ctypes.CDLL:
+    """Whichever runtime PyTorch is linked to."""
+    return ctypes.CDLL(torch._C.__file__)

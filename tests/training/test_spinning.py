@@ -1,0 +1,55 @@
+import os
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from ddqn_cli.training import spinning
+from ddqn_cli.training.runtime import Runtime, configured
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
+
+
+def test_waiting_for_a_core_is_crowding_and_a_pause_changes_nothing():
+    running_and_queued = [(0, 0), (0.5, 0.02), (0.8, 0.2), (0.8, 0.2), (0.81, 0.2), (1.3, 0.22)]
+    times = ({"thread": np.array(pair)} for pair in running_and_queued)
+    crowding = spinning._crowding(lambda: next(times))
+    assert [next(crowding) for _ in range(3)] == [False, True, False]
+
+
+def test_an_idle_team_exists_only_while_the_cores_are_crowded():
+    def threads():
+        return {thread.id for thread in psutil.Process().threads()}
+
+    def crowding():
+        yield False
+        before = threads()
+        yield True
+        team.update(threads() - before)
+        yield False
+
+    team = set()
+    spinning._watch(crowding())
+    assert len(team) >= len(os.sched_getaffinity(0))
+    deadline = time.monotonic() + 30
+    while team & threads() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not team & threads()
+
+
+def test_bf16_threads_are_kept_apart_only_during_a_run():
+    def cores_of_team():
+        found = {}
+        spinning._on_team(2, lambda member: found.update({member: os.sched_getaffinity(0)}))
+        return found
+
+    cores = os.sched_getaffinity(0)
+    with configured(Runtime("cpu", "bf16", threads=2), deterministic=False):
+        assert torch.get_num_threads() == 2
+        assert cores_of_team() == {0: cores, 1: set(sorted(cores)[1::2])}
+    assert cores_of_team() == {0: cores, 1: cores}
