@@ -153,7 +153,7 @@ keys:
   output=DIR              for report.html, tables and plots; by default FOLDER/report
   baseline=LABEL          the variant that the others are compared with
   baseline=module:rule    or a rule or a run, against which each run is played; see trust=true
-  published=dqn,rainbow   Dopamine's curves to show; also c51, qr_dqn and iqn, or none
+  published=auto          Dopamine's curves to show: dqn,dqn_adam,c51,qr_dqn,iqn,rainbow or none
 """
 
 EXPLAIN = """\

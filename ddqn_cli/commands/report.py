@@ -1,14 +1,14 @@
 """`ddqn report`: tables, plots and a page for any mix of runs and sweeps."""
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ddqn_cli.config.fields import keys_of, parse
 from ddqn_cli.config.options import ReportSettings
 from ddqn_cli.config.overrides import split, typed_path
-from ddqn_cli.envs.published import DOPAMINE_AGENTS
+from ddqn_cli.envs.published import DOPAMINE_AGENTS, DOPAMINE_RECIPES
 from ddqn_cli.errors import UsageError
 from ddqn_cli.files import check_writable
 from ddqn_cli.reports import plots
@@ -37,7 +37,7 @@ def report(flags: argparse.Namespace) -> None:
     if not places:
         raise UsageError("Which runs? Give folders of runs or sweeps: ddqn report FOLDER ...")
     options = parse(ReportSettings, dict(map(split, overrides)))
-    published = _published_agents(options.published)
+    published = None if options.published == "auto" else _published_agents(options.published)
     folders = find_runs(places)
     output = places[0] / "report" if len(places) == 1 else stamped("report")
     if options.output is not None:
@@ -49,7 +49,7 @@ def report(flags: argparse.Namespace) -> None:
     label, terminal = options.baseline, Terminal()
     if label and _is_to_be_played(label, Study(runs, skipped).labels):
         runs, label = [_against(label, run, options.trust, terminal) for run in runs], None
-    study = Study(runs, skipped, label, published)
+    study = Study(runs, skipped, label, _agents_like(runs) if published is None else published)
     terminal.info(as_text(study, about_published(study), in_full=True))
 
     drawn = list(plots.plots(study))
@@ -79,6 +79,13 @@ def _against(baseline: str, run: RunData, trust: bool, terminal: Terminal) -> Ru
     with stop_on_signals() as stop:
         result = WeightsEvaluator(weights, options, terminal).play(weights, stop)
     return replace(run, baseline=options.baseline, compared=result.summary(weights.log_info))
+
+
+def _agents_like(runs: Sequence[RunData]) -> list[str]:
+    """Those of Dopamine's agents that the runs repeat, or else its two best known."""
+    recipes = {run.record.recipe for run in runs}
+    repeated = [agent for recipe, agent in DOPAMINE_RECIPES.items() if recipe in recipes]
+    return repeated or ["dqn", "rainbow"]
 
 
 def _published_agents(typed: str) -> list[str]:

@@ -109,7 +109,7 @@ class TuneSettings(Section):
 class ReportSettings(Section):
     output: str | None = None
     baseline: str | None = None
-    published: str = "dqn,rainbow"
+    published: str = "auto"
     trust: bool = False
 
 

@@ -9,11 +9,13 @@ from ddqn_cli.types import Array
 
 DOPAMINE_AGENTS = {
     "dqn": "DQN",
+    "dqn_adam": "DQN with Adam",
     "c51": "C51",
     "qr_dqn": "QR-DQN",
     "iqn": "IQN",
     "rainbow": "Rainbow",
 }
+DOPAMINE_RECIPES = {"dopamine_dqn": "dqn_adam", "dopamine_rainbow": "rainbow"}
 PAPER_FRAMES = 200_000_000
 FULL_EPISODE = 108_000  # frames: the cap under which the published and the human scores were taken
 

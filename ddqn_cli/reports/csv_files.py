@@ -102,6 +102,7 @@ COLUMNS: dict[str, Getters] = {
         "untrained": lambda x: x.run.is_untrained,
         "capped": lambda x: x.run.capped,
         "stuck": lambda x: x.run.stuck,
+        "last_million": lambda x: next(reversed(x.run.millions["score"].tolist()), None),
     },
 }
 _FORMULA = re.compile(r"\s*([=+@]|-(?![\d.]+(e[+-]?\d+)?$))")

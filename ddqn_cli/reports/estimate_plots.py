@@ -26,7 +26,7 @@ from ddqn_cli.reports.tables import tasks_of
 from ddqn_cli.types import Array
 
 MOST_CURVES, _MOST_ROWS, _POINTS = 10, 40, 40
-PUBLISHED_STYLES: Any = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+PUBLISHED_STYLES: Any = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (1, 4)))
 
 
 def scores(study: Study) -> Figure | None:

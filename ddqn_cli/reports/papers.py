@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddqn_cli.envs.published import PAPER_FRAMES, dopamine_curve, published_scores
+from ddqn_cli.envs.published import DOPAMINE_RECIPES, PAPER_FRAMES, dopamine_curve, published_scores
 from ddqn_cli.reports.study import published_label
 
 _TUNED = "double_dqn", "tuned Double DQN (van Hasselt et al. 2016)"
@@ -24,6 +24,6 @@ def final_score(recipe: str | None, game: str) -> FinalScore | None:
     if recipe in _PAPERS and (scores := published_scores(game)):
         column, agent = _PAPERS[recipe]
         return FinalScore(agent, scores[column], PAPER_FRAMES)
-    if curve := dopamine_curve(agent := str(recipe).removeprefix("dopamine_"), game):
+    if curve := dopamine_curve(agent := DOPAMINE_RECIPES.get(str(recipe), str(recipe)), game):
         return FinalScore(published_label(agent), curve[1][-1], curve[0][-1])
     return None

@@ -108,11 +108,18 @@ def _figures(study: Study) -> Iterator[tuple[str, str, Figure | None]]:
         ),
         **matches.curves(study),
     }
+    if study.published and any(run.is_published_game for run in study.runs):
+        kinds["millions"] = (
+            "Training episodes, averaged over each million frames as Dopamine's are.",
+            "frames",
+            "training score over the last million",
+            lambda run: [(run.millions["frames"], run.millions["score"])],
+        )
     drawn = _best_settings(study)
     crowded = any(len(part.variants) > len(_COLORS) for part in study.comparisons)
     limit = f" Only the best {len(_COLORS)} variants are drawn." if crowded else ""
     for name, (caption, x, y, curves) in kinds.items():
-        published = study.published if name in ("frames", "evaluations") else ()
+        published = study.published if name in ("frames", "evaluations", "millions") else ()
         yield name, f"{caption} {_BANDS}{limit}", _panels(drawn, x, y, curves, published)
     if len(study.runs) == 1:
         yield "metrics", "The run's metrics, against frames.", _metrics(study.runs[0])

@@ -42,6 +42,7 @@ class RunData:
     frames: int
     seconds: float
     training: Columns  # frames, seconds and score
+    millions: Columns  # frames and score: the training episodes of each whole million frames
     evaluations: Columns
     score: float | None
     score_error: float  # its standard error over the episodes
@@ -170,6 +171,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         frames=frames,
         seconds=seconds,
         training=training,
+        millions=_by_million(episodes, frames),
         evaluations=evaluations,
         score=score,
         score_error=error,
@@ -234,3 +236,12 @@ def _condensed(episodes: Columns) -> Columns:
     return {
         key: np.bincount(stretch, x)[counts > 0] / counts[counts > 0] for key, x in episodes.items()
     }
+
+
+def _by_million(episodes: Columns, frames: int) -> Columns:
+    """As Dopamine's curves are averaged."""
+    million = np.ceil(episodes["frames"] / 1e6).astype(int)
+    counts = np.bincount(million)[: frames // 10**6 + 1]
+    (whole,) = counts.nonzero()
+    means = np.bincount(million, episodes["score"])[whole] / counts[whole]
+    return {"frames": whole * 1e6, "score": means}
