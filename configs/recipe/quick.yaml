@@ -1,6 +1,7 @@
 # @package _global_
 # ddqn train env=pong
 # The default: a good score in minutes on a CPU, by the rules of the Double DQN paper.
+# A budget of over 2M frames changes some of these values; --cfg job shows them.
 overlap: true
 env:
   num_envs: 16

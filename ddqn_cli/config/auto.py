@@ -3,17 +3,15 @@
 They are settled before a run begins, so saved settings do not depend on a later release's choices.
 """
 
-import functools
 import math
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
+from ddqn_cli.config.budgets import quick_for
 from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.fits import classic_for
 from ddqn_cli.config.games import LOG
-from ddqn_cli.config.presets import shipped
+from ddqn_cli.config.presets import values_of
 from ddqn_cli.config.settings import EnvSettings, ModelSettings, frame_skip_of
 from ddqn_cli.errors import UsageError
 
@@ -40,6 +38,7 @@ class Fitter:
         """The values, by dotted key, that fit the task of `raw`.
 
         `given` are the user's keys and those that they imply, and `groups` each group's option.
+        A recipe of the user's counts as the shipped one that it builds on.
         """
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
@@ -75,6 +74,8 @@ class Fitter:
                     for key, value in _preset("mlp").items()
                     if key not in ("defaults", "path", "kwargs", "squash_input")
                 }
+        if not traits and groups.get("recipe") == "quick":
+            unless_given |= quick_for(raw)
         if _names_any(raw, "model.path", "transform.path"):  # it may count on a grid's own planes
             fits["model"] = fits["model"] | {"categories": False}
         is_free = (fits["env"] if env.get("scale_free") == AUTO else env).get("scale_free")
@@ -236,7 +237,5 @@ def _checked(env: dict[str, Any]) -> EnvSettings:
     return settings.model_copy(update={"self_play": True})  # so that a game, too, can be opened
 
 
-@functools.cache
 def _preset(name: str) -> dict[str, Any]:
-    base, own = (yaml.safe_load(shipped(f"model/{x}.yaml").read_bytes()) for x in ("_base", name))
-    return base | own
+    return values_of("model/_base") | values_of(f"model/{name}")

@@ -52,6 +52,7 @@ class _Composition(NamedTuple):
     references: str  # the text of each value that has a ${...}
     choices: dict[str, str | None]  # each group's option
     files: list[Values]  # what each of the user's files gives, in the order in which they count
+    shipped_recipe: str | None  # the one that is chosen, or that the user's builds on
 
 
 class JobMaker:
@@ -130,7 +131,8 @@ class JobMaker:
         raw = as_meant(applied(own | derived, composition.tree), spellings)
         derived |= for_data(raw, given)
         raw = applied(derived, raw)
-        derived |= self._fitter.choices(raw, [*given, *derived], composition.choices)
+        groups = composition.choices | {"recipe": composition.shipped_recipe}
+        derived |= self._fitter.choices(raw, [*given, *derived], groups)
         is_open = "recipe" not in dict(map(typed.split, overrides))
         is_open &= composition.choices.get("recipe") == "classic"  # as `env=gym` has it
         if is_open and (recipe := self._fitter.recipe_for(raw)):
@@ -187,13 +189,16 @@ class JobMaker:
             ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             written: Any = OmegaConf.to_container(ours)
             tree = resolved(ours)
-            files = []
+            choices = dict(config.hydra.runtime.choices)
+            files, recipe = [], choices.get("recipe")
             if values := FilesRead().values:
                 entries = self._loader.compute_defaults_list(*arguments).defaults
-                files = [values[each.config_path] for each in entries if each.config_path in values]
+                paths = [str(each.config_path) for each in entries]
+                files = [values[path] for path in paths if path in values]
+                recipes = [x for x in paths if x.startswith("recipe/") and x not in values]
+                recipe = recipes[-1].removeprefix("recipe/") if recipes else None
         references = " ".join(str(x) for x in flatten(written).values() if "${" in str(x))
-        choices = dict(config.hydra.runtime.choices)
-        return _Composition(tree, flatten(written), references, choices, files)
+        return _Composition(tree, flatten(written), references, choices, files, recipe)
 
 
 def checked_label(label: object) -> str | None:
