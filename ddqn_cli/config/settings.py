@@ -294,7 +294,7 @@ class BufferSettings(Section):
         Literal["auto", "plain", "compressed", "device"], Role.RESUMABLE | Role.INCIDENTAL
     ]
     """How frames are kept: `plain`, `compressed`, or on the `device` if they fit. `auto` compresses
-    screens from 64x64 up, and smaller ones that would take over 2 GB."""
+    screens from 64x64 up."""
     path: ImportPath | None = None
     """Your own sampler."""
     kwargs: Arguments = Field(default={})

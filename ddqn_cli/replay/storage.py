@@ -9,7 +9,7 @@ from ddqn_cli.replay.buffer import BYTES_BESIDE_FRAME, Layout
 from ddqn_cli.replay.frames import CompressedFrames, DeviceFrames, FrameStore, PlainFrames
 from ddqn_cli.types import TaskSpec
 
-_LARGE_FRAME, _LARGE_STORE = 64 * 64, 2 * 10**9  # bytes
+_LARGE_FRAME = 64 * 64  # bytes
 _ATARI_SHARE = 1 / 5  # of a frame's bytes, that compression leaves of most games at most
 _BYTES_AROUND_PACKED = 60  # Python's object, the pointer to it, and the allocator's own
 _GPU_SHARE = 0.75  # of a job's memory there; the rest is for the networks
@@ -37,8 +37,8 @@ def plan_store(settings: Settings, task: TaskSpec, device: str) -> StorePlan:
             return StorePlan(kind, capacity, beside, f"{format_bytes(whole)} on the GPU")
         kind, note = "auto", ", since the GPU has too little room"
     if kind == "auto":
-        is_large = task.frame_bytes >= _LARGE_FRAME or frames > _LARGE_STORE
-        kind = "compressed" if is_large and task.dtype == "uint8" else "plain"
+        large = task.dtype == "uint8" and task.frame_bytes >= _LARGE_FRAME
+        kind = "compressed" if large else "plain"
     if kind == "compressed":
         share = 1 if settings.env.id else _ATARI_SHARE  # another task's frames may be noise
         memory = int(frames * share) + beside + slots * _BYTES_AROUND_PACKED

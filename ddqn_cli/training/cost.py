@@ -29,7 +29,7 @@ from ddqn_cli.types import Episode
 
 _SECONDS = 3.0  # of training that are timed. Starting up and evaluating each get a third of that.
 _WARMUP_STEPS, _CAPACITY, _EPISODES = 1000, 50_000, 3
-_DAY, _MANY_UPDATES = 24 * 3600, 1_000_000
+_DAY, _MANY_SAMPLES = 24 * 3600, 32_000_000
 
 
 class Cost(NamedTuple):
@@ -66,11 +66,17 @@ class _Stopwatch:
         (began, first), (ended, last) = self.marks[phase : phase + 2]
         return (ended - began) / (last - first)
 
+    def seconds_for(self, settings: Settings) -> float:
+        frames = settings.schedule.frames
+        warmup = min(settings.learning_starts, frames)
+        return warmup * self.seconds_per_frame(0) + (frames - warmup) * self.seconds_per_frame(2)
+
 
 def cost_of(settings: Settings, runtime: Runtime) -> Cost:
     with open_experiment(_sample_of(settings), runtime, (), Terminal()) as experiment:
         agent, watch = experiment.agent, _Stopwatch(experiment)
         loop.train(agent, experiment.source, watch)  # type: ignore[arg-type]
+        settings = _within_time_limit(settings, watch)
         with experiment.room_for_a_task():
             length = 0 if settings.env.is_log else _episode_frames(settings.eval_env)
             evaluations = _evaluation_seconds(settings, runtime, experiment, length)
@@ -78,11 +84,17 @@ def cost_of(settings: Settings, runtime: Runtime) -> Cost:
         disk = _disk(settings, agent, store.slots, length)
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
         in_use = sum(each.memory_info().rss for each in processes)
-    frames, warmup = settings.schedule.frames, settings.learning_starts
-    training = warmup * watch.seconds_per_frame(0) + (frames - warmup) * watch.seconds_per_frame(2)
-    training = min(training, settings.schedule.max_seconds or math.inf)
-    speed = 1 / watch.seconds_per_frame(2)
+    speed, training = 1 / watch.seconds_per_frame(2), watch.seconds_for(settings)
     return Cost(speed, training, evaluations, length, in_use + store.memory, disk)
+
+
+def _within_time_limit(settings: Settings, watch: _Stopwatch) -> Settings:
+    """With the budget that `schedule.max_seconds` leaves."""
+    schedule, warmup = settings.schedule, settings.learning_starts
+    left = (schedule.max_seconds or math.inf) - warmup * watch.seconds_per_frame(0)
+    frames = min(warmup + left / watch.seconds_per_frame(2 if left > 0 else 0), schedule.frames)
+    schedule = schedule.model_copy(update={"frames": max(round(frames), 1)})
+    return settings.model_copy(update={"schedule": schedule})
 
 
 def _disk(settings: Settings, agent: Dqn, slots: int, episode_frames: float) -> int:
@@ -169,10 +181,13 @@ def _evaluation_seconds(
 
 
 def warn_if_long(settings: Settings, runtime: Runtime, terminal: Terminal) -> None:
-    """Only a run of many updates is timed, so that no other waits for that."""
+    """Only a run that replays many transitions is timed, so that no other waits for that."""
     schedule = settings.schedule
     updates = schedule.frames * schedule.updates / (schedule.update_every or math.inf)
-    is_long = updates >= _MANY_UPDATES and not 0 < schedule.max_seconds <= _DAY
+    is_long = (
+        updates * settings.agent.batch_size >= _MANY_SAMPLES
+        and not 0 < schedule.max_seconds <= _DAY
+    )
     if is_long and (cost := cost_of(settings, runtime)).seconds > _DAY:
         terminal.warn(
             f"At this machine's {cost.frames_per_second:,.0f} frames a second, this run will take "

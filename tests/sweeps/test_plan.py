@@ -26,7 +26,9 @@ def test_time_follows_the_budget_and_evaluations_and_disk_the_checkpoints():
     assert short.frames_per_second == 8 * 3 / 4  # three steps of eight lanes, in four readings
     assert long.training - short.training == pytest.approx(9e6 / short.frames_per_second)
     assert (short.evaluations > 0, long.evaluations, short.episode_frames) == (True, 0, 1)
-    assert cost_of("schedule.frames=1M", "schedule.max_seconds=9").training == 9
+    cut = cost_of("schedule.frames=1M", "schedule.max_seconds=900")
+    assert cut.training == pytest.approx(900, abs=1)
+    assert cut.evaluations < short.evaluations
     assert cost_of("schedule.frames=1M", "checkpoint.every=1%").disk > short.disk
 
 
@@ -42,7 +44,7 @@ def test_a_sweep_is_timed_once_for_each_kind_of_job_and_nothing_is_written(capsy
 def test_a_run_of_more_than_a_day_says_so_first_and_trains_alike(monkeypatch, capsys):
     plain = train(Path("plain"), base=FORK)
     assert "will take" not in capsys.readouterr().err
-    monkeypatch.setattr(cost, "_MANY_UPDATES", 1)
+    monkeypatch.setattr(cost, "_MANY_SAMPLES", 1)
     monkeypatch.setattr(cost, "_DAY", 10)
     warned = train(Path("warned"), base=FORK)
     assert "default recipe" in (warned / "train.log").read_text().splitlines()[0]

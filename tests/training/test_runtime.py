@@ -146,9 +146,3 @@ def test_where_frames_are_kept(store, side, device, kind, monkeypatch):
     monkeypatch.setattr(storage, "gpu_memory_share", lambda _: 500e6)
     settings = settings_for(f"buffer.store={store}", "buffer.capacity=100k")
     assert storage.plan_store(settings, TaskSpec((side, side), 4, ()), device).kind == kind
-
-
-@pytest.mark.parametrize(("frames", "kind"), [("4M", "plain"), ("10M", "compressed")])
-def test_a_long_runs_small_screens_are_compressed(frames, kind):
-    settings = settings_for(f"schedule.frames={frames}")
-    assert storage.plan_store(settings, TaskSpec((40, 40), 4, ()), "cpu").kind == kind
