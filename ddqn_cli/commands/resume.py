@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ddqn_cli.commands.registry import keys_of_verb
+from ddqn_cli.config.budgets import outgrows_values
 from ddqn_cli.config.checks import parse_settings
 from ddqn_cli.config.fields import applied
 from ddqn_cli.config.jobs import checked_label
@@ -124,6 +125,11 @@ def resume_in_place(
         terminal.info(f"Resuming from the checkpoint at {checkpoint.frames:,} frames.")
     else:
         terminal.info("The run ended before its first checkpoint, so it starts again from 0.")
+    if record.recipe == "quick" and outgrows_values(record.settings, settings):
+        terminal.warn(
+            "This run keeps the replay buffer and the rates of its first budget, with which its "
+            "score may stall. A new run with the longer budget gets values that suit it."
+        )
     altered = _altered_files(run, record.settings, checkpoint, terminal)
     _note_trackers(record.settings, settings, terminal)
     with restored(record, settings, checkpoint, callbacks, terminal) as experiment:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ddqn_cli.commands.resume import relabel, resume_in_place
+from ddqn_cli.config.budgets import keys_set_by_budget
 from ddqn_cli.config.checks import implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten
 from ddqn_cli.config.jobs import Job
@@ -81,7 +82,7 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     # Trackers are the command's, and never the folder's.
     log = record.settings.log.model_copy(update={"trackers": job.settings.log.trackers})
     record = replace(record, settings=record.settings.model_copy(update={"log": log}))
-    typed = in_saved_form(job.settings, job.given, record.settings)
+    typed = _with_first_budget(in_saved_form(job.settings, job.given, record.settings), job, record)
     if record.begun_by != VERSION and (record.recipe, record.typed) == (job.recipe, job.typed):
         # The defaults may have changed since. The run keeps its own, so only the user's keys count.
         typed = _with_given(job, record.settings)
@@ -108,6 +109,15 @@ def continued_settings(run: Path, record: RunRecord, job: Job, extends: bool) ->
     asked = [text.replace("=None", "=null") for text in asked]
     lines += [f"  {resume_command(run, record.settings, *asked)}"]
     raise UsageError("\n".join(lines))
+
+
+def _with_first_budget(typed: Settings, job: Job, record: RunRecord) -> Settings:
+    """A run that is extended keeps the values that followed from the budget that it began with."""
+    keys = set(keys_set_by_budget(typed, record.settings)) - {*job.given, *record.typed}
+    if not keys or job.recipe != record.recipe:
+        return typed
+    saved = flatten(record.settings.as_written())
+    return parse_settings(applied({key: saved[key] for key in keys}, typed.as_written()))
 
 
 def _with_given(job: Job, saved: Settings) -> Settings:

@@ -5,7 +5,7 @@ They are settled before a run begins, so saved settings do not depend on a later
 
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ddqn_cli.config.budgets import quick_for
 from ddqn_cli.config.fields import applied, flatten, parse
@@ -25,6 +25,13 @@ _HORIZON = 200  # steps
 _SHORTEST_SIDE = 24  # that the convolutions of `small` leave anything of
 
 
+class Recipe(NamedTuple):
+    """The shipped recipe that is chosen, or that a user's builds on."""
+
+    name: str | None
+    replaced: Collection[str] = ()  # the groups of which the user's files list an option
+
+
 class Fitter:
     """Looks at each task once. Its two `spaces` stand in where there is no task to make."""
 
@@ -33,18 +40,21 @@ class Fitter:
         self._seen: dict[str, Traits] = {}
 
     def choices(
-        self, raw: dict[str, Any], given: Collection[str], groups: Mapping[str, str | None]
+        self,
+        raw: dict[str, Any],
+        given: Collection[str],
+        groups: Mapping[str, str | None],
+        recipe: Recipe,
     ) -> dict[str, Any]:
         """The values, by dotted key, that fit the task of `raw`.
 
         `given` are the user's keys and those that they imply, and `groups` each group's option.
-        A recipe of the user's counts as the shipped one that it builds on.
         """
         sections = [raw.get(name) for name in ("env", "model", "agent", "buffer", "loss", "eval")]
         if not all(isinstance(section, dict) for section in sections):
             return {}
         env = raw["env"]
-        traits = self._traits(raw, groups.get("recipe") == "classic") if env.get("id") else None
+        traits = self._traits(raw, recipe.name == "classic") if env.get("id") else None
         fits = _for_rewards(raw, traits)
         screen = {"view": "screen", "frame_stack": 4, "screen_size": 40, "scale_free": False}
         screen |= {"most_combinations": 4096, "self_play": False, "show_seat": False}
@@ -54,9 +64,10 @@ class Fitter:
             _check_mask(env, traits)
             fits |= _for_task(traits, str(env.get("view")))
             fits["env"]["most_combinations"] = _most_combinations(raw, traits)
-            if groups.get("recipe") == "classic":
+            if recipe.name == "classic":
                 own = classic_for(traits, _is_factored(raw, traits)).items()
-                unless_given = {key: x for key, x in own if not groups.get(key.partition(".")[0])}
+                chosen = {*filter(groups.get, groups), *recipe.replaced}
+                unless_given = {key: x for key, x in own if key.partition(".")[0] not in chosen}
             if traits.game:
                 searches = ["search:2"] * traits.game.can_be_copied
                 fits["eval"] = {"opponent": ["random", *searches] * bool(env["self_play"])}
@@ -74,7 +85,7 @@ class Fitter:
                     for key, value in _preset("mlp").items()
                     if key not in ("defaults", "path", "kwargs", "squash_input")
                 }
-        if not traits and groups.get("recipe") == "quick":
+        if not traits and recipe.name == "quick":
             unless_given |= quick_for(raw)
         if _names_any(raw, "model.path", "transform.path"):  # it may count on a grid's own planes
             fits["model"] = fits["model"] | {"categories": False}

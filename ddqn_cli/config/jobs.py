@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import yaml
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.default_element import ResultDefault
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
@@ -18,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ddqn_cli.config import overrides as typed
 from ddqn_cli.config.arguments import as_meant
-from ddqn_cli.config.auto import Fitter, for_data
+from ddqn_cli.config.auto import Fitter, Recipe, for_data
 from ddqn_cli.config.checks import check_updates, implied, parse_settings
 from ddqn_cli.config.fields import applied, flatten, keys_of, unknown_key
 from ddqn_cli.config.games import all_games
@@ -52,7 +53,7 @@ class _Composition(NamedTuple):
     references: str  # the text of each value that has a ${...}
     choices: dict[str, str | None]  # each group's option
     files: list[Values]  # what each of the user's files gives, in the order in which they count
-    shipped_recipe: str | None  # the one that is chosen, or that the user's builds on
+    recipe: Recipe
 
 
 class JobMaker:
@@ -131,8 +132,8 @@ class JobMaker:
         raw = as_meant(applied(own | derived, composition.tree), spellings)
         derived |= for_data(raw, given)
         raw = applied(derived, raw)
-        groups = composition.choices | {"recipe": composition.shipped_recipe}
-        derived |= self._fitter.choices(raw, [*given, *derived], groups)
+        chosen = [*given, *derived]
+        derived |= self._fitter.choices(raw, chosen, composition.choices, composition.recipe)
         is_open = "recipe" not in dict(map(typed.split, overrides))
         is_open &= composition.choices.get("recipe") == "classic"  # as `env=gym` has it
         if is_open and (recipe := self._fitter.recipe_for(raw)):
@@ -190,15 +191,21 @@ class JobMaker:
             written: Any = OmegaConf.to_container(ours)
             tree = resolved(ours)
             choices = dict(config.hydra.runtime.choices)
-            files, recipe = [], choices.get("recipe")
+            files, recipe = [], Recipe(choices.get("recipe"))
             if values := FilesRead().values:
                 entries = self._loader.compute_defaults_list(*arguments).defaults
-                paths = [str(each.config_path) for each in entries]
-                files = [values[path] for path in paths if path in values]
-                recipes = [x for x in paths if x.startswith("recipe/") and x not in values]
-                recipe = recipes[-1].removeprefix("recipe/") if recipes else None
+                files = [values[each.config_path] for each in entries if each.config_path in values]
+                recipe = _built_on(recipe, entries, values)
         references = " ".join(str(x) for x in flatten(written).values() if "${" in str(x))
         return _Composition(tree, flatten(written), references, choices, files, recipe)
+
+
+def _built_on(chosen: Recipe, entries: Sequence[ResultDefault], own: Collection[str]) -> Recipe:
+    """By the configs that make up a composition, of which some are the user's `own`."""
+    shipped = [str(x.config_path).partition("/") for x in entries if x.config_path not in own]
+    names = [name for group, _, name in shipped if group == "recipe"]
+    listed = [str(x.config_path).partition("/")[0] for x in entries if x.parent in own]
+    return Recipe(names[-1] if names else chosen.name, listed)
 
 
 def checked_label(label: object) -> str | None:

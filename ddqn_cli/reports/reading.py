@@ -162,7 +162,8 @@ def _read_run(folder: Path, name: str) -> RunData:
         score, scored_by, behind = None, None, []
     frames = int(max([record.frames, *episodes["frames"][-1:], scored_at]))
     seconds = float(max([0, *episodes["seconds"][-1:], *evaluations["seconds"][-1:]]))
-    training = _condensed({key: x[:0] for key, x in episodes.items()} if is_game else episodes)
+    if is_game:  # scores against itself say nothing
+        episodes = {key: x[:0] for key, x in episodes.items()}
     return RunData(
         name=name,
         folder=folder,
@@ -170,7 +171,7 @@ def _read_run(folder: Path, name: str) -> RunData:
         status=status,
         frames=frames,
         seconds=seconds,
-        training=training,
+        training=_condensed(episodes),
         millions=_by_million(episodes, frames),
         evaluations=evaluations,
         score=score,

@@ -56,7 +56,9 @@ def _crowding(times: Callable[[], dict[Path, Array]]) -> Iterator[bool]:
         time.sleep(_CHECKED_EVERY)
         now = times()
         running, queued = sum((now[x] - before.get(x, 0) for x in now), np.zeros(2))
-        if running > _CHECKED_EVERY:
+        if not now:  # the kernel keeps no count, and to spin on shared cores costs far more
+            yield True
+        elif running > _CHECKED_EVERY:
             yield queued > _CROWDED * running
             before = now
 

@@ -2,8 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from ddqn_cli.commands.train import continued_settings
+from ddqn_cli.config.budgets import outgrows_values
 from ddqn_cli.config.settings import differences
 from ddqn_cli.errors import UsageError
+from ddqn_cli.runs.directory import RunRecord
+from tests.reports.support import job_for
 from tests.support import settings_for
 
 
@@ -52,6 +56,26 @@ def test_a_recipe_that_builds_on_a_default_is_fitted_like_it(base, keys):
     Path(f"on_{base}.yaml").write_text(f"defaults: [{base}, _self_]\nagent: {{batch_size: 48}}\n")
     shipped, own = (settings_for(f"recipe={name}", *keys) for name in (base, f"on_{base}.yaml"))
     assert list(differences(shipped, own)) == ["agent.batch_size"]
+
+
+def test_a_group_that_such_a_recipe_lists_is_not_fitted():
+    Path("listing.yaml").write_text("defaults: [classic, /buffer/prioritized, _self_]\n")
+    s = settings_for("recipe=listing.yaml", "env.id=Pendulum-v1")
+    assert (s.buffer.sampler, s.agent.random_hold) == ("prioritized", 1)
+
+
+def test_an_extended_run_keeps_its_values_and_can_be_typed_again():
+    def continued(saved, *keys, extends):
+        record = RunRecord(settings=saved, recipe="quick", typed={"schedule.frames": None})
+        return continued_settings(Path("run"), record, job_for(*keys), extends)
+
+    extended = continued(settings_for("schedule.frames=2M"), "schedule.frames=4M", extends=True)
+    assert (extended.schedule.frames, extended.buffer.capacity) == (4_000_000, 500_000)
+    assert continued(extended, "schedule.frames=4M", extends=False) == extended
+    assert outgrows_values(settings_for("schedule.frames=2M"), extended)
+    assert not outgrows_values(extended, extended)
+    with pytest.raises(UsageError, match=r"optim\.lr is"):
+        continued(extended, "schedule.frames=4M", "optim.lr=1e-4", extends=True)
 
 
 def test_a_budget_that_is_no_length_is_refused_by_name():
