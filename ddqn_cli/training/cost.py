@@ -25,10 +25,11 @@ from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.experiment import Experiment
 from ddqn_cli.training.runtime import Runtime
 from ddqn_cli.training.schedules import epsilon_curve
-from ddqn_cli.types import Episode
+from ddqn_cli.types import Episode, State
 
 _SECONDS = 3.0  # of training that are timed. Starting up and evaluating each get a third of that.
 _WARMUP_STEPS, _CAPACITY, _EPISODES = 1000, 50_000, 3
+_LEAST_EPSILON = 0.2  # an untrained policy stands still, and its screens compress too well
 _DAY, _MANY_SAMPLES = 24 * 3600, 32_000_000
 
 
@@ -109,17 +110,23 @@ def _disk(settings: Settings, agent: Dqn, slots: int, episode_frames: float) -> 
     replay = row * min(steps, slots + kept * steps / saves) if settings.checkpoint.replay else 0
     weights = sum(weight.nbytes for weight in agent.engine.online.parameters())
     best = weights if settings.eval.every.length else 0
-    state = sum(getattr(value, "nbytes", 0) for _, value in leaves(agent.state_dict()))
+    sampler = _bytes_in(agent.replay.sampler.state_dict())  # it has an entry for each transition
+    state = _bytes_in(agent.state_dict()) + sampler * (slots / len(agent.replay) - 1)
     return int(replay + (saves + 1) * weights + best + kept * (state + best))
+
+
+def _bytes_in(state: State) -> int:
+    return sum(getattr(value, "nbytes", 0) for _, value in leaves(state))
 
 
 def _sample_of(settings: Settings) -> Settings:
     """The run with a short warm-up and a small replay, and then as it is late in its budget."""
     warmup = min(settings.schedule.warmup, _WARMUP_STEPS * settings.env.frame_skip)
     epsilon = epsilon_curve(settings.schedule)
+    first, last = epsilon[0][1], max(epsilon[-1][1], _LEAST_EPSILON)
     keys = {
         "schedule.warmup": warmup,
-        "schedule.epsilon.points": [[warmup, epsilon[0][1]], [warmup + 1, epsilon[-1][1]]],
+        "schedule.epsilon.points": [[warmup, first], [warmup + 1, last]],
         "buffer.capacity": min(settings.buffer.capacity, _CAPACITY + 100 * settings.env.num_envs),
         "callback": {"path": None, "kwargs": {}},
         "env.render": False,

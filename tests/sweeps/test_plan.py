@@ -32,6 +32,12 @@ def test_time_follows_the_budget_and_evaluations_and_disk_the_checkpoints():
     assert cost_of("schedule.frames=1M", "checkpoint.every=1%").disk > short.disk
 
 
+def test_the_disk_counts_a_priority_for_each_transition_in_each_checkpoint():
+    keys = "schedule.frames=1M", "buffer.capacity=1M", "checkpoint.every=0"
+    uniform, prioritized = (cost_of(*keys, f"buffer={x}").disk for x in ("uniform", "prioritized"))
+    assert prioritized - uniform == pytest.approx(7e6, rel=0.2)
+
+
 def test_a_sweep_is_timed_once_for_each_kind_of_job_and_nothing_is_written(capsys):
     keys = ["seed=0,1,2", "schedule.frames=1M,3M", "run.dir=sweep", "--multirun"]
     assert ddqn("plan", *BANDIT, *keys) == 0
