@@ -15,7 +15,7 @@ from ddqn_cli.config.keys import RESUMABLE, check_keys
 from ddqn_cli.config.overrides import GROUPS, pop_switch, read_overrides
 from ddqn_cli.config.secrets import needs_trust
 from ddqn_cli.config.settings import Settings, differences
-from ddqn_cli.config.units import format_score
+from ddqn_cli.config.units import format_count, format_score
 from ddqn_cli.errors import UsageError, require_extra
 from ddqn_cli.plugins import check_trusted, code_changes
 from ddqn_cli.runs.checkpoint import Checkpoint, list_checkpoints
@@ -127,8 +127,9 @@ def resume_in_place(
         terminal.info("The run ended before its first checkpoint, so it starts again from 0.")
     if record.recipe == "quick" and outgrows_values(record.settings, settings):
         terminal.warn(
-            "This run keeps the replay buffer and the rates of its first budget, with which its "
-            "score may stall. A new run with the longer budget gets values that suit it."
+            f"This run goes on with buffer.capacity={format_count(settings.buffer.capacity)} and "
+            "the rates of its first budget, with which its score may stall. A new run with the "
+            "longer budget gets a larger buffer and slower rates."
         )
     altered = _altered_files(run, record.settings, checkpoint, terminal)
     _note_trackers(record.settings, settings, terminal)

@@ -326,7 +326,8 @@ class ScheduleSettings(Section):
     """The time between moves of the target network, which follow the updates then due."""
     epsilon: EpsilonSettings
     max_seconds: Annotated[NonNegative, Role.RESUMABLE | Role.RUN_ONLY]
-    """Finish after this much wall time; 0 for no limit."""
+    """Finish after this much wall time, over all resumes; 0 for no limit. The last evaluation
+    follows that."""
     max_episodes: Annotated[Count, Role.RESUMABLE | Role.RUN_ONLY]
     """Finish after this many training episodes; 0 for no limit."""
     stop_score: Annotated[Number | None, Role.RESUMABLE | Role.RUN_ONLY]

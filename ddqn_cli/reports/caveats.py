@@ -142,6 +142,7 @@ def about_published(study: Study) -> list[str]:
             "Dopamine's scores are means of training episodes, which explore, over the million "
             "frames before 1M, 2M, 5M and later points, and are interpolated between those. "
             f"Aggregates and the table of games take them at {_rounded_millions(runs)} frames. "
+            "A score at the end of a run that is still improving is flattered beside them. "
             "Their schedules were made for 200M frames."
             + (f" They were taken under another protocol, with {' '.join(keys)}." if keys else "")
         )

@@ -28,6 +28,7 @@ def page(title: str, study: Study, plots: Sequence[Plot]) -> bytes:
         results=tables.results_table(study),
         standings=tables.standings_table(study),
         opponents=matches.opponents_table(study),
+        millions=tables.millions_table(study),
         papers=tables.papers_table(study),
         aggregates=tables.aggregates_table(study),
         improvements=tables.improvements_table(study),

@@ -224,7 +224,9 @@ def _panels(
                 _band(axes, lines, styles[variant.label]["color"], dashes)
                 empty = False
         for agent, pattern in patterns.items():
-            axes.plot(*theirs.get((agent, game), ([], [])), ".", color="grey", ls=pattern)
+            frames, scores = theirs.get((agent, game), (np.empty(0), np.empty(0)))
+            is_point = frames % 1e6 == 0  # the line's end may lie between theirs
+            axes.plot(frames, scores, ".", color="grey", ls=pattern, markevery=is_point.tolist())
         axes.set_xlim(left=0)
     handles = [Line2D([], [], color=styles[label]["color"]) for label in labels]
     handles += [Line2D([], [], color="grey", ls=pattern) for pattern in patterns.values()]

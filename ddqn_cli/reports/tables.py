@@ -114,6 +114,26 @@ def standings_table(study: Study) -> Table:
     return Table("Against the baseline, on the same episodes", columns, rows)
 
 
+def millions_table(study: Study) -> Table:
+    """A score is taken at a run's end, and so is flattered beside means over a million frames."""
+    rows = []
+    for result in study.results if study.published else ():
+        curves = [
+            dict(zip(x.millions["frames"], x.millions["score"], strict=True)) for x in result.runs
+        ]
+        if result.runs[0].is_published_game and (shared := set.intersection(*map(set, curves))):
+            game, frames = result.scope, max(shared)
+            scores = [statistics.fmean(curve[frames] for curve in curves)]
+            theirs = [dopamine_score(agent, game, frames) for agent in study.published]
+            cells = ["" if x is None else format_score(x) for x in (*scores, *theirs)]
+            rows.append([game, result.variant.label, _rounded(frames), *cells])
+    columns = ["task", "variant", ">up to", ">score"]
+    columns += [f">{published_label(agent)}" for agent in study.published]
+    return Table(
+        "Like for like: the training episodes of the last whole million frames", columns, rows
+    )
+
+
 def papers_table(study: Study) -> Table:
     rows = []
     for result in study.results:
@@ -226,7 +246,12 @@ def _trimmed(table: Table) -> Table:
 
 def as_text(study: Study, further_notes: Sequence[str] = (), in_full: bool = False) -> str:
     """The ranking and its caveats, for a terminal."""
-    tables = [results_table(study), standings_table(study), papers_table(study)]
+    tables = [
+        results_table(study),
+        standings_table(study),
+        millions_table(study),
+        papers_table(study),
+    ]
     if len(study.comparisons[0].shared_games) > 1:
         tables += [overall_table(study), *([aggregates_table(study)] if in_full else [])]
     tables += [improvements_table(study)] if in_full else []

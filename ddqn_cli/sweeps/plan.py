@@ -37,8 +37,10 @@ def plan(flags: argparse.Namespace) -> None:
         [names[0] if asked.swept else each.env.name, str(len(names)), *_cells(each, cost)]
         for names, each, cost in zip(timed, settings, costs, strict=True)
     ]
-    columns = ["run", ">seeds", ">frames", ">a second", ">training", ">evaluations"]
-    terminal.info(aligned(Table("Each run", [*columns, ">episode", ">memory", ">disk"], rows)))
+    columns = ["run", ">seeds", ">frames", ">frames/s", ">training", ">evaluations"]
+    terminal.info(
+        aligned(Table("Each run", [*columns, ">frames/episode", ">memory", ">disk"], rows))
+    )
 
     def total(figures: Iterable[float]) -> float:
         """Over all jobs. Those that were not timed count as the mean of the others."""

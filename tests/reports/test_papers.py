@@ -28,6 +28,7 @@ def test_dopamines_dqn_is_set_beside_the_agent_with_adam_and_averaged_as_that_is
     assert re.search(r"Dopamine's DQN with Adam +186.1 +199M", said)
     assert "Rainbow" not in said
     # Its episodes of 1, 2, 3 and 4 points end at 0.6M, 1.2M, 1.8M and 2.4M frames.
+    assert re.search(r" 2M +2.5 +6.52\n", said)
     assert float(sheet("runs")[0]["last_million"]) == 2.5
     study = Study(*read_runs([run]), published=["dqn_adam"])
     figure = next(figure for name, _, figure in plots._figures(study) if name == "millions")
