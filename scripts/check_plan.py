@@ -1,4 +1,4 @@
-"""Sets what `ddqn plan` foresees beside what the run then takes, on one thread and in CPU time.
+"""Sets what `ddqn plan` foresees beside what the run then takes. Run nothing beside it.
 
 python scripts/check_plan.py env=cartpole
 """
@@ -9,19 +9,17 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 from ddqn_cli.cli import main
-from ddqn_cli.training import cost
 
 if __name__ == "__main__":
-    keys = [*sys.argv[1:], "threads=1"]
-    with mock.patch.object(cost, "perf_counter", time.process_time):
-        main(["plan", *keys])
+    keys = sys.argv[1:]
+    main(["plan", *keys])
     with tempfile.TemporaryDirectory() as folder:
         train = [sys.executable, "-m", "ddqn_cli", "train", *keys, f"run.dir={folder}"]
+        began = time.perf_counter()
         subprocess.run(train, check=True, stdout=subprocess.DEVNULL)
+        seconds = time.perf_counter() - began
         disk = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds, memory = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
+    memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     print(f"It took {seconds:.0f} seconds, {memory / 1e6:.0f} MB and {disk / 1e6:.1f} MB of disk.")
