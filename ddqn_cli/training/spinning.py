@@ -10,11 +10,11 @@ import ctypes
 import functools
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
+from time import sleep
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ def _crowding(times: Callable[[], dict[Path, Array]]) -> Iterator[bool]:
     """For each stretch of this process's work, whether it had to share its cores."""
     before = times()
     while True:
-        time.sleep(_CHECKED_EVERY)
+        sleep(_CHECKED_EVERY)
         now = times()
         running, queued = sum((now[x] - before.get(x, 0) for x in now), np.zeros(2))
         if not now:  # the kernel keeps no count, and to spin on shared cores costs far more

@@ -2,9 +2,9 @@ import gc
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from ddqn_cli import errors
@@ -66,7 +66,12 @@ def test_a_sweep_ends_with_a_ranking_over_seeds(capsys):
 def test_nothing_of_a_job_outlives_it_even_if_it_fails():
     def held():
         replays = sum(type(each) is ReplayBuffer for each in gc.get_objects())
-        return replays, psutil.Process().num_fds()
+        files = []
+        for link in Path("/dev/fd").iterdir():
+            with suppress(OSError):  # it has just been closed
+                files.append(str(link.readlink()))
+        # The thread that watches for crowded cores reads there at any time.
+        return replays, sum(not file.startswith("/proc/") for file in files)
 
     gc.collect()
     before, during, run_job = held(), [], launch.run_job

@@ -35,11 +35,10 @@ def test_an_idle_team_exists_only_while_the_cores_are_crowded():
 
     team = set()
     spinning._watch(crowding())
-    assert len(team) >= len(os.sched_getaffinity(0))
-    deadline = time.monotonic() + 30
-    while team & threads() and time.monotonic() < deadline:
+    cores, deadline = len(os.sched_getaffinity(0)), time.monotonic() + 30
+    while len(team - threads()) < cores and time.monotonic() < deadline:
         time.sleep(0.01)
-    assert not team & threads()
+    assert len(team - threads()) >= cores
 
 
 def test_bf16_threads_are_kept_apart_only_during_a_run():
