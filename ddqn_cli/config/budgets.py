@@ -16,13 +16,16 @@ _SHORT, _LONG = 2_000_000, 10_000_000  # frames, between which the values change
 
 def quick_for(raw: dict[str, Any]) -> dict[str, Any]:
     """The values by dotted key. One that a chosen group has replaced is left alone."""
-    now, own = flatten(raw), _own_values()
+    section = raw.get("schedule")
+    budget = section.get("frames") if isinstance(section, dict) else None
     try:
-        frames = parse_frames(now.get("schedule.frames"), frame_skip_of(raw["env"], "env"), None)
+        frames = parse_frames(budget, frame_skip_of(raw["env"], "env"), None)
     except ValueError:  # the settings' own check will explain it
         return {}
-    values = _values_for(frames) if frames > _SHORT else {}
-    return {key: value for key, value in values.items() if now.get(key) == own[key]}
+    if frames <= _SHORT:
+        return {}
+    now, own = flatten(raw), _own_values()
+    return {key: value for key, value in _values_for(frames).items() if now.get(key) == own[key]}
 
 
 def keys_set_by_budget(*runs: Settings) -> list[str]:
