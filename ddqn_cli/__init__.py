@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["Agent", "Callback", "DdqnError", "evaluate", "load_policy", "resume", "train"]
 
 # An idle OpenMP thread spins, and so takes the core that another run's thread needs. This ends that
-# in the runtimes of macOS and Windows, as PyTorch loads. training/spinning.py sees to Linux's.
+# in the runtimes of macOS and Windows, as PyTorch loads. spinning.py sees to Linux's.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("KMP_BLOCKTIME", "0")
 

@@ -1,4 +1,4 @@
-"""From gradients to new weights: clipping, and the optimiser's step."""
+"""From a loss to new weights: gradients, clipping, and the optimiser's step."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ddqn_cli.agent import optimizers
 from ddqn_cli.config.settings import Settings
 from ddqn_cli.guarded import Guarded
+from ddqn_cli.spinning import threads_kept_apart
 from ddqn_cli.types import State
 
 
@@ -38,9 +39,12 @@ class Descent:
             self._weights += new
             self.optimizer.add_param_group({"params": new})
 
-    def zero_grad(self) -> None:
+    def backward(self, loss: Tensor) -> None:
+        """Its gradients take the place of the last ones."""
         for weight in self._weights:
             weight.grad = None
+        with threads_kept_apart():
+            loss.backward()
 
     def clip(self) -> None:
         if self._settings.clip_value or self._settings.clip_norm or self._own:

@@ -4,15 +4,15 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ddqn_cli.agent.linear import Linear, linear
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.agent.purity import pure
 
 _COSINES = 64
 
 
-class NoisyLinear(nn.Linear):
+class NoisyLinear(Linear):
     """Factorised Gaussian noise (Fortunato et al. 2018). Without a draw, it is its mean alone."""
 
     def __init__(self, inputs: int, outputs: int, sigma: float, bias: bool = True) -> None:
@@ -34,9 +34,10 @@ class NoisyLinear(nn.Linear):
         noise = (self.noise.sign() * self.noise.abs().sqrt()).unsqueeze(1)
         before, after = noise.split([self.in_features, self.out_features], dim=2)
         # Scaling what goes in and what comes out equals a noisy matrix, and never builds one.
-        scaled = inputs.unflatten(0, (len(noise), -1)) * before
-        shift = functional.linear(scaled, self.weight_sigma, self.bias_sigma) * after
-        return outputs + shift.flatten(0, 1)
+        by_draw = len(noise), -1
+        scaled = (inputs.unflatten(0, by_draw) * before).flatten(0, 1)
+        shift = linear(scaled, self.weight_sigma, self.bias_sigma)
+        return outputs + (shift.unflatten(0, by_draw) * after).flatten(0, 1)
 
 
 class FractionEmbedding(nn.Module):

@@ -92,8 +92,7 @@ class Learner:
         return loss, Found(torch.stack([priorities, targets]), metrics)
 
     def descend(self, loss: Tensor, lr: float | Tensor) -> None:
-        self.descent.zero_grad()
-        loss.backward()
+        self.descent.backward(loss)
         self.descent.clip()
         self.descent.step(lr)
 

@@ -15,6 +15,7 @@ from ddqn_cli.agent.choices import make_choices
 from ddqn_cli.agent.heads import make_head
 from ddqn_cli.agent.inputs import BITS, InputScaling, JoinedScaling
 from ddqn_cli.agent.layers import FractionEmbedding, NoisyLinear, OutputStream
+from ddqn_cli.agent.linear import Linear
 from ddqn_cli.agent.memory import Memory, Stretch
 from ddqn_cli.agent.noise import Noise
 from ddqn_cli.agent.purity import is_pure, pure
@@ -237,7 +238,7 @@ class Dense(nn.Module):
     def _linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
         if self._agent.noisy:
             return NoisyLinear(inputs, outputs, self._agent.noisy_sigma, bias)
-        return initialized(nn.Linear(inputs, outputs, bias), self._model)
+        return initialized(Linear(inputs, outputs, bias), self._model)
 
     def _hidden(self, features: int, sizes: Sequence[int]) -> tuple[nn.Sequential, int]:
         layers, norm = nn.Sequential(), self._model.norm

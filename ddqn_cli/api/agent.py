@@ -28,10 +28,10 @@ from ddqn_cli.plugins import check_trusted
 from ddqn_cli.runs import chunks
 from ddqn_cli.runs.archive import read_archive, write_archive
 from ddqn_cli.runs.terminal import Terminal
+from ddqn_cli.spinning import spin_only_on_free_cores
 from ddqn_cli.training import build
 from ddqn_cli.training.dqn import Dqn
 from ddqn_cli.training.runtime import training_runtime
-from ddqn_cli.training.spinning import spin_only_on_free_cores
 from ddqn_cli.training.state import Counters
 from ddqn_cli.training.warm_start import in_saved_form, load_weights
 from ddqn_cli.types import Array, Final, State, Transitions

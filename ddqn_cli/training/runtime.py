@@ -16,7 +16,7 @@ from ddqn_cli.config.settings import Settings
 from ddqn_cli.devices import failures_explained, wanted_device, why_unusable, without_nnpack
 from ddqn_cli.errors import UsageError
 from ddqn_cli.hardware import cpu_name, has_bf16, usable_cores
-from ddqn_cli.training.spinning import spin_only_on_free_cores, threads_kept_apart
+from ddqn_cli.spinning import placing_threads, spin_only_on_free_cores
 
 _PACKAGES = ("ddqn", "torch", "numpy", "ale-py", "gymnasium")
 _MOST_THREADS = 4  # a batch of 32 has little work for more
@@ -114,7 +114,7 @@ def configured(runtime: Runtime, deterministic: bool, overlap: bool = False) -> 
         torch.set_flush_denormal(True)
         spin_only_on_free_cores()
         if (runtime.device, runtime.precision) == ("cpu", "bf16"):
-            undo.enter_context(threads_kept_apart())
+            undo.enter_context(placing_threads())
         # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
         # update may hand its tensors back to the system, and fault their pages in again.
         torch.empty(_KEPT_BYTES, dtype=torch.uint8)

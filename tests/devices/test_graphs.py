@@ -88,6 +88,7 @@ def test_a_graph_acts_with_new_noise_in_each_step():
     "keys",
     [
         "env.id=CartPole-v1",
+        "env.id=CartPole-v1 model.hidden=[1024,512]",
         "env.id=tests.cues:Masked buffer=prioritized optim.clip_norm=0.1 agent.average_updates=9",
         "env.id=tests.cues:Cue env.kwargs.shown=shifted agent.head=qr optim=rmsprop",
         "env.id=tests.tasks:Steady agent.histogram_limit=1 model.squash_input=false",

@@ -12,8 +12,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from threading import Thread
+from threading import Thread, get_ident
 from time import sleep
 
 import numpy as np
@@ -23,6 +24,8 @@ from ddqn_cli.types import Array
 
 _CHECKED_EVERY = 0.25  # seconds
 _CROWDED = 0.25  # seconds of waiting for a core, for each second of running
+# For each thread that leads a team, the core that the team leaves to it.
+_leaders = ContextVar[dict[int, int] | None]("leaders", default=None)
 
 
 def spin_only_on_free_cores() -> None:
@@ -73,22 +76,40 @@ def _times() -> dict[Path, Array]:
 
 
 @contextmanager
-def threads_kept_apart() -> Iterator[None]:
-    """oneDNN's bf16 convolutions spin by themselves, and so stall if two threads share a core.
-
-    Within, each thread has its own part of the cores. The first keeps them all, since the threads
-    and processes that it starts would inherit its part.
-    """
+def placing_threads() -> Iterator[None]:
+    """Only within does `threads_kept_apart` act. Afterwards, any thread may take any core again."""
     if not _has_team():
         yield
         return
-    threads, cores = torch.get_num_threads(), sorted(os.sched_getaffinity(0))
-    parts = [cores, *(cores[member::threads] or cores for member in range(1, threads))]
-    _on_team(threads, lambda member: os.sched_setaffinity(0, parts[member]))
+    cores, before = os.sched_getaffinity(0), _leaders.set({})
     try:
         yield
     finally:
-        _on_team(threads, lambda member: os.sched_setaffinity(0, cores))
+        _leaders.reset(before)
+        _on_team(torch.get_num_threads(), lambda member: os.sched_setaffinity(0, cores))
+
+
+@contextmanager
+def threads_kept_apart() -> Iterator[None]:
+    """In bf16, oneDNN's gradients spin by themselves, and so stall if two threads share a core.
+
+    Within, this thread stays on its core, and the rest of its team share out the others.
+    Afterwards it may move again, so that two runs' busiest threads settle on different cores.
+    """
+    if (leaders := _leaders.get()) is None:
+        yield
+        return
+    cores, own = os.sched_getaffinity(0), _openmp().sched_getcpu()
+    if leaders.get(get_ident()) != own:
+        others, helpers = sorted(cores - {own}), torch.get_num_threads() - 1
+        parts = [cores, *(others[helper::helpers] or cores for helper in range(helpers))]
+        _on_team(len(parts), lambda member: os.sched_setaffinity(0, parts[member]))
+        leaders[get_ident()] = own
+    os.sched_setaffinity(0, {own})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def _has_team() -> bool:
@@ -103,6 +124,7 @@ def _on_team(size: int, work: Callable[[int], None]) -> None:
     openmp.GOMP_parallel(call, None, size, 0)
 
 
+@functools.cache
 def _openmp() -> ctypes.CDLL:
     """Whichever runtime PyTorch is linked to."""
     return ctypes.CDLL(torch._C.__file__)

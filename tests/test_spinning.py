@@ -7,7 +7,7 @@ import psutil
 import pytest
 import torch
 
-from ddqn_cli.training import spinning
+from ddqn_cli import spinning
 from ddqn_cli.training.runtime import Runtime, configured
 
 pytestmark = pytest.mark.skipif(
@@ -50,5 +50,9 @@ def test_bf16_threads_are_kept_apart_only_during_a_run():
     cores = os.sched_getaffinity(0)
     with configured(Runtime("cpu", "bf16", threads=2), deterministic=False):
         assert torch.get_num_threads() == 2
-        assert cores_of_team() == {0: cores, 1: set(sorted(cores)[1::2])}
-    assert cores_of_team() == {0: cores, 1: cores}
+        with spinning.threads_kept_apart():
+            own, others = cores_of_team()[0], cores_of_team()[1]
+        assert (len(own), others) == (1, cores - own)
+        assert cores_of_team() == {0: cores, 1: others}
+    with spinning.threads_kept_apart():
+        assert cores_of_team() == {0: cores, 1: cores}
