@@ -12,10 +12,8 @@ from ddqn_cli.reports.caveats import about_published, caveats
 from ddqn_cli.reports.study import Result, Study, aggregates_of, capped_in, published_label
 from ddqn_cli.reports.tables import MARK_LEGEND, brief, marked, percent, printable
 
-_LEGEND = (
-    "Each cell is the mean score over seeds, with their standard deviation. The best of a game's "
-    "methods is in bold."
-)
+_LEGEND = "Each cell is the mean score over seeds, with their standard deviation."
+_BEST_LEGEND = " The best of a game's methods is in bold."
 _AGGREGATES_LEGEND = "The last rows are of human-normalised scores, with 95% bootstrap intervals."
 _LATEX_ESCAPES = {char: f"\\{char}" for char in "#%&_{}"} | {
     "$": r"\(\$\)",
@@ -64,7 +62,7 @@ def paper_table(study: Study) -> PaperTable:
         for game in games
     ]
     aggregates = _aggregate_rows(study, columns, methods)
-    notes = [_LEGEND, *[_AGGREGATES_LEGEND] * bool(aggregates)]
+    notes = [_LEGEND + _BEST_LEGEND * (len(methods) > 1), *[_AGGREGATES_LEGEND] * bool(aggregates)]
     notes += [MARK_LEGEND] if any(capped_in(each.runs) for each in study.results) else []
     notes += [*caveats(study), *about_published(study)]
     return PaperTable([Cell(x) for x in ("Game", *columns, *methods)], rows, aggregates, notes)
