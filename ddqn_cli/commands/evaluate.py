@@ -7,13 +7,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from ddqn_cli.commands.match_evaluator import evaluator_for
 from ddqn_cli.config.fields import applied, flatten, parse
 from ddqn_cli.config.options import EvaluateSettings
 from ddqn_cli.config.overrides import name_for, read_overrides
-from ddqn_cli.config.presets import shipped
+from ddqn_cli.config.presets import values_of
 from ddqn_cli.config.secrets import redacted
 from ddqn_cli.envs.published import FULL_EPISODE
 from ddqn_cli.envs.video import check_video
@@ -53,7 +51,6 @@ def evaluate(path: Path, overrides: Sequence[str] = ()) -> State:
 
 
 def evaluate_settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
-    defaults = yaml.safe_load(shipped("evaluate.yaml").read_bytes())
     values = read_overrides(overrides)
     for key in ("render", "num_envs"):  # these have two names
         if f"env.{key}" in values:
@@ -62,7 +59,7 @@ def evaluate_settings(path: Path, overrides: Sequence[str]) -> EvaluateSettings:
             values[key] = values.pop(f"env.{key}")
     if "weights" in values and path.is_file():
         raise UsageError(f"weights= chooses among a run's files, and {path} is one. Leave it out.")
-    options = parse(EvaluateSettings, applied(values, defaults))
+    options = parse(EvaluateSettings, applied(values, values_of("evaluate")))
     if options.output:
         check_replaceable(Path(options.output), "output")
     if options.video:

@@ -72,12 +72,20 @@ class _Stopwatch:
         warmup = min(settings.learning_starts, frames)
         return warmup * self.seconds_per_frame(0) + (frames - warmup) * self.seconds_per_frame(2)
 
+    def within_time_limit(self, settings: Settings) -> Settings:
+        """With the budget that `schedule.max_seconds` leaves."""
+        schedule, warmup = settings.schedule, settings.learning_starts
+        left = (schedule.max_seconds or math.inf) - warmup * self.seconds_per_frame(0)
+        frames = min(warmup + left / self.seconds_per_frame(2 if left > 0 else 0), schedule.frames)
+        schedule = schedule.model_copy(update={"frames": max(round(frames), 1)})
+        return settings.model_copy(update={"schedule": schedule})
+
 
 def cost_of(settings: Settings, runtime: Runtime) -> Cost:
     with open_experiment(_sample_of(settings), runtime, (), Terminal()) as experiment:
         agent, watch = experiment.agent, _Stopwatch(experiment)
         loop.train(agent, experiment.source, watch)  # type: ignore[arg-type]
-        settings = _within_time_limit(settings, watch)
+        settings = watch.within_time_limit(settings)
         with experiment.room_for_a_task():
             length = 0 if settings.env.is_log else _episode_frames(settings.eval_env)
             evaluations = _evaluation_seconds(settings, runtime, experiment, length)
@@ -87,15 +95,6 @@ def cost_of(settings: Settings, runtime: Runtime) -> Cost:
         in_use = sum(each.memory_info().rss for each in processes)
     speed, training = 1 / watch.seconds_per_frame(2), watch.seconds_for(settings)
     return Cost(speed, training, evaluations, length, in_use + store.memory, disk)
-
-
-def _within_time_limit(settings: Settings, watch: _Stopwatch) -> Settings:
-    """With the budget that `schedule.max_seconds` leaves."""
-    schedule, warmup = settings.schedule, settings.learning_starts
-    left = (schedule.max_seconds or math.inf) - warmup * watch.seconds_per_frame(0)
-    frames = min(warmup + left / watch.seconds_per_frame(2 if left > 0 else 0), schedule.frames)
-    schedule = schedule.model_copy(update={"frames": max(round(frames), 1)})
-    return settings.model_copy(update={"schedule": schedule})
 
 
 def _disk(settings: Settings, agent: Dqn, slots: int, episode_frames: float) -> int:
