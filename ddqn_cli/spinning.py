@@ -10,7 +10,7 @@ import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -86,7 +86,7 @@ def placing_threads() -> Iterator[None]:
         yield
     finally:
         _leaders.reset(before)
-        _on_team(torch.get_num_threads(), lambda member: os.sched_setaffinity(0, cores))
+        _on_team(torch.get_num_threads(), lambda member: _run_on(cores))
 
 
 @contextmanager
@@ -103,12 +103,18 @@ def threads_kept_apart() -> Iterator[None]:
     if leaders.get(get_ident()) != own:
         others, helpers = sorted(cores - {own}), torch.get_num_threads() - 1
         parts = [cores, *(others[helper::helpers] or cores for helper in range(helpers))]
-        _on_team(len(parts), lambda member: os.sched_setaffinity(0, parts[member]))
+        _on_team(len(parts), lambda member: _run_on(parts[member]))
         leaders[get_ident()] = own
-    os.sched_setaffinity(0, {own})
+    if torch.get_num_threads() == 2:  # a larger team replaces threads, which would inherit the core
+        _run_on(cores & {own} or cores)
     try:
         yield
     finally:
+        _run_on(cores)
+
+
+def _run_on(cores: Iterable[int]) -> None:
+    with suppress(OSError):  # a sandbox may refuse
         os.sched_setaffinity(0, cores)
 
 

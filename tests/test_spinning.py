@@ -1,6 +1,8 @@
 import os
 import sys
 import time
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -9,6 +11,7 @@ import torch
 
 from ddqn_cli import spinning
 from ddqn_cli.training.runtime import Runtime, configured
+from tests.support import record, train
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
@@ -56,3 +59,16 @@ def test_bf16_threads_are_kept_apart_only_during_a_run():
         assert cores_of_team() == {0: cores, 1: others}
     with spinning.threads_kept_apart():
         assert cores_of_team() == {0: cores, 1: cores}
+
+
+def test_a_larger_team_leaves_its_leader_free():
+    cores = os.sched_getaffinity(0)
+    with configured(Runtime("cpu", "bf16", threads=3), False), spinning.threads_kept_apart():
+        assert os.sched_getaffinity(0) == cores
+
+
+def test_a_run_goes_on_where_threads_may_not_be_placed():
+    with mock.patch("os.sched_setaffinity", side_effect=PermissionError) as refused:
+        run = train(Path("run"), "threads=2", "overlap=false", "precision=bf16")
+    assert refused.called
+    assert record(run)["status"] == "finished"

@@ -28,14 +28,17 @@ class Linear(nn.Linear):
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not _suits_onednn(inputs, weight):
         return functional.linear(inputs, weight, bias)
-    outputs = _Product.apply(inputs.float(), weight)
+    outputs = _Product.apply(inputs.float().contiguous(), weight)
     return outputs if bias is None else outputs.add_(bias)
 
 
 def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
     is_large = weight.numel() >= _MANY_WEIGHTS and inputs.ndim == 2
-    if not (is_large and _HAS_ONEDNN and inputs.is_cpu) or torch.compiler.is_compiling():
-        return False  # an export counts as compiling
+    if not (is_large and _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32):
+        return False
+    is_exported = torch.compiler.is_compiling() or torch._C._is_tracing()
+    if is_exported or torch._C._are_functorch_transforms_active() or not len(inputs):
+        return False
     return len(inputs) <= _FEW_ROWS or not torch.is_autocast_enabled("cpu")
 
 

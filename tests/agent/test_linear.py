@@ -33,3 +33,12 @@ def test_in_bf16_only_many_rows_are_worth_the_cast():
     with torch.autocast("cpu", torch.bfloat16):
         few, many = (layer(torch.ones(rows, 1100).bfloat16()).dtype for rows in (32, 256))
     assert (few, many) == (torch.float32 if ON_X86 else torch.bfloat16, torch.bfloat16)
+
+
+def test_a_users_code_can_do_with_it_what_it_can_with_pytorchs():
+    layer, inputs = Linear(1100, 500), torch.randn(3, 1100)
+    expected = layer(inputs)
+    torch.testing.assert_close(torch.func.vmap(layer)(inputs[:, None])[:, 0], expected)
+    layer(inputs[:0]).sum().backward()
+    assert not layer.weight.grad.any()
+    torch.testing.assert_close(layer.double()(inputs.double()).float(), expected)
